@@ -1,0 +1,29 @@
+import type { MemberReads, TeamApi } from "../records/team-api.ts";
+import type { TeamForMembers, TeammateApi } from "../records/teammate-api.ts";
+import type { WorkspaceApi } from "../records/workspace.ts";
+
+/** A Durable Object namespace, seen through the interface that its objects offer. */
+export interface Namespace<Api> {
+  getByName(name: string): Api;
+}
+
+/** The bindings of wrangler.toml, and the deployment's variables. */
+export interface Env {
+  DB: D1Database;
+  QUEUE: Queue;
+  TEAM: Namespace<TeamApi & TeamForMembers & Pick<Fetcher, "fetch">>;
+  TEAMMATE: Namespace<TeammateApi & MemberReads>;
+  WORKSPACE: Namespace<WorkspaceApi>;
+  WRITE_LIMITER?: RateLimit;
+  LOADER?: WorkerLoader;
+  ADMIN_TOKEN?: string;
+  SECRETS_KEY?: string;
+  /** The key before a rotation, kept until every secret is encrypted again. */
+  SECRETS_KEY_PREVIOUS?: string;
+  ANTHROPIC_API_KEY?: string;
+  ANTHROPIC_BASE_URL?: string;
+  /** JSON that adds to the price table. */
+  MODEL_PRICES?: string;
+  SLACK_API_URL?: string;
+  ALLOW_PRIVATE_URLS?: string;
+}

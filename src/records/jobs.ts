@@ -1,0 +1,142 @@
+import * as z from "zod";
+import { JsonObject, MAIN_THREAD, MessageText, Name, ThreadKey } from "./ids.ts";
+import { JsonSchema } from "./json-schema.ts";
+import { INPUT_LIMITS } from "./limits.ts";
+import { byteLength } from "./text.ts";
+import { Usage } from "./usage.ts";
+
+export const FinalStatus = z.enum(["completed", "incomplete", "failed", "cancelled"]);
+export type FinalStatus = z.infer<typeof FinalStatus>;
+
+export const JobStatus = z.enum(["running", "needs_input", ...FinalStatus.options]);
+export type JobStatus = z.infer<typeof JobStatus>;
+
+export function isFinal(status: JobStatus): status is FinalStatus {
+  return status !== "running" && status !== "needs_input";
+}
+
+export const JobError = z.object({
+  code: z.enum([
+    "budget_exceeded",
+    "model_error",
+    "refusal",
+    "max_turns",
+    "invalid_output",
+    "gave_up",
+    "owner_stopped",
+    "crash_loop",
+  ]),
+  message: z.string(),
+});
+export type JobError = z.infer<typeof JobError>;
+
+export const Budget = z.strictObject({
+  usd: z.number().positive().optional(),
+  model_calls: z.number().int().positive().optional(),
+  seconds: z.number().positive().max(31_536_000).optional(),
+});
+export type Budget = z.infer<typeof Budget>;
+
+/** Where code sends a job's outcome: a Slack channel, or a tool with its input. */
+export const Delivery = z
+  .strictObject({
+    slack_channel: z.string().min(1).max(200).optional(),
+    tool: z.string().min(1).max(128).optional(),
+    input: JsonObject.optional(),
+    on: z.array(FinalStatus).min(1).optional().describe("The statuses to deliver. Default: all."),
+  })
+  .refine(
+    (delivery) => (delivery.slack_channel === undefined) !== (delivery.tool === undefined),
+    "Give either slack_channel, or tool and input.",
+  );
+export type Delivery = z.infer<typeof Delivery>;
+
+const Metadata = JsonObject.refine(
+  (value) => byteLength(JSON.stringify(value)) <= INPUT_LIMITS.metadataBytes,
+  {
+    error: "Metadata holds at most 8 KB, because it is sent in a header. Put more in the content or a file.",
+    params: { code: "too_large" },
+  },
+);
+
+/** A piece of work, as the API, schedules and webhooks all describe it. */
+export const JobSpec = z
+  .strictObject({
+    content: MessageText,
+    attachments: z.array(z.string().min(1).max(1024)).max(INPUT_LIMITS.attachments).default([]),
+    thread: ThreadKey.default(MAIN_THREAD),
+    to: Name.optional().describe("The member that owns the job. Default: lead."),
+    user: z.string().min(1).max(200).optional(),
+    metadata: Metadata.default({}),
+    budget: Budget.default({}).describe("Can only lower the team's limits."),
+    output_schema: JsonSchema.optional(),
+    unattended: z.boolean().default(false),
+    deliver: z.array(Delivery).max(10).default([]),
+  })
+  .meta({ id: "JobSpec" });
+export type JobSpec = z.infer<typeof JobSpec>;
+
+export const JobOrigin = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("api") }),
+  z.object({ type: z.literal("task"), task_id: z.string() }),
+  z.object({ type: z.literal("schedule"), name: z.string(), schedule_id: z.string(), due_at: z.string() }),
+  z.object({ type: z.literal("webhook"), name: z.string(), delivery_id: z.string().nullable() }),
+  z.object({ type: z.literal("slack"), channel: z.string(), thread_ts: z.string(), ts: z.string() }),
+]);
+export type JobOrigin = z.infer<typeof JobOrigin>;
+
+/** One thing that a job or member waits for, with a sentence that says what would move it. */
+export const Wait = z.object({
+  kind: z.enum([
+    "model",
+    "tool",
+    "retry",
+    "mail",
+    "job",
+    "request",
+    "runtime_task",
+    "task",
+    "dependency",
+    "subagent",
+  ]),
+  id: z.string(),
+  summary: z.string(),
+});
+export type Wait = z.infer<typeof Wait>;
+
+export const Job = z
+  .object({
+    id: z.string(),
+    status: JobStatus,
+    thread: z.string(),
+    owner: z.string().nullable().describe("Null until somebody takes the task that opened the job."),
+    user: z.string().nullable(),
+    content: z.string(),
+    result: z.string().nullable(),
+    output: z.unknown(),
+    error: JobError.nullable(),
+    waiting_on: z.array(Wait),
+    usage: Usage,
+    origin: JobOrigin,
+    metadata: JsonObject,
+    created_at: z.string(),
+    ended_at: z.string().nullable(),
+  })
+  .meta({ id: "Job" });
+export type Job = z.infer<typeof Job>;
+
+export const Steering = z.strictObject({ content: MessageText, to: Name.optional() });
+export type Steering = z.infer<typeof Steering>;
+
+/** What a member knows of the job that it serves. */
+export interface JobContext {
+  id: string;
+  owner: string | null;
+  user: string | null;
+  content: string;
+  metadata: JsonObject;
+  origin: JobOrigin;
+  output_schema: JsonObject | null;
+  unattended: boolean;
+  created_at: number;
+}

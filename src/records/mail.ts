@@ -1,0 +1,28 @@
+import * as z from "zod";
+
+/** Why a notification was sent, and the id of the thing that it is about. */
+export const NotificationRecord = z.object({
+  source: z.enum(["report", "runtime_task", "request", "subagent"]),
+  subject_id: z.string(),
+  failed: z.boolean(),
+});
+export type NotificationRecord = z.infer<typeof NotificationRecord>;
+
+/** One piece of mail. Team sets every field but the content, so a sender cannot pose as another. */
+export const MessageEnvelope = z
+  .object({
+    id: z.string(),
+    seq: z.number().describe("Rises within a team, with gaps. An inbox is read in this order."),
+    type: z.enum(["job", "message", "task", "request", "notification"]),
+    from: z.string().describe('A member\'s name, "human" or "system".'),
+    to: z.string(),
+    job_id: z.string(),
+    content: z.string(),
+    attachments: z.array(z.string()),
+    user: z.string().nullable().describe("Which person, when it is from one."),
+    timestamp: z.number(),
+    after: z.string().nullable().describe("Earlier mail of the same sender and job, to be read first."),
+    notification: NotificationRecord.nullable(),
+  })
+  .meta({ id: "MessageEnvelope" });
+export type MessageEnvelope = z.infer<typeof MessageEnvelope>;

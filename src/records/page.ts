@@ -1,0 +1,39 @@
+import * as z from "zod";
+import { INPUT_LIMITS } from "./limits.ts";
+
+export const PageQuery = z.object({
+  limit: z.coerce.number().int().min(1).max(INPUT_LIMITS.pageSize).default(INPUT_LIMITS.defaultPageSize),
+  cursor: z.string().max(2000).optional().describe("The `next_cursor` of the page before."),
+  order: z.enum(["asc", "desc"]).default("asc"),
+});
+export type PageQuery = z.infer<typeof PageQuery>;
+
+export interface Page<T> {
+  data: T[];
+  next_cursor: string | null;
+}
+
+/**
+ * Takes one page from rows that are already in order, and that go on past the page if there is more.
+ * A page of large records ends early.
+ */
+export function takePage<T>(
+  rows: Iterable<T>,
+  limit: number,
+  cursorOf: (row: T) => string | number,
+): Page<T> {
+  const data: T[] = [];
+  let size = 0;
+  for (const row of rows) {
+    const last = data.at(-1);
+    const isFull = data.length >= limit || size > INPUT_LIMITS.pageBytes;
+    if (last !== undefined && isFull) return { data, next_cursor: String(cursorOf(last)) };
+    data.push(row);
+    size += JSON.stringify(row).length;
+  }
+  return { data, next_cursor: null };
+}
+
+export function mapPage<T, U>(page: Page<T>, convert: (row: T) => U): Page<U> {
+  return { data: page.data.map(convert), next_cursor: page.next_cursor };
+}

@@ -1,0 +1,57 @@
+const encoder = new TextEncoder();
+
+export function byteLength(text: string): number {
+  return encoder.encode(text).length;
+}
+
+export function isBlank(text: string): boolean {
+  return !/\S/.test(text);
+}
+
+/** Moves `index` back by one if it falls between the halves of a surrogate pair. */
+export function characterBoundary(text: string, index: number): number {
+  const before = text.codePointAt(index - 1) ?? 0;
+  return before > 0xffff ? index - 1 : index;
+}
+
+/** Like `text.slice`, but never splits a character. */
+export function sliceText(text: string, start: number, end: number = text.length): string {
+  return text.slice(characterBoundary(text, Math.max(0, start)), characterBoundary(text, end));
+}
+
+/** The start of `text`, with an ellipsis if more follows. */
+export function clip(text: string, characters: number): string {
+  return text.length <= characters ? text : `${sliceText(text, 0, characters - 1)}…`;
+}
+
+export function oneLine(text: string, characters: number): string {
+  return clip(text.replace(/\s+/g, " ").trim(), characters);
+}
+
+/** The head and tail of a long text, around a note that says how to read the rest. */
+export function preview(text: string, characters: number, outputId: string): string {
+  if (text.length <= characters) return text;
+  const room = characters - 250;
+  const head = sliceText(text, 0, Math.floor(room * 0.7));
+  const tail = sliceText(text, text.length - Math.floor(room * 0.3));
+  const omitted = text.length - head.length - tail.length;
+  const next = `read_output {"id": "${outputId}", "offset": ${head.length}}`;
+  return `${head}\n\n[${omitted} of ${text.length} characters are left out here. To read them: ${next}]\n\n${tail}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function isoTime(epochMs: number): string {
+  return new Date(epochMs).toISOString();
+}
+
+/** A span of time in its largest whole unit, such as "3 minutes". */
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 120) return plural(seconds, "second");
+  if (seconds < 7200) return plural(Math.floor(seconds / 60), "minute");
+  if (seconds < 172_800) return plural(Math.floor(seconds / 3600), "hour");
+  return plural(Math.floor(seconds / 86_400), "day");
+}

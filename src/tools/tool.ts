@@ -1,0 +1,134 @@
+import * as z from "zod";
+import type { Env } from "../platform/env.ts";
+import type { TeamConfig } from "../records/config.ts";
+import type { Result } from "../records/errors.ts";
+import type { JsonObject, TeamIdentity } from "../records/ids.ts";
+import type { JobContext } from "../records/jobs.ts";
+import type { MemberProfile } from "../records/members.ts";
+import type { WorkspaceAccess } from "../records/permissions.ts";
+import { explainIssues } from "../records/problems.ts";
+import type { Secrets } from "../records/secrets.ts";
+import type { Operation, TaskToComplete } from "../records/teammate-api.ts";
+import type { CallTraits, CapabilityRoute, MemberContext, ToolOutput } from "../records/tools.ts";
+import type { WorkspaceApi } from "../records/workspace.ts";
+
+/** A member's line to its Team, for one call. A refusal is thrown as a Refusal. */
+export interface TeamLink {
+  /** Applied once for this call, however often the call is run. Returns Team's answer in words. */
+  operate(operation: Operation): Promise<string>;
+  taskToComplete(id: string | null): Promise<TaskToComplete>;
+  readOutput(id: string, offset: number): Promise<string>;
+}
+
+/** Everything that a handler may touch. */
+export interface ToolUseContext {
+  env: Env;
+  identity: TeamIdentity;
+  config: TeamConfig;
+  profile: MemberProfile;
+  job: JobContext;
+  /** Read it; change it only by returning modifiers. */
+  member: Readonly<MemberContext>;
+  secrets: Secrets;
+  team: TeamLink;
+  /** The team's workspace. If it does not answer, its methods throw Unreachable. */
+  workspace: WorkspaceApi;
+  access: WorkspaceAccess;
+  /** Made by Kumi, and the same when a call runs again after a crash. */
+  callId: string;
+  intent: string | null;
+  /** Whether the call runs as a runtime task, where it may take its time. */
+  detached: boolean;
+  /** `Idempotency-Key` and `Kumi-Context`, for a call to the outside. */
+  headers: Record<string, string>;
+  /** Aborts when the job is cancelled, or the member or runtime task is stopped. */
+  signal: AbortSignal;
+  /** Logs an event of this member and job. */
+  emit(type: string, data: JsonObject): void;
+  /** Streams a `tool.progress` event. */
+  progress(text: string): void;
+  /** The access that a shell command would have if `lineage` ran it here. Throws if they could not run it. */
+  accessOf(lineage: string[], command: string): WorkspaceAccess;
+  /** Runs the `task_completed` hooks, and throws if one blocks. */
+  confirmCompletion(task: JsonObject, result: string | null): Promise<void>;
+}
+
+/** A call whose input has been validated. */
+export interface PreparedCall {
+  traits: CallTraits;
+  /**
+   * A Refusal, or any other error, becomes a failed result that the model reads. Only Unreachable
+   * does not: it leaves the outcome open, as a crash does.
+   */
+  run(context: ToolUseContext): Promise<ToolOutput>;
+}
+
+export interface Tool {
+  name: string;
+  description: string;
+  input_schema: JsonObject;
+  route: CapabilityRoute;
+  /** Kept whatever the member's `tools` list says. */
+  essential: boolean;
+  /** Whether this member gets the tool at all. */
+  offered(holder: ToolHolder): boolean;
+  prepare(input: JsonObject, config: TeamConfig): Result<PreparedCall>;
+}
+
+export type ToolHolder = Pick<ToolUseContext, "env" | "config" | "profile">;
+
+/** Each tool that a member has, by the name that the model calls it. */
+export type ToolDispatchMap = ReadonlyMap<string, Tool>;
+
+interface NativeTool<Input> {
+  name: string;
+  description: string;
+  input: z.ZodType<Input>;
+  traits: CallTraits | ((input: Input, config: TeamConfig) => CallTraits);
+  essential?: boolean;
+  offered?(holder: ToolHolder): boolean;
+  /** A plain string is a successful result. It should open with its state in words: "Saved 3 lines to…". */
+  run(input: Input, context: ToolUseContext): Promise<ToolOutput | string> | ToolOutput | string;
+}
+
+/** Makes one of Kumi's own tools from its schema, safety and handler. */
+export function defineTool<Input>(tool: NativeTool<Input>): Tool {
+  let schema: JsonObject | undefined;
+  return {
+    name: tool.name,
+    description: tool.description,
+    get input_schema(): JsonObject {
+      schema ??= schemaForModel(tool.input);
+      return schema;
+    },
+    route: { source: "native", target: tool.name },
+    essential: tool.essential ?? false,
+    offered: tool.offered ?? (() => true),
+    prepare(rawInput, config) {
+      const parsed = tool.input.safeParse(rawInput);
+      if (!parsed.success) return invalidInput(explainIssues(parsed.error));
+      const input = parsed.data;
+      const traits = typeof tool.traits === "function" ? tool.traits(input, config) : tool.traits;
+      const run = async (context: ToolUseContext): Promise<ToolOutput> => {
+        const output = await tool.run(input, context);
+        return typeof output === "string" ? { text: output } : output;
+      };
+      return { ok: true, value: { traits, run } };
+    },
+  };
+}
+
+export function invalidInput(problems: string[]): Result<never> {
+  const message = `The input is not valid. ${problems.join(" ")} Correct it and call again.`;
+  return { ok: false, error: { code: "invalid_request", message } };
+}
+
+/** For `offered`: a subagent has no mail, board or requests, and cannot delegate. */
+export function teammatesOnly({ profile }: ToolHolder): boolean {
+  return profile.subagent === null;
+}
+
+function schemaForModel(input: z.ZodType): JsonObject {
+  const { $schema: _, ...schema } = z.toJSONSchema(input, { io: "input" });
+  return schema;
+}

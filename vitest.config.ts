@@ -1,0 +1,55 @@
+import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
+import { defineConfig } from "vitest/config";
+
+/** Pinned, so that a developer's .dev.vars never reaches a test. Nothing listens on port 9. */
+const bindings = {
+  ADMIN_TOKEN: "test-admin-token-0123456789abcdef",
+  SECRETS_KEY: "test-secrets-key-0123456789abcdef",
+  ANTHROPIC_API_KEY: "not-a-key",
+  ANTHROPIC_BASE_URL: "http://127.0.0.1:9/anthropic",
+  SLACK_API_URL: "http://127.0.0.1:9/slack",
+  ALLOW_PRIVATE_URLS: "true",
+  MIGRATIONS: await readD1Migrations("migrations"),
+};
+
+const largeDependencies = [
+  "@anthropic-ai/sdk",
+  "zod",
+  "hono",
+  "@hono/zod-openapi",
+  "yaml",
+  "ipaddr.js",
+  "ignore",
+];
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    silent: "passed-only",
+    projects: [
+      {
+        plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare: { bindings } })],
+        test: {
+          name: "workerd",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/**/*.node.test.ts"],
+          setupFiles: ["test/support/setup.ts"],
+          testTimeout: 60_000,
+          deps: {
+            optimizer: {
+              ssr: { enabled: true, include: largeDependencies, rolldownOptions: { external: [/^node:/] } },
+            },
+          },
+        },
+      },
+      {
+        test: {
+          name: "node",
+          include: ["test/**/*.node.test.ts"],
+          testTimeout: 120_000,
+          hookTimeout: 120_000,
+        },
+      },
+    ],
+  },
+});
