@@ -30,3 +30,12 @@ export function schemaVersion(sql: SqlStorage): number {
   if (tables.length === 0) return 0;
   return sql.exec<{ version: number }>("SELECT version FROM schema_version").one().version;
 }
+
+/** The tables behind `Slot`, `pack` and `Outbox`, for an object's first migration. */
+export const PLATFORM_TABLES_V1 = `
+  CREATE TABLE slots (name TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
+  CREATE TABLE chunks (reference TEXT, part INTEGER, text TEXT NOT NULL, PRIMARY KEY (reference, part));
+  CREATE TABLE outbox (
+    name TEXT, lane TEXT, seq INTEGER, created_at INTEGER NOT NULL, data TEXT NOT NULL,
+    PRIMARY KEY (name, lane, seq)
+  ) WITHOUT ROWID;`;

@@ -20,8 +20,10 @@ export const HookConfig = z.strictObject({
   timeout_seconds: z.number().positive().max(60).default(10),
   on_failure: z
     .enum(["block", "allow"])
-    .default("block")
-    .describe("What a hook that is down, slow or answers nonsense counts as."),
+    .optional()
+    .describe(
+      "What a hook that is down, slow or answers nonsense counts as. Default: block for pre_tool and task_completed.",
+    ),
 });
 export type HookConfig = z.infer<typeof HookConfig>;
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { Refusal } from "./errors.ts";
 import { INPUT_LIMITS } from "./limits.ts";
 
 export const PageQuery = z.object({
@@ -36,4 +37,19 @@ export function takePage<T>(
 
 export function mapPage<T, U>(page: Page<T>, convert: (row: T) => U): Page<U> {
   return { data: page.data.map(convert), next_cursor: page.next_cursor };
+}
+
+export interface NumericCursor {
+  after: ">" | "<";
+  direction: "ASC" | "DESC";
+  start: number;
+}
+
+/** The SQL pieces for paging by a rising whole number: `WHERE seq {after} {start} ORDER BY seq {direction}`. */
+export function numericCursor({ cursor, order }: PageQuery): NumericCursor {
+  if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) {
+    throw new Refusal("invalid_request", "cursor: Use the next_cursor of the page before, unchanged.");
+  }
+  if (order === "asc") return { after: ">", direction: "ASC", start: Number(cursor ?? -1) };
+  return { after: "<", direction: "DESC", start: Number(cursor ?? Number.MAX_SAFE_INTEGER) };
 }

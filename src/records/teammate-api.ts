@@ -78,12 +78,13 @@ export type Activity =
 export type JournalEntry =
   | { type: "event"; job_id: string; event: string; data: JsonObject }
   | { type: "activity"; job_id: string; activity: Activity }
+  | { type: "permit_unused"; permit_id: string }
   | { type: "usage"; permit_id: string; model: string; usage: Usage; data: JsonObject }
   | { type: "notified"; id: string }
   | { type: "consumed"; ids: string[] }
   | { type: "todos"; todos: TodoItem[] }
   | { type: "said"; job_id: string; text: string }
-  | { type: "query_dropped"; query_id: string }
+  | { type: "query_dropped"; query_id: string; in_call: boolean }
   | { type: "run_ended"; id: string; status: RuntimeTaskStatus; preview: string };
 
 /** Something that a member asks Team to decide. */
@@ -126,9 +127,8 @@ export interface PermitRequest {
   first: boolean;
   /** The config version whose permissions the member holds. */
   version: number;
-  model: string | null;
-  /** What to charge if the call is lost. */
-  estimate: Usage | null;
+  /** The size of the member's context, from which a lost call's cost is estimated. */
+  context_tokens: number;
 }
 
 /** What code knows for certain, and tells a member whenever it changes. */

@@ -1,0 +1,179 @@
+import { MB } from "../records/limits.ts";
+import type { Parcel } from "../records/teammate-api.ts";
+import { deletePacked, pack, unpackJson } from "./chunks.ts";
+import type { Database } from "./database.ts";
+import { logError } from "./log.ts";
+import type { Duty } from "./pump.ts";
+import type { Sequence } from "./sequence.ts";
+import { Signal } from "./signal.ts";
+
+/** A batch ends once it is this large, well inside the 32 MiB of a call between objects. */
+const BATCH_CHARACTERS = 2 * MB;
+
+/** How one kind of item travels. */
+export interface Carrier<Item> {
+  /** Resolves once the receiver has stored all the parcels. If it throws, they are sent again. */
+  send(lane: string, parcels: Parcel<Item>[]): Promise<void>;
+  /** Parcels in one `send`. */
+  batchSize: number;
+  /** Lanes that send at the same time. */
+  concurrency: number;
+  /** The wait after a failure is half the time that the parcel has been waiting, kept between these. */
+  retryMs: { least: number; most: number };
+  /** How long a new item waits for company before it is sent. */
+  lingerMs?: number;
+  /** Called on each failure, inside a transaction. Return true to drop the batch instead of retrying it. */
+  abandon?(parcels: Parcel<Item>[], error: unknown, waitedMs: number): boolean;
+}
+
+/** Thrown by a carrier whose receiver has said when to come back. */
+export class RetryLater extends Error {
+  readonly afterMs: number;
+
+  constructor(message: string, afterMs: number) {
+    super(message);
+    this.afterMs = afterMs;
+  }
+}
+
+interface Lane {
+  dueAt: number;
+  isSending: boolean;
+}
+
+/**
+ * What an object still has to hand over. An item is stored in the transaction that caused it, and sent
+ * until it is acknowledged. Each lane keeps its order, and a stuck lane delays no other.
+ */
+export class Outbox<Item> implements Duty {
+  readonly #db: Database;
+  readonly #sequence: Sequence;
+  readonly #name: string;
+  readonly #carrier: Carrier<Item>;
+  readonly #lanes = new Map<string, Lane>();
+  readonly #progress = new Signal();
+  #sending = 0;
+
+  constructor(db: Database, sequence: Sequence, name: string, carrier: Carrier<Item>) {
+    this.#db = db;
+    this.#sequence = sequence;
+    this.#name = name;
+    this.#carrier = carrier;
+    for (let lane = this.#laneAfter(""); lane !== undefined; lane = this.#laneAfter(lane)) {
+      this.#lanes.set(lane, { dueAt: 0, isSending: false });
+    }
+  }
+
+  get isEmpty(): boolean {
+    return this.#lanes.size === 0;
+  }
+
+  put(lane: string, item: Item): void {
+    const now = Date.now();
+    this.#db.run(
+      "INSERT INTO outbox (name, lane, seq, created_at, data) VALUES (?, ?, ?, ?, ?)",
+      ...[this.#name, lane, this.#sequence.next(), now, pack(this.#db, item)],
+    );
+    if (!this.#lanes.has(lane))
+      this.#lanes.set(lane, { dueAt: now + (this.#carrier.lingerMs ?? 0), isSending: false });
+  }
+
+  /** The next batch of a lane, and whether more follows it. */
+  peek(lane: string): { parcels: Parcel<Item>[]; hasMore: boolean; since: number } {
+    const rows = this.#db.all<{ seq: number; created_at: number; data: string }>(
+      `SELECT seq, created_at, data FROM outbox WHERE name = ? AND lane = ? ORDER BY seq LIMIT ${this.#carrier.batchSize + 1}`,
+      ...[this.#name, lane],
+    );
+    const parcels: Parcel<Item>[] = [];
+    let size = 0;
+    for (const { seq, data } of rows.slice(0, this.#carrier.batchSize)) {
+      const json = unpackJson(this.#db, data);
+      parcels.push({ seq, item: JSON.parse(json) });
+      size += json.length;
+      if (size > BATCH_CHARACTERS) break;
+    }
+    return { parcels, hasMore: parcels.length < rows.length, since: rows[0]?.created_at ?? Date.now() };
+  }
+
+  /** Forgets parcels that the receiver has stored. */
+  acknowledge(lane: string, parcels: Parcel<Item>[]): void {
+    const last = parcels.at(-1)?.seq;
+    if (last !== undefined)
+      deletePacked(this.#db, "outbox", "name = ? AND lane = ? AND seq <= ?", this.#name, lane, last);
+    if (!this.#holds(lane, Number.MAX_SAFE_INTEGER) && !this.#lanes.get(lane)?.isSending)
+      this.#lanes.delete(lane);
+    this.#progress.notify();
+  }
+
+  /** Drops what a lane has not sent. */
+  clear(lane: string): void {
+    deletePacked(this.#db, "outbox", "name = ? AND lane = ?", this.#name, lane);
+  }
+
+  /** Waits until all that these lanes hold now has been acknowledged. Returns false if time runs out. */
+  delivered(lanes: string[], timeoutMs: number): Promise<boolean> {
+    const query = "SELECT max(seq) AS seq FROM outbox WHERE name = ? AND lane = ?";
+    const marks = lanes.map((lane) => ({
+      lane,
+      seq: this.#db.first<{ seq: number }>(query, this.#name, lane)?.seq,
+    }));
+    return this.#progress.until(
+      () => marks.every(({ lane, seq }) => !seq || !this.#holds(lane, seq)),
+      timeoutMs,
+    );
+  }
+
+  dueAt(): number | null {
+    if (this.#sending >= this.#carrier.concurrency) return null;
+    let earliest: number | null = null;
+    for (const lane of this.#lanes.values()) {
+      if (!lane.isSending) earliest = Math.min(earliest ?? Infinity, lane.dueAt);
+    }
+    return earliest;
+  }
+
+  start(now: number): Promise<void>[] {
+    const due = [...this.#lanes].filter(([, lane]) => !lane.isSending && lane.dueAt <= now);
+    due.sort(([, a], [, b]) => a.dueAt - b.dueAt);
+    return due
+      .slice(0, this.#carrier.concurrency - this.#sending)
+      .map(([name, lane]) => this.#send(name, lane));
+  }
+
+  async #send(name: string, lane: Lane): Promise<void> {
+    const { parcels, since } = this.peek(name);
+    let isDone = true;
+    lane.isSending = true;
+    this.#sending++;
+    try {
+      if (parcels.length > 0) await this.#carrier.send(name, parcels);
+      lane.dueAt = Date.now();
+    } catch (error) {
+      const waitedMs = Date.now() - since;
+      logError("outbox.send_failed", error, { outbox: this.#name, waited_ms: waitedMs });
+      isDone = this.#db.transaction(() => this.#carrier.abandon?.(parcels, error, waitedMs) ?? false);
+      if (!isDone) lane.dueAt = Date.now() + this.#retryDelay(error, waitedMs);
+    } finally {
+      lane.isSending = false;
+      this.#sending--;
+    }
+    if (isDone) this.acknowledge(name, parcels);
+  }
+
+  /** Derived from the parcel's age, so that the backoff needs no stored counter to survive a restart. */
+  #retryDelay(error: unknown, waitedMs: number): number {
+    const { least, most } = this.#carrier.retryMs;
+    const backoff = Math.min(most, Math.max(least, waitedMs / 2));
+    return error instanceof RetryLater ? Math.max(least, error.afterMs) : backoff;
+  }
+
+  #holds(lane: string, throughSeq: number): boolean {
+    const query = "SELECT 1 FROM outbox WHERE name = ? AND lane = ? AND seq <= ? LIMIT 1";
+    return this.#db.first(query, this.#name, lane, throughSeq) !== undefined;
+  }
+
+  #laneAfter(lane: string): string | undefined {
+    const query = "SELECT lane FROM outbox WHERE name = ? AND lane > ? ORDER BY lane LIMIT 1";
+    return this.#db.first<{ lane: string }>(query, this.#name, lane)?.lane;
+  }
+}

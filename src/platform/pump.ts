@@ -1,0 +1,108 @@
+import { OBJECT_LIMITS, SECOND } from "../records/limits.ts";
+import { logError } from "./log.ts";
+import { Signal } from "./signal.ts";
+
+/** Stored work that an object's alarm gets done. */
+export interface Duty {
+  /** When there is next something to start, or null. Work in flight does not count. */
+  dueAt(): number | null;
+  /** Starts what is due. Failures are the duty's own to store and retry. */
+  start(now: number): Promise<void>[];
+}
+
+/** After a duty throws, which is a bug, it is not asked again for this long. */
+const PAUSE_AFTER_BUG_MS = 5 * SECOND;
+
+/**
+ * Shares an object's one alarm among its duties.
+ *
+ * Work starts from the alarm, never inside a caller's request, because chains of calls between objects
+ * are limited in depth. While work is in flight a later alarm is always armed, so it resumes if the
+ * object dies. With nothing to do, no alarm and no timer remains, and the object can hibernate.
+ */
+export class Pump {
+  readonly #storage: DurableObjectStorage;
+  readonly #duties: Duty[];
+  readonly #changed = new Signal();
+  readonly #pausedUntil = new Map<Duty, number>();
+  #inFlight = 0;
+  #isRunning = false;
+  /** Undefined until this instance has set the alarm. */
+  #armedAt: number | null | undefined;
+
+  constructor(storage: DurableObjectStorage, duties: Duty[]) {
+    this.#storage = storage;
+    this.#duties = duties;
+  }
+
+  /** Call after storing work, with no await between: the alarm then commits with it. */
+  wake(): void {
+    if (this.#isRunning) this.#changed.notify();
+    else this.#arm(this.#inFlight > 0 ? Date.now() : this.#nextDue());
+  }
+
+  /** The alarm handler. Work still in flight when it returns carries on under the next alarm. */
+  async run(): Promise<void> {
+    const endAt = Date.now() + OBJECT_LIMITS.alarmSliceMs;
+    this.#isRunning = true;
+    this.#armedAt = null;
+    try {
+      for (let starts = 0; starts < OBJECT_LIMITS.startsPerAlarm && Date.now() < endAt; ) {
+        starts += this.#startDue();
+        if (this.#inFlight === 0) break;
+        if (this.#armedAt === null) this.#arm(Date.now() + OBJECT_LIMITS.recoveryAlarmMs);
+        await this.#changed.wait(Math.min(this.#nextDue() ?? endAt, endAt) - Date.now());
+      }
+    } finally {
+      this.#isRunning = false;
+      // The recovery alarm may have passed while this one ran, so it is always replaced.
+      if (this.#armedAt !== null) this.#armedAt = undefined;
+      this.wake();
+    }
+  }
+
+  #startDue(): number {
+    const now = Date.now();
+    const before = this.#inFlight;
+    for (const duty of this.#duties) {
+      if ((this.#dueAt(duty) ?? Infinity) > now) continue;
+      try {
+        for (const work of duty.start(now)) void this.#track(duty, work);
+      } catch (error) {
+        this.#pause(duty, error);
+      }
+    }
+    return this.#inFlight - before;
+  }
+
+  async #track(duty: Duty, work: Promise<void>): Promise<void> {
+    this.#inFlight++;
+    await work.catch((error: unknown) => this.#pause(duty, error));
+    this.#inFlight--;
+    // Outside a run, the next alarm is already armed.
+    this.#changed.notify();
+  }
+
+  #pause(duty: Duty, error: unknown): void {
+    logError("duty.failed", error);
+    this.#pausedUntil.set(duty, Date.now() + PAUSE_AFTER_BUG_MS);
+  }
+
+  #dueAt(duty: Duty): number | null {
+    const dueAt = duty.dueAt();
+    return dueAt === null ? null : Math.max(dueAt, this.#pausedUntil.get(duty) ?? 0);
+  }
+
+  #nextDue(): number | null {
+    const times = this.#duties.map((duty) => this.#dueAt(duty)).filter((time) => time !== null);
+    return times.length > 0 ? Math.min(...times) : null;
+  }
+
+  #arm(time: number | null): void {
+    const now = Date.now();
+    const isAboutToRing = typeof this.#armedAt === "number" && this.#armedAt <= now;
+    if (time === this.#armedAt || (isAboutToRing && time !== null && time <= now)) return;
+    this.#armedAt = time === null ? null : Math.max(time, now);
+    void (this.#armedAt === null ? this.#storage.deleteAlarm() : this.#storage.setAlarm(this.#armedAt));
+  }
+}

@@ -1,0 +1,26 @@
+import type { Database } from "./database.ts";
+import { Slot } from "./slot.ts";
+
+/** Numbers are reserved this many at a time, so that most cost no write. */
+const RESERVED_AT_ONCE = 1000;
+
+/** Numbers that rise for the whole life of an object, with gaps where it restarted. */
+export class Sequence {
+  readonly #ceiling: Slot<number>;
+  #last: number | null = null;
+
+  constructor(db: Database) {
+    this.#ceiling = new Slot(db, "sequence", () => 0);
+    db.register(this);
+  }
+
+  next(): number {
+    this.#last = (this.#last ?? this.#ceiling.value) + 1;
+    if (this.#last > this.#ceiling.value) this.#ceiling.set(this.#last + RESERVED_AT_ONCE);
+    return this.#last;
+  }
+
+  discard(): void {
+    this.#last = null;
+  }
+}

@@ -1,0 +1,65 @@
+import { MINUTE } from "../records/limits.ts";
+import type { Database } from "./database.ts";
+import { logError } from "./log.ts";
+import type { Duty } from "./pump.ts";
+
+const FIRED_AT_ONCE = 100;
+
+/** Stored appointments, at most one for each kind and subject. Each fires in a transaction of its own. */
+export class Timers<Kind extends string> implements Duty {
+  readonly #db: Database;
+  readonly #fire: (kind: Kind, subject: string) => void;
+
+  constructor(db: Database, fire: (kind: Kind, subject: string) => void) {
+    this.#db = db;
+    this.#fire = fire;
+  }
+
+  set(kind: Kind, subject: string, at: number): void {
+    this.#db.run(
+      "INSERT OR REPLACE INTO timers (kind, subject, due_at) VALUES (?, ?, ?)",
+      kind,
+      subject,
+      Math.ceil(at),
+    );
+  }
+
+  /** Sets the timer, unless it is already set for that time or sooner. */
+  setBy(kind: Kind, subject: string, at: number): void {
+    const query = "SELECT 1 FROM timers WHERE kind = ? AND subject = ? AND due_at <= ?";
+    if (!this.#db.first(query, kind, subject, Math.ceil(at))) this.set(kind, subject, at);
+  }
+
+  cancel(kind: Kind, subject: string): void {
+    this.#db.run("DELETE FROM timers WHERE kind = ? AND subject = ?", kind, subject);
+  }
+
+  dueAt(): number | null {
+    return (
+      this.#db.first<{ due_at: number | null }>("SELECT min(due_at) AS due_at FROM timers")?.due_at ?? null
+    );
+  }
+
+  start(now: number): Promise<void>[] {
+    for (let fired = 0; fired < FIRED_AT_ONCE; fired++) {
+      const query = "SELECT kind, subject FROM timers WHERE due_at <= ? ORDER BY due_at LIMIT 1";
+      const timer = this.#db.first<{ kind: Kind; subject: string }>(query, now);
+      if (!timer) break;
+      this.#fireOne(timer.kind, timer.subject);
+    }
+    return [];
+  }
+
+  #fireOne(kind: Kind, subject: string): void {
+    try {
+      this.#db.transaction(() => {
+        this.cancel(kind, subject);
+        this.#fire(kind, subject);
+      });
+    } catch (error) {
+      // One broken timer must not hold up the others.
+      logError("timer.failed", error, { kind });
+      this.set(kind, subject, Date.now() + MINUTE);
+    }
+  }
+}
