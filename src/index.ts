@@ -1,7 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
+import { app } from "./api/app.ts";
 
 export class Team extends DurableObject {}
 export class Teammate extends DurableObject {}
 export { Workspace } from "./workspace/workspace.ts";
 
-export default { fetch: (): Response => new Response("ok") };
+export default { fetch: app.fetch };

@@ -1,0 +1,121 @@
+import { type Context, Hono } from "hono";
+import * as z from "zod";
+import type { Env } from "../platform/env.ts";
+import { Refusal } from "../records/errors.ts";
+import { JsonObject } from "../records/ids.ts";
+import { discardBody } from "./body.ts";
+import { errorResponse } from "./errors.ts";
+import { openApiDocument } from "./openapi.ts";
+import { json, openRoute, type Route } from "./route.ts";
+import { adminRoutes } from "./routes/admin.ts";
+import { eventRoutes } from "./routes/events.ts";
+import { fileRoutes } from "./routes/files.ts";
+import { jobRoutes } from "./routes/jobs.ts";
+import { keyRoutes } from "./routes/keys.ts";
+import { mcpRoutes } from "./routes/mcp.ts";
+import { memberRoutes } from "./routes/members.ts";
+import { memoryRoutes } from "./routes/memory.ts";
+import { oauthRoutes } from "./routes/oauth.ts";
+import { pluginRoutes } from "./routes/plugins.ts";
+import { requestRoutes } from "./routes/requests.ts";
+import { runtimeTaskRoutes } from "./routes/runtime-tasks.ts";
+import { scheduleRoutes } from "./routes/schedules.ts";
+import { secretRoutes } from "./routes/secrets.ts";
+import { skillRoutes } from "./routes/skills.ts";
+import { slackRoutes } from "./routes/slack.ts";
+import { taskRoutes } from "./routes/tasks.ts";
+import { teamRoutes } from "./routes/teams.ts";
+import { tenantRoutes } from "./routes/tenants.ts";
+import { threadRoutes } from "./routes/threads.ts";
+import { usageRoutes } from "./routes/usage.ts";
+import { webhookRoutes } from "./routes/webhooks.ts";
+import { worktreeRoutes } from "./routes/worktrees.ts";
+
+/** A reply may hold a model's text or a member's file, so a browser must never run, frame or keep it. */
+const SECURITY_HEADERS = {
+  "x-content-type-options": "nosniff",
+  "content-security-policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-store",
+};
+
+/** Built on first request, to keep start-up quick. */
+let document: JsonObject | undefined;
+
+const routes: Route[] = [
+  openRoute({
+    method: "GET",
+    path: "/health",
+    summary: "Check that the Worker is serving",
+    replies: { 200: z.object({ status: z.literal("ok") }) },
+    handle: async () => json({ status: "ok" }),
+  }),
+  openRoute({
+    method: "GET",
+    path: "/openapi.json",
+    summary: "Read this document",
+    replies: { 200: JsonObject },
+    async handle() {
+      document ??= openApiDocument(routes);
+      return json(document);
+    },
+  }),
+  ...tenantRoutes,
+  ...keyRoutes,
+  ...secretRoutes,
+  ...skillRoutes,
+  ...pluginRoutes,
+  ...usageRoutes,
+  ...teamRoutes,
+  ...jobRoutes,
+  ...eventRoutes,
+  ...threadRoutes,
+  ...memberRoutes,
+  ...taskRoutes,
+  ...requestRoutes,
+  ...runtimeTaskRoutes,
+  ...memoryRoutes,
+  ...scheduleRoutes,
+  ...fileRoutes,
+  ...worktreeRoutes,
+  ...mcpRoutes,
+  ...webhookRoutes,
+  ...slackRoutes,
+  ...oauthRoutes,
+  ...adminRoutes,
+];
+
+export const app = new Hono<{ Bindings: Env }>();
+
+for (const route of routes) {
+  const pattern = route.path.replace(/\{(\w+)\}/g, ":$1").replace(/\{(\w+)\*\}/, ":$1{[\\s\\S]+}");
+  app.on(route.method, pattern, async (context) => finish(context.req.raw, await serve(route, context)));
+}
+
+app.notFound((context) => {
+  const refusal = new Refusal(
+    "not_found",
+    "No route has this method and path. GET /openapi.json lists them.",
+  );
+  return finish(context.req.raw, errorResponse(refusal, {}));
+});
+
+async function serve(route: Route, context: Context<{ Bindings: Env }>): Promise<Response> {
+  const { env, req } = context;
+  const execution = { waitUntil: (work: Promise<unknown>): void => context.executionCtx.waitUntil(work) };
+  try {
+    return await route.serve({ env, request: req.raw, execution, segments: req.param() });
+  } catch (error) {
+    return errorResponse(error, { method: route.method, route: route.path });
+  }
+}
+
+/** A route's own value for a security header stands. */
+async function finish(request: Request, reply: Response): Promise<Response> {
+  await discardBody(request);
+  const response = new Response(reply.body, reply);
+  for (const [name, value] of Object.entries(SECURITY_HEADERS)) {
+    if (!response.headers.has(name)) response.headers.set(name, value);
+  }
+  return response;
+}

@@ -1,0 +1,114 @@
+import type { Env } from "../platform/env.ts";
+import { log } from "../platform/log.ts";
+import type { TeamConfig, VersionedConfig } from "../records/config.ts";
+import { type Problem, Refusal } from "../records/errors.ts";
+import type { TeamIdentity } from "../records/ids.ts";
+import { refusalOf } from "../records/problems.ts";
+import type { TeamFile } from "../records/team-file.ts";
+import type { AppliedTeam } from "../records/tenants.ts";
+import { deleteTeamRow, findTeam, reserveTeam, saveTeamVersion } from "../store/teams.ts";
+import { checkTools } from "../tools/check.ts";
+import { checkPlugins } from "./apply-plugins.ts";
+import { checkSecrets, secretsUsedBy } from "./apply-secrets.ts";
+import { checkSkills } from "./apply-skills.ts";
+import { checkTriggers, syncSchedules } from "./apply-triggers.ts";
+import type { Caller } from "./auth.ts";
+import { eraseTeam, unlessGone } from "./erase.ts";
+import { teamHandle } from "./objects.ts";
+
+/** What a check found in a team file. A problem refuses the file, and a warning goes in the reply. */
+export interface Findings {
+  problems: Problem[];
+  warnings: string[];
+}
+
+export interface Application {
+  caller: Caller;
+  name: string;
+  file: TeamFile;
+  dry_run: boolean;
+}
+
+interface Configured {
+  identity: TeamIdentity;
+  version: number;
+  created: boolean;
+}
+
+/** Nothing is stored until every check has passed. Each later step is safe to repeat, by applying again. */
+export async function applyTeam(
+  env: Env,
+  application: Application,
+): Promise<{ team: AppliedTeam; created: boolean }> {
+  const { caller, name, file, dry_run } = application;
+  const { config } = file;
+  const current = dry_run || caller.teams ? await readCurrent(env, caller.tenant, name) : null;
+  if (caller.teams) refuseNewReach(config, current?.config);
+  const { problems, warnings } = await runChecks(env, caller.tenant, config);
+  if (problems.length > 0) throw refusalOf(problems.map(file.locate));
+  if (dry_run)
+    return { team: { name, version: current?.version ?? 0, dry_run, warnings, config }, created: false };
+
+  const { identity, version, created } = await configure(env, caller.tenant, name, config);
+  if (!(await saveTeamVersion(env.DB, identity.team_id, version))) {
+    await eraseTeam(env, identity.team_id);
+    throw deletedMeanwhile();
+  }
+  await syncSchedules(env, identity, config);
+  log("team.applied", { ...identity, version });
+  return { team: { name, version, dry_run, warnings, config }, created };
+}
+
+async function runChecks(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+  const [missingSecrets, ...findings] = await Promise.all([
+    checkSecrets(env, tenant, config),
+    checkSkills(env, tenant, config),
+    checkPlugins(env, tenant, config),
+    checkTriggers(env, tenant, config),
+  ]);
+  return {
+    problems: [...checkTools(config), ...missingSecrets, ...findings.flatMap((found) => found.problems)],
+    warnings: findings.flatMap((found) => found.warnings),
+  };
+}
+
+async function readCurrent(env: Env, tenant: string, name: string): Promise<VersionedConfig | null> {
+  const identity = await findTeam(env.DB, tenant, name);
+  return identity && unlessGone(teamHandle(env, identity.team_id).retrying((team) => team.readConfig()));
+}
+
+/** A file can send a secret anywhere, so a key limited to some teams may name only what the team already has. */
+function refuseNewReach(config: TeamConfig, current: TeamConfig | undefined): void {
+  const held = new Set(current && sharedThingsIn(current));
+  const added = sharedThingsIn(config).find((thing) => !held.has(thing));
+  if (added === undefined) return;
+  const message = `This key is limited to some teams, and ${added} is tenant-wide. Add it with a key without teams.`;
+  throw new Refusal("forbidden", message);
+}
+
+function sharedThingsIn(config: TeamConfig): string[] {
+  return [
+    ...secretsUsedBy(config).map(({ name }) => `the secret ${name}`),
+    ...config.skills.map((name) => `the skill ${name}`),
+    ...config.plugins.map((name) => `the plugin ${name}`),
+  ];
+}
+
+/** A name can still point at a team that is being erased. It then gets a new id, and starts empty. */
+async function configure(env: Env, tenant: string, name: string, config: TeamConfig): Promise<Configured> {
+  const attempt = async (): Promise<Configured | null> => {
+    const identity = await reserveTeam(env.DB, tenant, name);
+    const outcome = await unlessGone(
+      teamHandle(env, identity.team_id).retrying((team) => team.configure(identity, config)),
+    );
+    if (!outcome) await deleteTeamRow(env.DB, identity.team_id);
+    return outcome && { identity, version: outcome.version, created: outcome.created };
+  };
+  const configured = (await attempt()) ?? (await attempt());
+  if (configured) return configured;
+  throw deletedMeanwhile();
+}
+
+function deletedMeanwhile(): Refusal {
+  return new Refusal("conflict", "The team was deleted while its file was being applied. Apply it again.");
+}

@@ -1,0 +1,104 @@
+import { secretsEqual } from "../platform/digest.ts";
+import type { Env } from "../platform/env.ts";
+import { Refusal } from "../records/errors.ts";
+import type { Person } from "../records/team-api.ts";
+import type { Scope } from "../records/tenants.ts";
+import { findKey, findTenant } from "../store/keys.ts";
+
+/** Someone acting within one tenant: a key, or the admin token with a Kumi-Tenant header. */
+export interface Caller {
+  tenant: string;
+  name: Person;
+  scopes: Scope[];
+  /** Null: every team, and what is tenant-wide. */
+  teams: string[] | null;
+}
+
+export interface Authentication {
+  caller: Caller;
+  /** The id of the team that was asked for, if the tenant has it. */
+  team_id: string | null;
+}
+
+/** Finds who is calling, and their team named `team`, in one round trip. */
+export async function authenticate(env: Env, request: Request, team: string | null): Promise<Authentication> {
+  const actingAs = tenantHeader(request);
+  if (await isAdmin(env, request)) return actAsTenant(env, actingAs, team);
+  const found = await findKey(env.DB, bearerToken(request), team);
+  if (!found)
+    throw new Refusal("unauthorized", "This key is not known. It may have been deleted: use another.");
+  if (actingAs !== null && actingAs !== found.tenant) {
+    throw new Refusal(
+      "forbidden",
+      "Only the admin token can act as another tenant. Remove the Kumi-Tenant header.",
+    );
+  }
+  const { name, scopes, teams } = found.key;
+  return { caller: { tenant: found.tenant, name, scopes, teams }, team_id: found.team_id };
+}
+
+export async function isAdmin(env: Env, request: Request): Promise<boolean> {
+  const token = bearerToken(request);
+  return env.ADMIN_TOKEN ? secretsEqual(token, env.ADMIN_TOKEN) : false;
+}
+
+export async function requireAdmin(env: Env, request: Request): Promise<void> {
+  if (await isAdmin(env, request)) return;
+  const isKey = (await findKey(env.DB, bearerToken(request), null)) !== null;
+  throw new Refusal(isKey ? "forbidden" : "unauthorized", "This route needs the deployment's ADMIN_TOKEN.");
+}
+
+export function tenantHeader(request: Request): string | null {
+  return request.headers.get("kumi-tenant")?.toLowerCase() || null;
+}
+
+export function hasScope(caller: Caller, scope: Scope): boolean {
+  return caller.scopes.includes(scope) || caller.scopes.includes("manage");
+}
+
+export function requireScope(caller: Caller, scope: Scope): void {
+  if (hasScope(caller, scope)) return;
+  throw new Refusal("forbidden", `This needs a key with the ${scope} scope. Make one with POST /v1/keys.`);
+}
+
+/** For what all of a tenant's teams share. */
+export function requireWholeTenant(caller: Caller): void {
+  if (caller.teams === null) return;
+  throw new Refusal(
+    "forbidden",
+    "This key is limited to some teams, and this is tenant-wide. Use a key without teams.",
+  );
+}
+
+export function requireTeam(caller: Caller, team: string): void {
+  if (caller.teams === null || caller.teams.includes(team)) return;
+  throw new Refusal("forbidden", "This key is limited to other teams. Use one that names this team.");
+}
+
+/** Counts one write. A route that takes no key calls this after verifying, so that strangers cannot use it up. */
+export async function limitWrites(env: Env, tenant: string): Promise<void> {
+  const outcome = await env.WRITE_LIMITER?.limit({ key: tenant });
+  if (!outcome || outcome.success) return;
+  throw new Refusal(
+    "rate_limited",
+    "This tenant is over its limit of writes a minute. Wait, then try again.",
+  );
+}
+
+function bearerToken(request: Request): string {
+  const token = /^Bearer +(\S.*)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+  if (token !== undefined) return token;
+  throw new Refusal("unauthorized", "Send a key in the header Authorization: Bearer <key>.");
+}
+
+async function actAsTenant(env: Env, tenant: string | null, team: string | null): Promise<Authentication> {
+  if (tenant === null) {
+    throw new Refusal(
+      "forbidden",
+      "The admin token belongs to no tenant. Name one in the Kumi-Tenant header.",
+    );
+  }
+  const found = await findTenant(env.DB, tenant, team);
+  if (!found) throw new Refusal("not_found", "The Kumi-Tenant header names no tenant. See GET /v1/tenants.");
+  return { caller: { tenant, name: "admin", scopes: ["manage"], teams: null }, team_id: found.team_id };
+}

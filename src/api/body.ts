@@ -1,0 +1,91 @@
+import type * as z from "zod";
+import { Refusal } from "../records/errors.ts";
+import { parseJson } from "../records/json.ts";
+import { INPUT_LIMITS, MB, SECOND } from "../records/limits.ts";
+import { parseInput } from "../records/problems.ts";
+import { isBlank } from "../records/text.ts";
+
+/** How long the rest of an unread body is waited for. */
+const DISCARD_MS = 2 * SECOND;
+
+/** How a route reads its body. Content-Type is not checked, since curl and many clients get it wrong. */
+export interface BodyReader<T> {
+  limitBytes: number;
+  /** For the OpenAPI document. */
+  mediaTypes: string[];
+  schema?: z.ZodType;
+  decode(bytes: Uint8Array): T;
+}
+
+/** An empty body reads as `{}`. */
+export function jsonBody<T>(
+  schema: z.ZodType<T>,
+  limitBytes: number = INPUT_LIMITS.bodyBytes,
+): BodyReader<T> {
+  const decode = (bytes: Uint8Array): T => {
+    const text = decodeText(bytes);
+    return parseInput(schema, isBlank(text) ? {} : parseJson(text));
+  };
+  return { limitBytes, mediaTypes: ["application/json"], schema, decode };
+}
+
+/** The bytes exactly as sent: a file, or what a signature covers. */
+export function rawBody(limitBytes: number = INPUT_LIMITS.bodyBytes): BodyReader<Uint8Array> {
+  return { limitBytes, mediaTypes: ["application/octet-stream"], decode: (bytes) => bytes };
+}
+
+/** UTF-8, without its BOM. */
+export function decodeText(bytes: Uint8Array): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+  } catch {
+    throw new Refusal("invalid_request", "The body is not valid UTF-8. Save it as UTF-8, and send it again.");
+  }
+}
+
+/** Never holds more than the limit, whether or not the length was declared. */
+export async function readBytes(request: Request, limitBytes: number): Promise<Uint8Array> {
+  const declared = Number(request.headers.get("content-length")) || 0;
+  if (declared > limitBytes) throw tooLarge(limitBytes);
+  let buffer = new Uint8Array(Math.max(0, declared));
+  let size = 0;
+  for await (const chunk of chunksOf(request)) {
+    const end = size + chunk.length;
+    if (end > limitBytes) throw tooLarge(limitBytes);
+    if (end > buffer.length) {
+      const larger = new Uint8Array(Math.min(limitBytes, end * 2));
+      larger.set(buffer);
+      buffer = larger;
+    }
+    buffer.set(chunk, size);
+    size = end;
+  }
+  // Calls between objects send a view's whole buffer.
+  return size === buffer.length ? buffer : buffer.slice(0, size);
+}
+
+/** A connection with an unread body is reset, and a client that is still sending then never sees the reply. */
+export async function discardBody(request: Request): Promise<void> {
+  if (!request.body || request.body.locked) return;
+  const reader = request.body.getReader();
+  const timer = setTimeout(() => reader.cancel().catch(() => {}), DISCARD_MS);
+  try {
+    while (!(await reader.read()).done);
+  } catch {
+    // The client has left.
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function* chunksOf(request: Request): AsyncGenerator<Uint8Array> {
+  try {
+    if (request.body) yield* request.body.values({ preventCancel: true });
+  } catch {
+    throw new Refusal("invalid_request", "The body was cut short. Send it again.");
+  }
+}
+
+function tooLarge(limitBytes: number): Refusal {
+  return new Refusal("too_large", `This request's body is limited to ${limitBytes / MB} MB. Send less.`);
+}

@@ -1,0 +1,177 @@
+import * as z from "zod";
+import type { Env } from "../platform/env.ts";
+import { Refusal } from "../records/errors.ts";
+import type { TeamIdentity } from "../records/ids.ts";
+import { parseInput } from "../records/problems.ts";
+import type { Scope } from "../records/tenants.ts";
+import {
+  type Authentication,
+  authenticate,
+  type Caller,
+  limitWrites,
+  requireAdmin,
+  requireScope,
+  requireTeam,
+  requireWholeTenant,
+} from "./auth.ts";
+import { type BodyReader, readBytes } from "./body.ts";
+import { notFound } from "./errors.ts";
+import { type TeamHandle, teamHandle } from "./objects.ts";
+
+/**
+ * A route is one value, from which come its guard, its validation and its entry in /openapi.json. It is made
+ * by `teamRoute`, `tenantRoute`, `adminRoute` or `openRoute`, so none exists without saying who may call it.
+ */
+
+export interface Incoming {
+  env: Env;
+  request: Request;
+  execution: Pick<ExecutionContext, "waitUntil">;
+  /** The path's parameters, decoded but not yet checked. */
+  segments: Record<string, string>;
+}
+
+/** A JSON schema, a media type for any other body, or null for none. */
+export type Reply = z.ZodType | string | null;
+
+interface Description {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** Below the guard's prefix. `{name}` takes one segment, and `{name*}` the rest of the path. */
+  path: string;
+  summary: string;
+  /** Default: none for a GET, and `manage` for anything else. */
+  scope?: Scope;
+  /** Request headers that it reads, each with what it is for. */
+  headers?: Record<string, string>;
+  /** By status. Errors are described once, for all routes. */
+  replies: Record<number, Reply | Reply[]>;
+}
+
+export interface RouteSpec<Grant, Params, Query, Body> extends Description {
+  params?: z.ZodType<Params>;
+  query?: z.ZodType<Query>;
+  body?: BodyReader<Body>;
+  handle(
+    input: Omit<Incoming, "segments"> & Grant & { params: Params; query: Query; body: Body },
+  ): Promise<Response>;
+}
+
+export interface Route extends Description {
+  access: Access;
+  params?: z.ZodType;
+  query?: z.ZodType;
+  body?: BodyReader<unknown>;
+  serve(incoming: Incoming): Promise<Response>;
+}
+
+/** `team`: a key that reaches the path's team. `tenant`: a key without teams. `key`: any key. */
+export type Access = "open" | "admin" | "tenant" | "team" | "key";
+
+/** Decides who may call a route, and what its handler is told of them. */
+export interface Guard<Grant> {
+  access: Access;
+  prefix: string;
+  admit(incoming: Incoming, scope: Scope | undefined): Promise<Grant>;
+}
+
+export interface TeamGrant {
+  caller: Caller;
+  identity: TeamIdentity;
+  team: TeamHandle;
+}
+
+type RouteMaker<Grant> = <Params = unknown, Query = unknown, Body = unknown>(
+  spec: RouteSpec<Grant, Params, Query, Body>,
+) => Route;
+
+export function guardedBy<Grant>(guard: Guard<Grant>): RouteMaker<Grant> {
+  return <Params, Query, Body>(spec: RouteSpec<Grant, Params, Query, Body>): Route => {
+    const scope = spec.scope ?? (spec.method === "GET" ? undefined : "manage");
+    const serve = async (incoming: Incoming): Promise<Response> => {
+      const grant = await guard.admit(incoming, scope);
+      const { segments, ...rest } = incoming;
+      const search = readSearch(incoming.request);
+      // A part without a schema has the type unknown.
+      const params = (spec.params && parseInput(spec.params, segments)) as Params;
+      const query = (spec.query && parseInput(spec.query, search)) as Query;
+      const body = spec.body?.decode(await readBytes(incoming.request, spec.body.limitBytes)) as Body;
+      return spec.handle({ ...rest, ...grant, params, query, body });
+    };
+    return { ...spec, path: guard.prefix + spec.path, access: guard.access, scope, serve };
+  };
+}
+
+/** Takes no key, so its handler must verify the request, and then call `limitWrites`. */
+export const openRoute = guardedBy({ access: "open", prefix: "", admit: async () => ({}) });
+
+export const adminRoute = guardedBy({
+  access: "admin",
+  prefix: "/v1",
+  async admit({ env, request }) {
+    await requireAdmin(env, request);
+    return {};
+  },
+});
+
+/** For what a tenant's teams share. A key limited to some teams is refused. */
+export const tenantRoute = guardedBy<{ caller: Caller }>({
+  access: "tenant",
+  prefix: "/v1",
+  admit: (incoming, scope) => admitKey(incoming, scope, null),
+});
+
+/** For what is inside a team. The team exists, and the caller may reach it. */
+export const teamRoute = guardedBy<TeamGrant>({
+  access: "team",
+  prefix: "/v1/teams/{team}",
+  async admit(incoming, scope) {
+    const name = teamNameIn(incoming);
+    const { caller, team_id } = await admitKey(incoming, scope, name);
+    if (team_id === null) throw notFound("team", name);
+    const identity = { tenant: caller.tenant, team: name, team_id };
+    return { caller, identity, team: teamHandle(incoming.env, team_id) };
+  },
+});
+
+export function teamNameIn({ segments }: Incoming): string {
+  return (segments.team ?? "").trim().toLowerCase();
+}
+
+/** Admits a key to one team, or with null to the whole tenant. What needs a scope counts as a write. */
+export async function admitKey(
+  { env, request }: Incoming,
+  scope: Scope | undefined,
+  team: string | null,
+): Promise<Authentication> {
+  const found = await authenticate(env, request, team);
+  if (team === null) requireWholeTenant(found.caller);
+  else requireTeam(found.caller, team);
+  if (scope === undefined) return found;
+  requireScope(found.caller, scope);
+  await limitWrites(env, found.caller.tenant);
+  return found;
+}
+
+/** The query's parameters. An empty one, as forms and templates send, counts as left out. */
+function readSearch(request: Request): Record<string, string> {
+  const url = new URL(request.url);
+  try {
+    decodeURIComponent(url.pathname + url.search);
+  } catch {
+    throw new Refusal("invalid_request", "The URL is not percent-encoded UTF-8. Write a % itself as %25.");
+  }
+  return Object.fromEntries([...url.searchParams].filter(([, value]) => value !== ""));
+}
+
+/** The schema of a list's reply. */
+export function pageOf(item: z.ZodType): z.ZodType {
+  return z.object({ data: z.array(item), next_cursor: z.string().nullable() });
+}
+
+export function json(value: unknown, status = 200): Response {
+  return Response.json(value, { status });
+}
+
+export function noContent(): Response {
+  return new Response(null, { status: 204 });
+}

@@ -1,0 +1,38 @@
+import * as z from "zod";
+import { PageQuery } from "../../records/page.ts";
+import { ApiKey, NewKey } from "../../records/tenants.ts";
+import { createKey, deleteKey, listKeys } from "../../store/keys.ts";
+import { jsonBody } from "../body.ts";
+import { notFound } from "../errors.ts";
+import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
+
+export const keyRoutes: Route[] = [
+  // Only a manage key without teams gets this far, so no key can make one stronger than itself.
+  tenantRoute({
+    method: "POST",
+    path: "/keys",
+    summary: "Make a key",
+    body: jsonBody(NewKey),
+    replies: { 201: ApiKey.extend({ key: z.string().describe("Shown once.") }) },
+    handle: async ({ env, caller, body }) => json(await createKey(env.DB, caller.tenant, body), 201),
+  }),
+  tenantRoute({
+    method: "GET",
+    path: "/keys",
+    summary: "List keys",
+    query: PageQuery,
+    replies: { 200: pageOf(ApiKey) },
+    handle: async ({ env, caller, query }) => json(await listKeys(env.DB, caller.tenant, query)),
+  }),
+  tenantRoute({
+    method: "DELETE",
+    path: "/keys/{id}",
+    summary: "Delete a key, which stops at once",
+    params: z.object({ id: z.string() }),
+    replies: { 204: null },
+    async handle({ env, caller, params }) {
+      if (!(await deleteKey(env.DB, caller.tenant, params.id))) throw notFound("key", params.id);
+      return noContent();
+    },
+  }),
+];

@@ -1,0 +1,44 @@
+import * as z from "zod";
+import { PageQuery } from "../../records/page.ts";
+import { SecretName } from "../../records/secrets.ts";
+import { SecretRecord, SecretValue } from "../../records/tenants.ts";
+import { deleteSecret, listSecrets, saveSecret } from "../../store/secrets.ts";
+import { jsonBody } from "../body.ts";
+import { notFound } from "../errors.ts";
+import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
+
+const SecretPath = z.object({ name: SecretName });
+
+export const secretRoutes: Route[] = [
+  tenantRoute({
+    method: "PUT",
+    path: "/secrets/{name}",
+    summary: "Set a secret. Its value never comes back",
+    params: SecretPath,
+    body: jsonBody(SecretValue),
+    replies: { 200: SecretRecord, 201: SecretRecord },
+    async handle({ env, caller, params, body }) {
+      const { secret, created } = await saveSecret(env, caller.tenant, params.name, body.value);
+      return json(secret, created ? 201 : 200);
+    },
+  }),
+  tenantRoute({
+    method: "GET",
+    path: "/secrets",
+    summary: "List the names of secrets",
+    query: PageQuery,
+    replies: { 200: pageOf(SecretRecord) },
+    handle: async ({ env, caller, query }) => json(await listSecrets(env.DB, caller.tenant, query)),
+  }),
+  tenantRoute({
+    method: "DELETE",
+    path: "/secrets/{name}",
+    summary: "Delete a secret",
+    params: SecretPath,
+    replies: { 204: null },
+    async handle({ env, caller, params }) {
+      if (!(await deleteSecret(env.DB, caller.tenant, params.name))) throw notFound("secret", params.name);
+      return noContent();
+    },
+  }),
+];

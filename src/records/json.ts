@@ -1,0 +1,51 @@
+import { messageOf, Refusal } from "./errors.ts";
+import { isJsonObject } from "./ids.ts";
+import { INPUT_LIMITS } from "./limits.ts";
+import { type Path, refusalOfFaults } from "./problems.ts";
+
+/** How much of a too-deep path an error shows. */
+const SHOWN_DEPTH = 4;
+
+/** Reads JSON that came from outside. See `cleanJson`. */
+export function parseJson(text: string): unknown {
+  try {
+    return cleanJson(JSON.parse(text));
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new Refusal("invalid_request", `The body is not valid JSON: ${messageOf(error)}`.toWellFormed());
+  }
+}
+
+/**
+ * A copy of a parsed value that is safe to walk, store and send on: within the depth limit, with finite
+ * numbers, and with U+FFFD for any lone surrogate, which neither SQLite nor the Messages API can take.
+ */
+export function cleanJson(value: unknown, path: Path = []): unknown {
+  if (typeof value === "string") return value.toWellFormed();
+  if (typeof value === "number" && !Number.isFinite(value)) refuse(path, "Must be a finite number.");
+  if (typeof value !== "object" || value === null) return value;
+  if (path.length >= INPUT_LIMITS.jsonDepth) {
+    refuse(
+      path.slice(0, SHOWN_DEPTH),
+      `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`,
+    );
+  }
+  if (Array.isArray(value)) return value.map((item, index) => cleanJson(item, [...path, index]));
+  const entries = Object.entries(value).map(([written, item]) => {
+    const key = written.toWellFormed();
+    return [key, cleanJson(item, [...path, key])];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** JSON text that is the same for equal values, whatever the order of their keys. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_, item: unknown) => {
+    if (!isJsonObject(item)) return item;
+    return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
+  });
+}
+
+function refuse(path: Path, message: string): never {
+  throw refusalOfFaults([{ path, message, kind: "invalid" }]);
+}

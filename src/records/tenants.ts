@@ -1,0 +1,118 @@
+import * as z from "zod";
+import { TeamConfig } from "./config.ts";
+import { Name } from "./ids.ts";
+import { KB } from "./limits.ts";
+import { byteLength } from "./text.ts";
+import { Usage } from "./usage.ts";
+
+export const TENANT_LIMITS = {
+  /** A member holds all of its tenant's secrets in memory, to redact them. */
+  secrets: 500,
+  secretBytes: 32 * KB,
+  /** A key's teams are read on each of its requests. */
+  teamsPerKey: 1000,
+} as const;
+
+export const Tenant = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    monthly_usd: z.number().nullable().describe("Null: the default cap, on the operator's Anthropic key."),
+    created_at: z.string(),
+  })
+  .meta({ id: "Tenant" });
+export type Tenant = z.infer<typeof Tenant>;
+
+/** A field that is left out keeps its value. */
+export const TenantChange = z.strictObject({
+  name: z.string().trim().min(1).max(200).optional(),
+  monthly_usd: z.number().nonnegative().nullable().optional(),
+});
+export type TenantChange = z.infer<typeof TenantChange>;
+
+/** What a key may do besides reading. `manage` includes the other two. */
+export const Scope = z.enum(["write", "decide", "manage"]);
+export type Scope = z.infer<typeof Scope>;
+
+export const NewKey = z.strictObject({
+  name: z.string().trim().min(1).max(200).describe("Shown as `decided_by` on the key's decisions."),
+  scopes: z.array(Scope).max(10).describe("Empty for a key that only reads."),
+  teams: z.array(Name).max(TENANT_LIMITS.teamsPerKey).nullish().describe("Default: every team."),
+});
+export type NewKey = z.infer<typeof NewKey>;
+
+export const ApiKey = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    scopes: z.array(Scope),
+    teams: z.array(z.string()).nullable(),
+    created_at: z.string(),
+  })
+  .meta({ id: "Key" });
+export type ApiKey = z.infer<typeof ApiKey>;
+
+export const SecretValue = z.strictObject({
+  value: z
+    .string()
+    .min(1)
+    .refine((value) => byteLength(value) <= TENANT_LIMITS.secretBytes, {
+      error: "A secret holds at most 32 KB.",
+      params: { code: "too_large" },
+    }),
+});
+
+export const SecretRecord = z
+  .object({ name: z.string(), created_at: z.string(), updated_at: z.string() })
+  .meta({ id: "Secret" });
+export type SecretRecord = z.infer<typeof SecretRecord>;
+
+export const TeamSummary = z
+  .object({ name: z.string(), version: z.number(), created_at: z.string() })
+  .meta({ id: "TeamSummary" });
+export type TeamSummary = z.infer<typeof TeamSummary>;
+
+export const TeamRecord = z
+  .object({ name: z.string(), version: z.number(), config: TeamConfig })
+  .meta({ id: "Team" });
+export type TeamRecord = z.infer<typeof TeamRecord>;
+
+export const AppliedTeam = TeamRecord.extend({
+  version: z.number().describe("After a dry run, the version still in force: 0 if there is no such team."),
+  dry_run: z.boolean(),
+  warnings: z.array(z.string()),
+}).meta({ id: "AppliedTeam" });
+export type AppliedTeam = z.infer<typeof AppliedTeam>;
+
+export const UsageGroup = z.enum(["tenant", "day", "team", "model"]);
+export type UsageGroup = z.infer<typeof UsageGroup>;
+
+/** Totals, with the fields that they were grouped by. */
+export const UsageTotal = Usage.extend({
+  tenant: z.string().optional(),
+  day: z.string().optional(),
+  team: z.string().optional(),
+  model: z.string().optional(),
+}).meta({ id: "UsageTotal" });
+export type UsageTotal = z.infer<typeof UsageTotal>;
+
+export const DeadLetter = z
+  .object({
+    id: z.string(),
+    type: z.string().nullable(),
+    tenant: z.string().nullable(),
+    team_id: z.string().nullable(),
+    body: z.unknown(),
+    created_at: z.string(),
+  })
+  .meta({ id: "DeadLetter" });
+export type DeadLetter = z.infer<typeof DeadLetter>;
+
+export const Rotation = z
+  .object({
+    rotated: z.number().describe("Values that this call encrypted again."),
+    remaining: z.number().describe("Values still under SECRETS_KEY_PREVIOUS. Call again until it is 0."),
+    unreadable: z.number().describe("Values that neither key opens. They must be set again."),
+  })
+  .meta({ id: "Rotation" });
+export type Rotation = z.infer<typeof Rotation>;

@@ -1,0 +1,93 @@
+import { sha256Hex } from "../platform/digest.ts";
+import { newId } from "../records/ids.ts";
+import { mapPage, type Page, type PageQuery } from "../records/page.ts";
+import { ApiKey, type NewKey } from "../records/tenants.ts";
+import { isoTime } from "../records/text.ts";
+import { selectPage } from "./paging.ts";
+
+interface KeyRow {
+  id: string;
+  name: string;
+  scopes: string;
+  teams: string | null;
+  created_at: string;
+}
+
+/** A tenant that takes requests, and the id of the team that the request names, if it has such a team. */
+export interface Reach {
+  tenant: string;
+  team_id: string | null;
+}
+
+export async function mintKey(): Promise<{ id: string; key: string; hash: string }> {
+  const key = newId(newId("kumi"));
+  return { id: newId("key"), key, hash: await sha256Hex(key) };
+}
+
+export async function createKey(
+  db: D1Database,
+  tenant: string,
+  wanted: NewKey,
+): Promise<ApiKey & { key: string }> {
+  const { id, key, hash } = await mintKey();
+  const scopes = [...new Set(wanted.scopes)];
+  const teams = wanted.teams ? [...new Set(wanted.teams)] : null;
+  const created_at = isoTime(Date.now());
+  await db
+    .prepare(
+      "INSERT INTO keys (id, tenant, name, hash, scopes, teams, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+    )
+    .bind(id, tenant, wanted.name, hash, JSON.stringify(scopes), teams && JSON.stringify(teams), created_at)
+    .run();
+  return { id, key, name: wanted.name, scopes, teams, created_at };
+}
+
+/** Finds a key, and its tenant's team named `team`, in one query. Never cached: a deleted key stops at once. */
+export async function findKey(
+  db: D1Database,
+  key: string,
+  team: string | null,
+): Promise<(Reach & { key: ApiKey }) | null> {
+  const row = await db
+    .prepare(
+      `SELECT keys.id, keys.name, scopes, keys.teams, keys.created_at, keys.tenant, teams.id AS team_id
+       FROM keys JOIN tenants ON tenants.id = keys.tenant AND NOT deleting
+       LEFT JOIN teams ON teams.tenant = keys.tenant AND teams.name = ?
+       WHERE hash = ?`,
+    )
+    .bind(team, await sha256Hex(key))
+    .first<KeyRow & Reach>();
+  return row && { tenant: row.tenant, team_id: row.team_id, key: toKey(row) };
+}
+
+/** What `findKey` finds, for the admin token acting as a tenant. */
+export function findTenant(db: D1Database, tenant: string, team: string | null): Promise<Reach | null> {
+  return db
+    .prepare(
+      `SELECT tenants.id AS tenant, teams.id AS team_id
+       FROM tenants LEFT JOIN teams ON teams.tenant = tenants.id AND teams.name = ?
+       WHERE tenants.id = ? AND NOT deleting`,
+    )
+    .bind(team, tenant)
+    .first<Reach>();
+}
+
+export async function listKeys(db: D1Database, tenant: string, query: PageQuery): Promise<Page<ApiKey>> {
+  const columns = "id, name, scopes, teams, created_at";
+  const page = await selectPage<KeyRow>(
+    db,
+    { table: "keys", columns, where: "tenant = ?", values: [tenant] },
+    query,
+  );
+  return mapPage(page, toKey);
+}
+
+/** Returns whether there was such a key. */
+export async function deleteKey(db: D1Database, tenant: string, id: string): Promise<boolean> {
+  const { meta } = await db.prepare("DELETE FROM keys WHERE tenant = ? AND id = ?").bind(tenant, id).run();
+  return meta.changes > 0;
+}
+
+function toKey(row: KeyRow): ApiKey {
+  return ApiKey.parse({ ...row, scopes: JSON.parse(row.scopes), teams: row.teams && JSON.parse(row.teams) });
+}
