@@ -1,3 +1,51 @@
-import type { Route } from "../route.ts";
+import * as z from "zod";
+import { TeamEvent } from "../../records/events.ts";
+import { parseInput } from "../../records/problems.ts";
+import { TeamStatus } from "../../records/team-api.ts";
+import { authenticate } from "../auth.ts";
+import { EventFeed } from "../event-feed.ts";
+import { eventStream } from "../event-stream.ts";
+import { FilterQuery, ListQuery } from "../queries.ts";
+import { json, pageOf, type Route, teamRoute } from "../route.ts";
 
-export const eventRoutes: Route[] = [];
+const Seq = z.coerce.number().int().nonnegative();
+const ResumeHeader = z.object({ "Last-Event-ID": Seq.optional() });
+
+export const eventRoutes: Route[] = [
+  teamRoute({
+    method: "GET",
+    path: "/events",
+    summary: "List the team's events, or with Accept: text/event-stream, follow them",
+    query: ListQuery.extend({ after: Seq.optional().describe("Only events with a higher seq.") }),
+    headers: { "Last-Event-ID": "Resumes a stream after this seq. Overrides `after`." },
+    replies: { 200: [pageOf(TeamEvent), "text/event-stream"] },
+    async handle({ env, request, identity, team, query }) {
+      if (!wantsStream(request)) return json(await team.retrying((it) => it.listEvents(query)));
+      const resume = parseInput(ResumeHeader, {
+        "Last-Event-ID": request.headers.get("last-event-id") || undefined,
+      });
+      const after = resume["Last-Event-ID"] ?? query.after ?? 0;
+      const feed = new EventFeed(
+        env,
+        identity.team_id,
+        { thread: query.thread, job_id: query.job_id },
+        after,
+      );
+      await feed.connect();
+      return eventStream(feed, () => authenticate(env, request, null));
+    },
+  }),
+  teamRoute({
+    method: "GET",
+    path: "/status",
+    summary: "Show working members and open jobs, each with what it waits for",
+    query: FilterQuery,
+    replies: { 200: TeamStatus },
+    handle: async ({ team, query }) => json(await team.retrying((it) => it.status(query))),
+  }),
+];
+
+/** Hono answers HEAD with a GET route, and nobody would read that stream. */
+function wantsStream(request: Request): boolean {
+  return request.method === "GET" && /text\/event-stream/i.test(request.headers.get("accept") ?? "");
+}

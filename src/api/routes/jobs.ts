@@ -1,3 +1,79 @@
-import type { Route } from "../route.ts";
+import * as z from "zod";
+import { Unreachable } from "../../records/errors.ts";
+import { Job, JobSpec, JobStatus, Steering } from "../../records/jobs.ts";
+import { INPUT_LIMITS } from "../../records/limits.ts";
+import { jsonBody } from "../body.ts";
+import { awaitJob, openJob } from "../jobs.ts";
+import { IdPath, ListQuery, ThreadQuery, threadField } from "../queries.ts";
+import { json, pageOf, type Route, teamRoute } from "../route.ts";
 
-export const jobRoutes: Route[] = [];
+const WaitQuery = z.object({
+  wait: z.coerce
+    .number()
+    .min(0)
+    .max(INPUT_LIMITS.waitSeconds)
+    .default(0)
+    .describe("Seconds to wait for the job to end or need input."),
+});
+
+export const jobRoutes: Route[] = [
+  teamRoute({
+    method: "POST",
+    path: "/jobs",
+    summary: "Open a job. With ?wait, 200 as soon as it ends or needs input",
+    scope: "write",
+    query: WaitQuery.extend(ThreadQuery.shape),
+    headers: { "Idempotency-Key": "The same key gives the same job, or 409 with another body." },
+    body: jsonBody(JobSpec.extend(threadField)),
+    replies: { 200: Job, 202: Job },
+    async handle({ request, team, query, body }) {
+      const spec = { ...body, thread: body.thread ?? query.thread };
+      const opened = await openJob(team, spec, request.headers.get("idempotency-key"));
+      if (query.wait === 0) return json(opened, 202);
+      // The job is accepted whatever becomes of the wait, so its caller must learn its id.
+      const job = await awaitJob(team, opened.id, query.wait).catch((error: unknown) => {
+        if (error instanceof Unreachable) return opened;
+        throw error;
+      });
+      return json(job, job.status === "running" ? 202 : 200);
+    },
+  }),
+  teamRoute({
+    method: "GET",
+    path: "/jobs",
+    summary: "List jobs",
+    query: ListQuery.omit({ job_id: true }).extend({ status: JobStatus.optional() }),
+    replies: { 200: pageOf(Job) },
+    handle: async ({ team, query }) => json(await team.retrying((it) => it.listJobs(query))),
+  }),
+  teamRoute({
+    method: "GET",
+    path: "/jobs/{id}",
+    summary: "Read a job",
+    params: IdPath,
+    query: WaitQuery,
+    replies: { 200: Job },
+    handle: async ({ team, params, query }) => json(await awaitJob(team, params.id, query.wait)),
+  }),
+  teamRoute({
+    method: "POST",
+    path: "/jobs/{id}/messages",
+    summary: "Steer an open job",
+    scope: "write",
+    params: IdPath,
+    body: jsonBody(Steering),
+    replies: { 202: Job },
+    handle: async ({ team, params, body }) =>
+      json(await team.once((it) => it.steerJob(params.id, body)), 202),
+  }),
+  teamRoute({
+    method: "POST",
+    path: "/jobs/{id}/cancel",
+    summary: "Cancel a job. One that has ended is returned unchanged",
+    scope: "write",
+    params: IdPath,
+    replies: { 200: Job },
+    handle: async ({ caller, team, params }) =>
+      json(await team.retrying((it) => it.cancelJob(params.id, caller.name))),
+  }),
+];

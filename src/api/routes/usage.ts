@@ -1,3 +1,62 @@
-import type { Route } from "../route.ts";
+import * as z from "zod";
+import type { Env } from "../../platform/env.ts";
+import { PageQuery } from "../../records/page.ts";
+import { UsageGroup, UsageTotal } from "../../records/tenants.ts";
+import { isoTime } from "../../records/text.ts";
+import { listTeamIds } from "../../store/teams.ts";
+import { listUsage } from "../../store/usage.ts";
+import { isAdmin, tenantHeader } from "../auth.ts";
+import { teamHandle } from "../objects.ts";
+import { admitKey, guardedBy, json, pageOf, type Route } from "../route.ts";
 
-export const usageRoutes: Route[] = [];
+/** This many teams are asked for their latest totals. Any others report by themselves within a minute. */
+const TEAMS_ASKED = 20;
+
+/** Like `tenantRoute`, but the admin token may also name no tenant, and see them all. */
+const anyTenantRoute = guardedBy<{ tenant: string | null }>({
+  access: "tenant",
+  prefix: "/v1",
+  async admit(incoming, scope) {
+    const { env, request } = incoming;
+    if (tenantHeader(request) === null && (await isAdmin(env, request))) return { tenant: null };
+    return { tenant: (await admitKey(incoming, scope, null)).caller.tenant };
+  },
+});
+
+const Day = z
+  .union([z.iso.date("Write a day as 2026-12-25."), z.iso.datetime({ offset: true })])
+  .transform((time) => isoTime(Date.parse(time)).slice(0, 10));
+
+const UsageQuery = PageQuery.extend({
+  from: Day.optional().describe("The first UTC day."),
+  to: Day.optional().describe("The last UTC day."),
+  group_by: z
+    .string()
+    .transform((list) => list.split(",").map((group) => group.trim()))
+    .pipe(z.array(UsageGroup))
+    .optional()
+    .describe(
+      "Any of tenant, day, team and model, with commas. Default: day,team,model, or for the admin, tenant.",
+    ),
+}).refine(({ from, to }) => !from || !to || from <= to, { path: ["to"], error: "Must not be before from." });
+
+export const usageRoutes: Route[] = [
+  anyTenantRoute({
+    method: "GET",
+    path: "/usage",
+    summary: "Total tokens and cost",
+    query: UsageQuery,
+    replies: { 200: pageOf(UsageTotal) },
+    async handle({ env, tenant, query }) {
+      if (tenant !== null) await collectUsage(env, tenant);
+      const group_by = query.group_by ?? (tenant === null ? ["tenant"] : ["day", "team", "model"]);
+      return json(await listUsage(env.DB, tenant, { ...query, group_by }));
+    },
+  }),
+];
+
+/** A team that does not answer leaves its totals a little behind, which is better than no reply. */
+async function collectUsage(env: Env, tenant: string): Promise<void> {
+  const teamIds = await listTeamIds(env.DB, tenant, TEAMS_ASKED);
+  await Promise.allSettled(teamIds.map((id) => teamHandle(env, id).once((team) => team.flushRecords())));
+}
