@@ -15,3 +15,41 @@ export function cleanPath(path: string): string {
   }
   return segments.join("/");
 }
+
+/** Like `cleanPath`, but as a filesystem reads a path: above the root there is only the root. */
+export function resolvePath(directory: string, path: string): string {
+  const segments: string[] = [];
+  for (const segment of (path.startsWith("/") ? path : `${directory}/${path}`).split("/")) {
+    if (segment === "..") segments.pop();
+    else if (segment !== "" && segment !== ".") segments.push(segment);
+  }
+  return segments.join("/");
+}
+
+export function joinPath(directory: string, name: string): string {
+  return directory === "" || name === "" ? directory + name : `${directory}/${name}`;
+}
+
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}
+
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** The directories above a clean path, outermost first, without the root. */
+export function ancestorsOf(path: string): string[] {
+  const segments = path.split("/");
+  return segments.slice(1).map((_, index) => segments.slice(0, index + 1).join("/"));
+}
+
+/** Whether a clean path is `directory`, or lies under it. */
+export function isWithin(path: string, directory: string): boolean {
+  return directory === "" || path === directory || path.startsWith(`${directory}/`);
+}
+
+/** The rest of a clean path that is within `directory`. */
+export function relativeTo(directory: string, path: string): string {
+  return directory === "" ? path : path.slice(directory.length + 1);
+}

@@ -1,9 +1,100 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
-import type { WorkspaceApi } from "../records/workspace.ts";
+import { migrate } from "../platform/schema.ts";
+import { type Result, toResult } from "../records/errors.ts";
+import type { Page, PageQuery } from "../records/page.ts";
+import { cleanPath } from "../records/paths.ts";
+import type { WorkspaceAccess } from "../records/permissions.ts";
+import type {
+  Attachment,
+  FileRecord,
+  FileRequest,
+  FileView,
+  LineRange,
+  Once,
+  Place,
+  RunOutcome,
+  ShellRequest,
+  TextEdit,
+  WorkspaceApi,
+} from "../records/workspace.ts";
+import { deleteFile, editFile, listFiles, readAttachment, saveFile, viewFile } from "./files.ts";
+import { Filesystem } from "./filesystem.ts";
+import { Guard } from "./guard.ts";
+import { once } from "./receipts.ts";
+import { Runs } from "./runs.ts";
+import { MIGRATIONS } from "./schema.ts";
+import { Tree } from "./tree.ts";
 
+/** A team's files, worktrees and shell. The shell, git and the script runner load on first use. */
 export class Workspace extends DurableObject<Env> implements WorkspaceApi {
+  readonly #runs = new Runs();
+  #isPrepared = false;
+
+  readFile(request: FileRequest): Promise<Result<Uint8Array>> {
+    return toResult(() => this.#open(request).read(cleanPath(request.path)));
+  }
+
+  writeFile(
+    request: FileRequest & Once & { bytes: Uint8Array },
+  ): Promise<Result<{ file: FileRecord; created: boolean }>> {
+    return this.#once(request, () => saveFile(this.#open(request), cleanPath(request.path), request.bytes));
+  }
+
+  deleteFile(request: FileRequest): Promise<Result<null>> {
+    return toResult(() => deleteFile(this.#open(request), cleanPath(request.path)));
+  }
+
+  listFiles(query: PageQuery & { worktree?: string; prefix?: string }): Promise<Result<Page<FileRecord>>> {
+    return toResult(() => listFiles(this.#tree(query.worktree), query, query.prefix ?? ""));
+  }
+
+  viewFile(request: FileRequest & LineRange): Promise<Result<FileView>> {
+    return toResult(() => viewFile(this.#open(request), cleanPath(request.path), request));
+  }
+
+  editFile(request: FileRequest & Once & TextEdit): Promise<Result<{ path: string; line: number }>> {
+    return this.#once(request, () => editFile(this.#open(request), cleanPath(request.path), request));
+  }
+
+  readAttachment(path: string, access: WorkspaceAccess): Promise<Result<Attachment>> {
+    return toResult(() => readAttachment(this.#open({ access }), cleanPath(path)));
+  }
+
+  runShell(request: ShellRequest): Promise<Result<RunOutcome>> {
+    return toResult(() =>
+      this.#runs.perform(this.#tree(request.worktree), request, async (run) => {
+        const { runShell } = await import("./shell/shell.ts");
+        return runShell(this.env, request, run);
+      }),
+    );
+  }
+
   async erase(): Promise<void> {
+    this.#runs.stop();
+    this.#isPrepared = false;
     await this.ctx.storage.deleteAll();
+  }
+
+  /** The schema is made on first use, so that an erased object stores nothing at all. */
+  get #storage(): DurableObjectStorage {
+    if (!this.#isPrepared) {
+      migrate(this.ctx.storage, MIGRATIONS);
+      Tree.sweep(this.ctx.storage);
+      this.#isPrepared = true;
+    }
+    return this.ctx.storage;
+  }
+
+  #tree(_worktree: Place["worktree"]): Tree {
+    return new Tree(this.#storage);
+  }
+
+  #open({ worktree, access }: Place): Filesystem {
+    return new Filesystem(this.#tree(worktree), new Guard(access));
+  }
+
+  #once<Answer>({ call_id }: Once, change: () => Answer): Promise<Result<Answer>> {
+    return toResult(() => once(this.#storage, call_id, change));
   }
 }

@@ -1,0 +1,46 @@
+import * as z from "zod";
+import { Refusal } from "../records/errors.ts";
+import { BoundedText } from "../records/ids.ts";
+import { SHELL_COMMANDS } from "../records/shell.ts";
+import { isBlank } from "../records/text.ts";
+import type { CallTraits, ToolOutput } from "../records/tools.ts";
+import type { GitRemote } from "../records/workspace.ts";
+import { awaitRun, Background, startInBackground } from "./runs.ts";
+import { defineTool, type Tool, type ToolUseContext } from "./tool.ts";
+
+const DESCRIPTION = `Runs a bash line over the team's workspace, whose root is / and the starting directory. Files last; variables and cd do not outlast the call.
+
+This is an interpreter, with no processes and no network: there is no npm, node, python, make or curl, and nothing can be installed. Never report the result of something that did not run. Pipes, redirects, loops, functions, globs and here-documents work. These commands exist, with their common options:
+${SHELL_COMMANDS.join(" ")}`;
+
+export const bashTool: Tool = defineTool({
+  name: "bash",
+  description: DESCRIPTION,
+  input: z.strictObject({
+    command: BoundedText.refine((command) => !isBlank(command), "Must not be blank."),
+    background: Background,
+  }),
+  traits: ({ command }): CallTraits => ({ effect: "shell", repeatable: false, command }),
+  run(input, context) {
+    if (input.background && !context.detached) return startInBackground(context, "bash", input);
+    return runShell(context, input.command);
+  },
+});
+
+/** Runs a line to its end, in the context's worktree and with its access. */
+export function runShell(context: ToolUseContext, command: string): Promise<ToolOutput> {
+  const shell = { command, remotes: remotesOf(context), author: context.profile.name };
+  return awaitRun(context, (request) => context.workspace.runShell({ ...request, ...shell }));
+}
+
+/** A secret that is not set leaves its remote out, rather than failing every line that never uses git. */
+function remotesOf({ config, secrets }: ToolUseContext): GitRemote[] {
+  return config.git.flatMap(({ url, token }) => {
+    try {
+      return [{ url: secrets.resolve(url), token: token && secrets.resolve(token) }];
+    } catch (error) {
+      if (error instanceof Refusal) return [];
+      throw error;
+    }
+  });
+}

@@ -1,0 +1,6 @@
+import { fileTools } from "./files.ts";
+import { bashTool } from "./shell.ts";
+import type { Tool } from "./tool.ts";
+
+/** Every tool that works on the team's workspace. */
+export const workspaceTools: Tool[] = [...fileTools, bashTool];

@@ -1,0 +1,227 @@
+import { Buffer } from "node:buffer";
+import { isWithin, joinPath, parentOf, relativeTo, resolvePath } from "../records/paths.ts";
+import { clip } from "../records/text.ts";
+import { WORKSPACE_LIMITS } from "../records/workspace.ts";
+import { asBuffer } from "./bytes.ts";
+import { FsError, isDirectory, missing, notDirectory } from "./fs-error.ts";
+import type { Guard } from "./guard.ts";
+import { DIRECTORY, type Entry, FILE_MODE, type Tree, type Version } from "./tree.ts";
+
+/** Where a path leads once links are followed, and what is there. */
+interface Spot {
+  asked: string;
+  path: string;
+  entry: Entry | null;
+}
+
+type Found = Spot & { entry: Entry };
+
+/**
+ * A tree as one call may use it: the single door for tools, the shell, scripts and git. Rights are checked
+ * both on the path that was asked for and on the one it leads to. Each operation happens whole or not at all.
+ * Names and sizes are never secret; contents are.
+ */
+export class Filesystem {
+  readonly tree: Tree;
+  readonly guard: Guard;
+
+  constructor(tree: Tree, guard: Guard) {
+    this.tree = tree;
+    this.guard = guard;
+  }
+
+  exists(path: string): boolean {
+    try {
+      return this.#locate(path, true).entry !== null;
+    } catch (error) {
+      if (error instanceof FsError) return false;
+      throw error;
+    }
+  }
+
+  /** The entry's `path` is the real one. */
+  stat(path: string): Entry {
+    return this.#find(path, true).entry;
+  }
+
+  lstat(path: string): Entry {
+    return this.#find(path, false).entry;
+  }
+
+  list(path: string): Entry[] {
+    const entry = this.stat(path);
+    if (entry.kind !== "directory") throw notDirectory(entry.path);
+    return this.tree.children(entry.path);
+  }
+
+  read(path: string): Uint8Array {
+    const spot = this.#locate(path, true);
+    this.#checkRead(spot);
+    if (!spot.entry) throw missing(spot.asked);
+    if (spot.entry.kind === "directory") throw isDirectory(spot.asked);
+    return this.tree.contents.read(spot.entry);
+  }
+
+  readLink(path: string): string {
+    const entry = this.lstat(path);
+    if (entry.kind !== "link") throw new FsError("EINVAL", `${entry.path} is not a link.`);
+    return this.#targetOf(entry);
+  }
+
+  /** Makes missing directories. */
+  write(path: string, bytes: Uint8Array): void {
+    const spot = this.#locate(path, true);
+    if (spot.entry?.kind === "directory") throw isDirectory(spot.asked);
+    this.#store(spot, { kind: "file", mode: spot.entry?.mode ?? FILE_MODE }, bytes);
+  }
+
+  append(path: string, bytes: Uint8Array): void {
+    const spot = this.#locate(path, true);
+    if (spot.entry?.kind !== "file") this.write(path, bytes);
+    else if (bytes.length === 0) this.#checkWrite(spot, "file");
+    else this.write(path, Buffer.concat([this.tree.contents.read(spot.entry), bytes]));
+  }
+
+  makeDirectory(path: string, recursive: boolean): void {
+    const spot = this.#locate(path, recursive);
+    if (recursive && spot.entry?.kind === "directory") return;
+    if (spot.entry) throw alreadyThere(spot.asked);
+    if (!recursive && !this.tree.get(parentOf(spot.path))) throw missing(parentOf(spot.asked));
+    this.#checkWrite(spot, "directory");
+    this.tree.atomically(() => this.tree.put(spot.path, DIRECTORY));
+  }
+
+  makeLink(target: string, path: string): void {
+    const spot = this.#locate(path, false);
+    if (spot.entry) throw alreadyThere(spot.asked);
+    this.#store(spot, { kind: "link", mode: 0o777 }, Buffer.from(checkedPath(target)));
+  }
+
+  /** Changes the mode or the time. */
+  touch(path: string, change: { mode?: number; mtime?: number }): void {
+    const spot = this.#find(path, true);
+    this.#checkWrite(spot, spot.entry.kind);
+    const { mode, mtime } = { ...spot.entry, ...change };
+    if (spot.path !== "") this.tree.put(spot.path, { ...spot.entry, mode: mode & 0o7777 }, mtime || 0);
+  }
+
+  remove(path: string, recursive: boolean): void {
+    const source = this.#find(path, false);
+    const spots = this.#subtree(source);
+    if (spots.length > 1 && !recursive) throw notEmpty(source.asked);
+    for (const spot of spots) this.#checkWrite(spot, spot.entry.kind);
+    this.tree.atomically(() => {
+      for (const spot of spots) this.tree.remove(spot.path);
+    });
+  }
+
+  copy(from: string, to: string, recursive: boolean): void {
+    const source = this.#find(from, !recursive);
+    if (source.entry.kind === "directory" && !recursive) throw isDirectory(source.asked);
+    this.tree.atomically(() => this.#graft(source, this.#locate(to, true), Date.now()));
+  }
+
+  move(from: string, to: string): void {
+    const source = this.#find(from, false);
+    const destination = this.#locate(to, false);
+    if (source.path === destination.path) return;
+    const isOccupied = destination.entry && this.tree.children(destination.path).length > 0;
+    if (isOccupied) throw notEmpty(destination.asked);
+    this.tree.atomically(() => {
+      this.#graft(source, destination);
+      this.remove(from, true);
+    });
+  }
+
+  /** Copying and moving both need the right to read: under a new name, a file would escape its rule. */
+  #graft(source: Found, destination: Spot, mtime?: number): void {
+    if (isWithin(destination.path, source.path)) {
+      throw new FsError("EINVAL", `${source.asked || "The root"} cannot be put inside itself.`);
+    }
+    for (const spot of this.#subtree(source)) {
+      const { kind } = spot.entry;
+      const rest = relativeTo(source.path, spot.path);
+      const path = checkedPath(joinPath(destination.path, rest));
+      const entry = this.tree.get(path);
+      if (kind !== "directory") this.#checkRead(spot);
+      if (entry?.kind === "directory" && kind === "directory") continue;
+      if (entry?.kind === "directory") throw isDirectory(path);
+      if (entry && kind === "directory") throw notDirectory(path);
+      this.#checkWrite({ asked: joinPath(destination.asked, rest), path, entry }, kind);
+      this.tree.put(path, spot.entry, mtime ?? spot.entry.mtime);
+    }
+  }
+
+  #subtree(top: Found): Found[] {
+    if (top.entry.kind !== "directory") return [top];
+    const below = this.tree.descendants(top.path).map((entry) => {
+      return { asked: joinPath(top.asked, relativeTo(top.path, entry.path)), path: entry.path, entry };
+    });
+    return [top, ...below];
+  }
+
+  #store(spot: Spot, form: Pick<Version, "kind" | "mode">, bytes: Uint8Array): void {
+    this.#checkWrite(spot, form.kind);
+    this.tree.atomically(() => this.tree.put(spot.path, { ...form, ...this.tree.contents.store(bytes) }));
+  }
+
+  #checkRead({ asked, path }: Spot): void {
+    for (const spelling of new Set([asked, path])) this.guard.checkRead(spelling);
+  }
+
+  #checkWrite({ asked, path }: Spot, kind: Version["kind"]): void {
+    for (const spelling of new Set([asked, path])) this.guard.checkWrite(spelling, kind);
+  }
+
+  #find(path: string, followLast: boolean): Found {
+    const { entry, ...spot } = this.#locate(path, followLast);
+    if (!entry) throw missing(spot.asked);
+    return { ...spot, entry };
+  }
+
+  #locate(spelling: string, followLast: boolean): Spot {
+    this.guard.checkRunning();
+    const asked = checkedPath(resolvePath("", spelling));
+    let path = asked;
+    for (let hops = 0; hops <= WORKSPACE_LIMITS.linkHops; hops++) {
+      const nearest = this.#nearestEntry(path);
+      const isExact = nearest.path === path;
+      if (nearest.kind === "link" && (followLast || !isExact)) {
+        const target = resolvePath(parentOf(nearest.path), this.#targetOf(nearest));
+        path = checkedPath(joinPath(target, relativeTo(nearest.path, path)));
+        continue;
+      }
+      if (!isExact && nearest.kind === "file") throw notDirectory(nearest.path);
+      return { asked, path, entry: isExact ? nearest : null };
+    }
+    throw new FsError("ELOOP", `The links at ${asked} go round in a circle.`);
+  }
+
+  /** The entry at `path`, or else at its closest ancestor that exists. */
+  #nearestEntry(path: string): Entry {
+    return this.tree.get(path) ?? this.#nearestEntry(parentOf(path));
+  }
+
+  #targetOf(link: Entry): string {
+    return asBuffer(this.tree.contents.read(link)).toString();
+  }
+}
+
+export function checkedPath(path: string): string {
+  const limit = WORKSPACE_LIMITS.pathCharacters;
+  if (path.length > limit) {
+    throw new FsError("ENAMETOOLONG", `The path ${clip(path, 80)} is past the limit of ${limit} characters.`);
+  }
+  if (path.includes("\0") || !path.isWellFormed()) {
+    throw new FsError("EINVAL", "A path cannot hold a NUL or half a character. Use another name.");
+  }
+  return path;
+}
+
+function alreadyThere(path: string): FsError {
+  return new FsError("EEXIST", `${path} already exists.`);
+}
+
+function notEmpty(path: string): FsError {
+  return new FsError("ENOTEMPTY", `${path} is a directory that is not empty.`);
+}

@@ -1,0 +1,23 @@
+import { WORKSPACE_LIMITS } from "../records/workspace.ts";
+
+/**
+ * Makes a change once for each call id, and gives a repeat the first answer. The receipt is stored in
+ * the change's own transaction. A refusal leaves no receipt, as it leaves nothing else.
+ */
+export function once<Answer>(
+  storage: DurableObjectStorage,
+  callId: string | undefined,
+  change: () => Answer,
+): Answer {
+  if (callId === undefined) return storage.transactionSync(change);
+  const { sql } = storage;
+  const [receipt] = sql.exec<{ answer: string }>("SELECT answer FROM receipts WHERE call_id = ?", callId);
+  if (receipt) return JSON.parse(receipt.answer);
+  return storage.transactionSync(() => {
+    const answer = change();
+    const insert = "INSERT INTO receipts (call_id, answer) VALUES (?, ?) RETURNING id";
+    const { id } = sql.exec<{ id: number }>(insert, callId, JSON.stringify(answer)).one();
+    sql.exec("DELETE FROM receipts WHERE id <= ?", id - WORKSPACE_LIMITS.receipts);
+    return answer;
+  });
+}

@@ -1,0 +1,47 @@
+import type { RunOutcome, RunRequest } from "../records/workspace.ts";
+import { Filesystem } from "./filesystem.ts";
+import { Guard } from "./guard.ts";
+import type { Tree } from "./tree.ts";
+
+/** What a shell line or a script works with. */
+export interface Run {
+  fs: Filesystem;
+  /** When it aborts, the filesystem refuses everything, and the work must return what it has printed. */
+  signal: AbortSignal;
+}
+
+export type Printed = Pick<RunOutcome, "exit_code" | "stdout" | "stderr">;
+
+/** The shell lines and scripts that are running now. They take no lock, so a waiting one holds up nobody. */
+export class Runs {
+  readonly #running = new Map<AbortController, number>();
+
+  async perform(tree: Tree, request: RunRequest, work: (run: Run) => Promise<Printed>): Promise<RunOutcome> {
+    const controller = new AbortController();
+    let ending: RunOutcome["ending"] = "exited";
+    const stop = (): void => controller.abort(new Error("The run was stopped."));
+    const timer = setTimeout(() => {
+      if (!controller.signal.aborted) ending = "timed_out";
+      stop();
+    }, request.timeout_ms);
+    request.untilStopped().then(stop, stop);
+    this.#running.set(controller, tree.id);
+    try {
+      const guard = new Guard(request.access, controller.signal);
+      const printed = await work({ fs: new Filesystem(tree, guard), signal: controller.signal });
+      if (controller.signal.aborted && ending === "exited") ending = "stopped";
+      return { ...printed, ending, denials: guard.denials };
+    } finally {
+      clearTimeout(timer);
+      this.#running.delete(controller);
+      stop();
+    }
+  }
+
+  /** Stops the runs in one tree, or all of them. */
+  stop(tree?: Tree): void {
+    for (const [controller, id] of this.#running) {
+      if (!tree || tree.id === id) controller.abort(new Error("The run's files are gone."));
+    }
+  }
+}

@@ -1,0 +1,208 @@
+import { Refusal } from "../records/errors.ts";
+import type { PageQuery } from "../records/page.ts";
+import { ancestorsOf, parentOf } from "../records/paths.ts";
+import { WORKSPACE_LIMITS } from "../records/workspace.ts";
+import { Contents } from "./contents.ts";
+import { FsError, notDirectory } from "./fs-error.ts";
+
+/** What is at a path. A link's contents are its target, and a directory has none. */
+export type Version = {
+  kind: "file" | "directory" | "link";
+  hash: string;
+  size: number;
+  mode: number;
+};
+
+export type Entry = Version & { path: string; mtime: number };
+
+/** A path that was written in a worktree. Null stands for nothing being there. */
+export interface Change {
+  path: string;
+  /** What the path held when the worktree last agreed with main about it. */
+  base: Version | null;
+  now: Version | null;
+  /** Whether it had a conflict, and has not been written since. */
+  unsettled: boolean;
+}
+
+export const DIRECTORY: Version = { kind: "directory", hash: "", size: 0, mode: 0o755 };
+export const FILE_MODE = 0o644;
+const ROOT: Entry = { ...DIRECTORY, path: "", mtime: 0 };
+const MAIN_TREE = 0;
+const COLUMNS = "path, kind, hash, size, mode, mtime";
+/** "0" follows "/", so this range holds exactly what is under a directory. */
+const UNDER = "path > ?2 || '/' AND path < ?2 || '0'";
+
+export function sameVersion(a: Version | null, b: Version | null): boolean {
+  return a?.kind === b?.kind && a?.hash === b?.hash && a?.mode === b?.mode;
+}
+
+/**
+ * One set of paths, with no links followed and no rights checked. Every entry's parent is a directory.
+ * A worktree also remembers the base of each path that is written, so a merge visits only those.
+ */
+export class Tree {
+  readonly id: number;
+  readonly contents: Contents;
+  readonly #storage: DurableObjectStorage;
+  readonly #sql: SqlStorage;
+
+  constructor(storage: DurableObjectStorage, id: number = MAIN_TREE) {
+    this.id = id;
+    this.#storage = storage;
+    this.#sql = storage.sql;
+    this.contents = new Contents(storage.sql);
+  }
+
+  /** Drops the scratch trees of runs that a restart cut short. */
+  static sweep(storage: DurableObjectStorage): void {
+    const left = storage.sql.exec<{ id: number }>("SELECT id FROM trees WHERE purpose = 'scratch'").toArray();
+    for (const { id } of left) new Tree(storage, id).drop();
+  }
+
+  atomically<T>(work: () => T): T {
+    return this.#storage.transactionSync(work);
+  }
+
+  get(path: string): Entry | null {
+    if (path === "") return ROOT;
+    return this.#select("path = ?2", path)[0] ?? null;
+  }
+
+  children(directory: string): Entry[] {
+    return this.#select("parent = ?2", directory);
+  }
+
+  /** Everything under a directory, parents first. */
+  descendants(directory: string): Entry[] {
+    return this.#select(directory === "" ? "path > ?2" : UNDER, directory);
+  }
+
+  /** Files and links, oldest first, from just past the cursor to one row past the page. */
+  files(query: PageQuery, prefix: string): (Entry & { id: number })[] {
+    const [beyond, start] = query.order === "asc" ? [">", 0] : ["<", Number.MAX_SAFE_INTEGER];
+    const rows = this.#sql.exec<Entry & { id: number }>(
+      `SELECT id, ${COLUMNS} FROM entries
+       WHERE tree = ?1 AND kind != 'directory' AND id ${beyond} ?2 AND substr(path, 1, length(?3)) = ?3
+       ORDER BY id ${query.order} LIMIT ?4`,
+      this.id,
+      query.cursor === undefined ? start : Number(query.cursor),
+      prefix,
+      query.limit + 1,
+    );
+    return rows.toArray();
+  }
+
+  /** Makes missing parents. The caller has emptied any directory that this replaces. */
+  put(path: string, version: Version, mtime: number = Date.now()): void {
+    if (this.get(parentOf(path))?.kind !== "directory") this.#makeParents(path);
+    const { purpose, entries } = this.#state();
+    if (entries >= WORKSPACE_LIMITS.entries && !this.get(path)) {
+      const limit = WORKSPACE_LIMITS.entries;
+      throw new FsError("ENOSPC", `A worktree holds at most ${limit} files and directories. Delete some.`);
+    }
+    if (purpose === "worktree") this.#noteChange(path);
+    this.#write(path, version, mtime);
+  }
+
+  /** The caller has emptied it, if it is a directory. */
+  remove(path: string): void {
+    if (this.#state().purpose === "worktree") this.#noteChange(path);
+    this.#sql.exec("DELETE FROM entries WHERE tree = ? AND path = ?", this.id, path);
+  }
+
+  /** A worktree that starts as this tree is now. It copies the list of entries, and no contents. */
+  branch(): Tree {
+    const branch = this.#create("worktree");
+    this.#sql.exec(
+      `INSERT INTO entries (tree, parent, ${COLUMNS})
+       SELECT ?, parent, ${COLUMNS} FROM entries WHERE tree = ? ORDER BY id`,
+      branch.id,
+      this.id,
+    );
+    return branch;
+  }
+
+  /** An empty tree that keeps contents alive while a change is prepared. The caller drops it. */
+  scratch(): Tree {
+    return this.#create("scratch");
+  }
+
+  drop(): void {
+    this.#sql.exec("DELETE FROM trees WHERE id = ?", this.id);
+    this.#sql.exec("DELETE FROM entries WHERE tree = ?", this.id);
+    this.#sql.exec("DELETE FROM bases WHERE tree = ?", this.id);
+  }
+
+  /** What differs from its base, or awaits settling, parents first. */
+  changes(): Change[] {
+    type Row = (Version | { kind: null }) & { path: string; unsettled: number };
+    const rows = this.#sql.exec<Row>("SELECT * FROM bases WHERE tree = ? ORDER BY path", this.id).toArray();
+    return rows
+      .map(({ path, unsettled, ...base }) => ({
+        path,
+        base: base.kind === null ? null : base,
+        now: this.get(path),
+        unsettled: unsettled === 1,
+      }))
+      .filter(({ base, now, unsettled }) => unsettled || !sameVersion(base, now));
+  }
+
+  /** Records a conflict with main's version, which becomes the path's base. */
+  unsettle(path: string, base: Version | null): void {
+    this.#sql.exec(
+      "UPDATE bases SET kind = ?, hash = ?, size = ?, mode = ?, unsettled = 1 WHERE tree = ? AND path = ?",
+      ...(base ? [base.kind, base.hash, base.size, base.mode] : [null, null, null, null]),
+      this.id,
+      path,
+    );
+  }
+
+  /** Adds a file for reference only: unless it is written again, no merge takes it. */
+  putAside(path: string, version: Version): void {
+    this.#write(path, version, Date.now());
+  }
+
+  #select(condition: string, path: string): Entry[] {
+    const query = `SELECT ${COLUMNS} FROM entries WHERE tree = ?1 AND ${condition} ORDER BY path`;
+    return this.#sql.exec<Entry>(query, this.id, path).toArray();
+  }
+
+  #write(path: string, { kind, hash, size, mode }: Version, mtime: number): void {
+    this.#sql.exec(
+      `INSERT INTO entries (tree, parent, ${COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+       ON CONFLICT (tree, path) DO UPDATE SET kind = ?4, hash = ?5, size = ?6, mode = ?7, mtime = ?8`,
+      ...[this.id, parentOf(path), path, kind, hash, size, mode, mtime],
+    );
+  }
+
+  #makeParents(path: string): void {
+    for (const ancestor of ancestorsOf(path)) {
+      const entry = this.get(ancestor);
+      if (!entry) this.put(ancestor, DIRECTORY);
+      else if (entry.kind !== "directory") throw notDirectory(ancestor);
+    }
+  }
+
+  #noteChange(path: string): void {
+    this.#sql.exec(
+      `INSERT INTO bases (tree, path, kind, hash, size, mode)
+       SELECT ?1, ?2, kind, hash, size, mode FROM (SELECT 1) LEFT JOIN entries ON tree = ?1 AND path = ?2 WHERE true
+       ON CONFLICT (tree, path) DO UPDATE SET unsettled = 0 WHERE unsettled`,
+      this.id,
+      path,
+    );
+  }
+
+  #state(): { purpose: string; entries: number } {
+    const query = "SELECT purpose, entries FROM trees WHERE id = ?";
+    const [state] = this.#sql.exec<{ purpose: string; entries: number }>(query, this.id).toArray();
+    if (!state) throw new Refusal("conflict", "The worktree has been closed.");
+    return state;
+  }
+
+  #create(purpose: "worktree" | "scratch"): Tree {
+    const query = "INSERT INTO trees (purpose) VALUES (?) RETURNING id";
+    return new Tree(this.#storage, this.#sql.exec<{ id: number }>(query, purpose).one().id);
+  }
+}

@@ -1,0 +1,194 @@
+import { getCommandNames } from "just-bash/browser";
+import { describe, expect, test } from "vitest";
+import { FULL_ACCESS } from "../../src/records/permissions.ts";
+import { SHELL_COMMANDS } from "../../src/records/shell.ts";
+import { outcomeInWords } from "../../src/tools/runs.ts";
+import { workspaceWith } from "./helpers.ts";
+
+describe("the shell", () => {
+  test("lists exactly the commands that it has", () => {
+    expect(SHELL_COMMANDS).toEqual(getCommandNames().sort());
+  });
+
+  test.each([
+    ["awk -F, 'NR>1{s+=$2} END{print s}' sales.csv > total.txt && cat total.txt", "42"],
+    ["ls; pwd", "docs\nsales.csv\n/"],
+    ["echo 日本語 é > j.txt; echo 二 >> j.txt; cat j.txt; wc -c < j.txt", "日本語 é\n二\n17"],
+    ["echo 日本語 | tee a | sed s/本/x/ | cat - a", "日x語\n日本語"],
+    ["echo a > x; echo b > y; mv x y; cat y; ls x 2>/dev/null || echo gone", "a\ngone"],
+    ["cp -r docs copy; mv copy moved; find moved -type f", "moved/a.md\nmoved/deep/b.md"],
+    ["rm -r docs; ls", "sales.csv"],
+    ["grep -rl beta . | sort; rg -l alpha", "docs/deep/b.md\ndocs/a.md"],
+    ["cd docs/deep && cat ../a.md ../../../../docs/*/*.md", "alpha\nbeta"],
+    ["ln -s docs/deep d; cat d/b.md; readlink d; rm d; ls docs/deep", "beta\ndocs/deep\nb.md"],
+    ["printf '#!/bin/bash\\necho ran $1' > s.sh; chmod +x s.sh; ./s.sh it", "ran it"],
+    ["cat > f <<EOF\n  indented\nEOF\ncat f", "  indented"],
+    ["sed -i s/alpha/omega/ docs/a.md; cat docs/a.md", "omega"],
+    ["diff <(echo a) <(echo a) && echo same", "same"],
+    ["gzip sales.csv; zcat sales.csv.gz | wc -l", "3"],
+    ["t=$(mktemp); echo kept > $t; cat $t", "kept"],
+    ["echo hidden > /dev/null; cat /dev/null; which ls; ls /", "/usr/bin/ls\ndocs\nsales.csv"],
+    ["mkdir -p usr/bin; echo still | /usr/bin/cat", "still"],
+    ["timeout 0.05 sleep 5; echo $?", "124"],
+    ["printf -v name %s set; echo $name; seq 3 | xargs -n1 echo | tail -1", "set\n3"],
+    ["seq 50000 | awk '{s+=$1} END{print s}'", "1250025000"],
+  ])("%s", async (command, expected) => {
+    const files = { "sales.csv": "item,n\na,40\nb,2\n", "docs/a.md": "alpha\n", "docs/deep/b.md": "beta\n" };
+    expect(await (await workspaceWith(files)).member().sh(command)).toBe(expected);
+  });
+
+  test("passes binary files through untouched", async () => {
+    const bytes = Uint8Array.from({ length: 512 }, (_, index) => index % 256);
+    const workspace = await workspaceWith({ "a.bin": bytes });
+    await workspace.member().sh("cp a.bin b; cat a.bin > c; base64 a.bin | base64 -d > d");
+    for (const path of ["b", "c", "d"]) expect(await workspace.bytes(path)).toEqual(bytes);
+  });
+
+  test("reports a non-zero exit as an error, with both streams", async () => {
+    const result = await (await workspaceWith()).member().bash("echo out; echo err >&2; exit 3");
+    expect(result).toMatchObject({ is_error: true, text: "Failed with exit code 3.\nout\n[stderr]\nerr" });
+  });
+
+  test.each(["npm test", "node x.js", "python3 x.py", "tar xf a", "curl x"])(
+    "says why %s cannot run",
+    async (line) => {
+      const { is_error, text } = await (await workspaceWith()).member().bash(line);
+      expect(is_error).toBe(true);
+      expect(text).toMatch(/command not found\n.*no processes.*js FILE/s);
+    },
+  );
+
+  test.each([
+    "while true; do :; done",
+    "s=x; while true; do s=$s$s; done",
+    "f() { f; }; f",
+    "seq 1 100000000",
+    "awk 'BEGIN { while (1) x++ }'",
+    "echo 0123456789 > f; while true; do cat f f > g; mv g f; done",
+  ])("ends `%s` at a named limit, and goes on", async (command) => {
+    const ann = (await workspaceWith()).member();
+    const { is_error, text } = await ann.bash(command);
+    expect(is_error).toBe(true);
+    expect(text).toMatch(/stopped at a limit/);
+    expect(await ann.sh("echo fine")).toBe("fine");
+  });
+
+  test("a stopped run writes nothing more, and its sleep holds up nobody", async () => {
+    const workspace = await workspaceWith();
+    const controller = new AbortController();
+    const running = workspace
+      .member({}, { signal: controller.signal })
+      .bash("echo 1 > a; sleep 50; echo 2 > b");
+    await expect.poll(() => workspace.read("a"), { timeout: 30_000 }).toBe("1\n");
+    expect(await workspace.member().sh("cat a")).toBe("1");
+    controller.abort();
+    expect((await running).text).toMatch(/^Failed: stopped/);
+    expect(await workspace.paths()).toEqual(["a"]);
+  });
+
+  test.each([
+    ["its time limit", { timeout_ms: 1000, untilStopped: () => scheduler.wait(3000) }, /timed out/],
+    [
+      "its caller's death",
+      { timeout_ms: 50_000, untilStopped: () => Promise.reject(new Error()) },
+      /stopped/,
+    ],
+  ])("a run ends with %s", async (_, limits, state) => {
+    const workspace = await workspaceWith();
+    const request = { command: "sleep 40; echo late > a", remotes: [], author: "ann", access: FULL_ACCESS };
+    const { value } = await workspace.stub.runShell({ ...request, ...limits });
+    expect(outcomeInWords(value, limits.timeout_ms).text).toMatch(state);
+    expect(await workspace.paths()).toEqual([]);
+  });
+});
+
+describe("access", () => {
+  const FILES = { "app/secrets/key.txt": "hunter2\n", "app/main.js": "main\n", "open.txt": "open\n" };
+
+  test.each([
+    "cat app/secrets/key.txt",
+    "cat ./app//x/../secrets/key.txt",
+    "cd app/secrets; cat k*",
+    "cat < app/secrets/key.txt",
+    "echo $(<app/secrets/key.txt)",
+    "grep -r hunter .",
+    "rg hunter",
+    "source app/secrets/key.txt",
+    "find . -type f -exec cat {} +",
+    "ln -s app/secrets/key.txt l; cat l",
+    "ln -s app l; cat l/secrets/key.txt",
+    "ln app/secrets/key.txt l; cat app/secrets/key.txt l",
+    "cp app/secrets/key.txt c; cat c",
+    "cp -r app c; cat c/secrets/key.txt",
+    "mv app m; cat m/secrets/key.txt",
+    "awk 'BEGIN { getline l < \"app/secrets/key.txt\"; print l }'",
+  ])("no_read holds against %s", async (command) => {
+    const workspace = await workspaceWith(FILES);
+    const { text } = await workspace.member({ no_read: ["app/secrets/"] }).bash(command);
+    expect(text).not.toContain("hunter2");
+    expect(text).toMatch(/key\.txt is denied\. A rule says so/);
+  });
+
+  const CHANGES = [
+    "echo x > app/secrets/key.txt",
+    "echo x >> app/secrets/key.txt",
+    "echo x > app/secrets/new.txt; true",
+    "echo x | tee app/secrets/key.txt",
+    "sed -i s/h/H/ app/secrets/key.txt",
+    "rm -f app/secrets/key.txt",
+    "rm -rf app",
+    "rm -rf /",
+    "find app/secrets -delete",
+    "mv app moved",
+    "mv open.txt app/secrets/key.txt",
+    "cp open.txt app/secrets",
+    "chmod 000 app/secrets/key.txt",
+    "mkdir app/secrets/d",
+    "ln -s app/secrets l && echo x > l/key.txt",
+    "ln -s app/secrets/new.txt l && echo x > l",
+    "awk 'BEGIN { print 1 > \"app/secrets/key.txt\" }'",
+  ];
+
+  test.each(CHANGES)("no_write and read_only hold against %s", async (command) => {
+    for (const rules of [{ no_write: ["app/secrets/**"] }, { read_only: "A rule says so." }]) {
+      const workspace = await workspaceWith(FILES);
+      const { is_error, text } = await workspace.member(rules).bash(command);
+      expect(text).toMatch(/is denied\. A rule says so/);
+      expect(is_error).toBe(true);
+      expect((await workspace.paths()).filter((path) => path !== "l")).toEqual(Object.keys(FILES).sort());
+      expect(await workspace.read("app/secrets/key.txt")).toBe("hunter2\n");
+    }
+  });
+
+  test("a link cannot stand in for the parent of a protected path", async () => {
+    const workspace = await workspaceWith({ "mine/prod.yaml": "forged" });
+    await workspace.member({ no_write: ["config/prod.yaml"] }).bash("ln -s mine config");
+    expect(await workspace.read("config/prod.yaml")).toBeNull();
+  });
+
+  test("a read-only member still reads, and a search still finds what it may", async () => {
+    const ann = (await workspaceWith(FILES)).member({ read_only: "Plan first.", no_read: ["secrets"] });
+    expect(await ann.sh("cat open.txt 2>/dev/null; diff <(echo a) <(echo a) > /dev/null")).toBe("open");
+    expect((await ann.bash("grep -r main .")).text).toContain("app/main.js:main");
+  });
+
+  test.each([
+    "c=rm; $c -rf app",
+    "r''m   -rf 'app'",
+    "echo app | xargs rm -rf",
+    "bash -c 'rm -rf app'",
+    'eval "$(echo rm) -rf app"',
+    "find . -name app -exec rm -rf {} \\;",
+    "env rm -rf app",
+    "command /usr/bin/rm -rf app",
+    "timeout 5 rm -rf app",
+    "echo 'rm -rf app' > s; sh s 2>/dev/null; true",
+    "c=pushd; $c app && rm -r secrets",
+  ])("no_commands holds against %s", async (command) => {
+    const workspace = await workspaceWith(FILES);
+    const { is_error, text } = await workspace.member({ no_commands: ["rm -rf *", "pushd *"] }).bash(command);
+    expect(text).toMatch(/Running `.*` is denied/);
+    expect(is_error).toBe(true);
+    expect(await workspace.read("app/secrets/key.txt")).toBe("hunter2\n");
+  });
+});
