@@ -1,0 +1,18 @@
+export type { TeamConfig } from "../records/config.ts";
+export type { Problem } from "../records/errors.ts";
+export type { LiveEvent, TeamEvent } from "../records/events.ts";
+export type { Job, JobStatus, Wait } from "../records/jobs.ts";
+export type { MessageEnvelope } from "../records/mail.ts";
+export type { TeamMember, Thread } from "../records/members.ts";
+export type { Message } from "../records/messages.ts";
+export type { Page } from "../records/page.ts";
+export type { Decision, RequestRecord, RuntimeTaskState } from "../records/requests.ts";
+export type { TaskRecord } from "../records/tasks.ts";
+export type { TeamStatus } from "../records/team-api.ts";
+export type { Usage } from "../records/usage.ts";
+export { KumiError, type KumiErrorCode } from "./errors.ts";
+export type { StreamEvent, StreamOptions } from "./events.ts";
+export { type ClientOptions, listAll, type PageOptions } from "./http.ts";
+export { endsJob, type NewJob } from "./jobs.ts";
+export { type BundleFiles, Kumi } from "./kumi.ts";
+export type { TeamClient } from "./team.ts";

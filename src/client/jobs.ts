@@ -1,0 +1,81 @@
+import type * as z from "zod";
+import type { Job, JobSpec, JobStatus, Steering } from "../records/jobs.ts";
+import type { Page } from "../records/page.ts";
+import { type Patience, RETRY_FOR_MS, retrying } from "./backoff.ts";
+import { Events, type StreamEvent, type StreamOptions } from "./events.ts";
+import { type Http, type PageOptions, path } from "./http.ts";
+
+/** Proxies commonly drop a request that is silent for a minute. */
+const LONG_POLL_SECONDS = 50;
+
+export type NewJob = z.input<typeof JobSpec>;
+
+export interface CreateOptions extends Patience {
+  /** The same key gives the same job. Default: a new key, which makes this call's own retries safe. */
+  idempotencyKey?: string;
+}
+
+/** Whether this is the last event of a job. */
+export function endsJob({ type }: StreamEvent): boolean {
+  return /^job\.(completed|incomplete|failed|cancelled)$/.test(type);
+}
+
+export class Jobs {
+  readonly #http: Http;
+
+  constructor(http: Http) {
+    this.#http = http;
+  }
+
+  /** Opens a job, and returns as soon as it is accepted. */
+  create(job: NewJob | string, options: CreateOptions = {}): Promise<Job> {
+    const json = typeof job === "string" ? { content: job } : job;
+    const headers = { "idempotency-key": options.idempotencyKey ?? crypto.randomUUID() };
+    return retrying(
+      () => this.#http.json("POST", "/jobs", { json, headers, signal: options.signal }),
+      options,
+    );
+  }
+
+  /** Returns the job once it has ended or needs a person. */
+  async wait(id: string, options: Patience = {}): Promise<Job> {
+    const call = { query: { wait: LONG_POLL_SECONDS }, signal: options.signal };
+    for (;;) {
+      const job = await retrying(() => this.#http.json<Job>("GET", path`/jobs/${id}`, call), options);
+      if (job.status !== "running") return job;
+    }
+  }
+
+  /** Opens a job and waits for it. A job that fails is returned, not thrown: read its `status`. */
+  async run(job: NewJob | string, options: CreateOptions = {}): Promise<Job> {
+    return this.wait((await this.create(job, options)).id, options);
+  }
+
+  /** The job's events, up to and including its last. */
+  async *follow(id: string, options: Omit<StreamOptions, "job_id"> = {}): AsyncGenerator<StreamEvent> {
+    // A stream for a job that does not exist would wait for ever.
+    await retrying(() => this.get(id), options);
+    const events = new Events(this.#http).stream({ retryForMs: RETRY_FOR_MS, ...options, job_id: id });
+    for await (const event of events) {
+      yield event;
+      if (endsJob(event)) return;
+    }
+  }
+
+  get(id: string): Promise<Job> {
+    return this.#http.get(path`/jobs/${id}`);
+  }
+
+  list(query?: PageOptions & { status?: JobStatus; thread?: string }): Promise<Page<Job>> {
+    return this.#http.get("/jobs", query);
+  }
+
+  /** Sends a correction to a job that is still open. */
+  steer(id: string, steering: Steering): Promise<Job> {
+    return this.#http.json("POST", path`/jobs/${id}/messages`, { json: steering });
+  }
+
+  cancel(id: string): Promise<Job> {
+    return this.#http.json("POST", path`/jobs/${id}/cancel`);
+  }
+}

@@ -1,0 +1,121 @@
+import type { JsonObject } from "../records/ids.ts";
+import type { Page } from "../records/page.ts";
+import type {
+  ApiKey,
+  DeadLetter,
+  NewKey,
+  Rotation,
+  SecretRecord,
+  TeamSummary,
+  Tenant,
+  TenantChange,
+  UsageTotal,
+} from "../records/tenants.ts";
+import { type ClientOptions, Http, type PageOptions, path } from "./http.ts";
+import { TeamClient } from "./team.ts";
+
+/** The files of a skill or plugin, by path. */
+export type BundleFiles = Record<string, string | { base64: string }>;
+
+/** Days are UTC, such as "2026-12-25". `group_by` is a comma-separated choice of day, team, model and tenant. */
+export type UsageQuery = PageOptions & { from?: string; to?: string; group_by?: string };
+
+/** Skills and plugins are stored alike. */
+class Bundles {
+  readonly #http: Http;
+
+  constructor(options: ClientOptions, prefix: string) {
+    this.#http = new Http(options, prefix);
+  }
+
+  list(query?: PageOptions): Promise<Page<JsonObject>> {
+    return this.#http.get("", query);
+  }
+
+  get(name: string): Promise<JsonObject> {
+    return this.#http.get(path`/${name}`);
+  }
+
+  save(name: string, files: BundleFiles): Promise<JsonObject> {
+    return this.#http.json("PUT", path`/${name}`, { json: { files } });
+  }
+
+  delete(name: string): Promise<void> {
+    return this.#http.delete(path`/${name}`);
+  }
+}
+
+/**
+ * A client for Kumi's HTTP API, for browsers, Workers and Node.
+ *
+ * @example
+ * const team = new Kumi({ url, key }).team("support");
+ * const job = await team.jobs.run("Summarise this week's tickets.");
+ */
+export class Kumi {
+  /** For any route that has no method here. */
+  readonly http: Http;
+  readonly skills: Bundles;
+  readonly plugins: Bundles;
+  readonly #options: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    this.#options = options;
+    this.http = new Http(options, "/v1");
+    this.skills = new Bundles(options, "/v1/skills");
+    this.plugins = new Bundles(options, "/v1/plugins");
+  }
+
+  team(name: string): TeamClient {
+    return new TeamClient(this.#options, name);
+  }
+
+  usage(query?: UsageQuery): Promise<Page<UsageTotal>> {
+    return this.http.get("/usage", query);
+  }
+
+  readonly teams = {
+    list: (query?: PageOptions): Promise<Page<TeamSummary>> => this.http.get("/teams", query),
+  };
+
+  readonly keys = {
+    list: (query?: PageOptions): Promise<Page<ApiKey>> => this.http.get("/keys", query),
+    create: (json: NewKey): Promise<ApiKey & { key: string }> => this.http.json("POST", "/keys", { json }),
+    delete: (id: string): Promise<void> => this.http.delete(path`/keys/${id}`),
+  };
+
+  readonly secrets = {
+    list: (query?: PageOptions): Promise<Page<SecretRecord>> => this.http.get("/secrets", query),
+    set: (name: string, value: string): Promise<SecretRecord> =>
+      this.http.json("PUT", path`/secrets/${name}`, { json: { value } }),
+    delete: (name: string): Promise<void> => this.http.delete(path`/secrets/${name}`),
+  };
+
+  /** These need the admin token. */
+  readonly tenants = {
+    list: (query?: PageOptions): Promise<Page<Tenant>> => this.http.get("/tenants", query),
+    get: (id: string): Promise<Tenant> => this.http.get(path`/tenants/${id}`),
+    /** `api_key` comes only when the tenant is new. */
+    save: (id: string, json: TenantChange = {}): Promise<Tenant & { api_key?: string }> =>
+      this.http.json("PUT", path`/tenants/${id}`, { json }),
+    /** A large tenant takes several requests, each of which erases some of its teams. */
+    delete: async (id: string): Promise<void> => {
+      for (let isErased = false; !isErased; ) {
+        const response = await this.http.send("DELETE", path`/tenants/${id}`);
+        await response.body?.cancel();
+        isErased = response.status !== 202;
+      }
+    },
+  };
+
+  /** These need the admin token. */
+  readonly admin = {
+    rotateSecrets: (): Promise<Rotation> => this.http.json("POST", "/admin/secrets/rotate"),
+    deadLetters: (query?: PageOptions): Promise<Page<DeadLetter>> =>
+      this.http.get("/admin/dead-letters", query),
+    replayDeadLetter: async (id: string): Promise<void> => {
+      await (await this.http.send("POST", path`/admin/dead-letters/${id}/replay`)).body?.cancel();
+    },
+    deleteDeadLetter: (id: string): Promise<void> => this.http.delete(path`/admin/dead-letters/${id}`),
+  };
+}

@@ -1,0 +1,155 @@
+import type * as z from "zod";
+import type { TeamConfig } from "../records/config.ts";
+import type { JsonObject } from "../records/ids.ts";
+import type { MessageEnvelope } from "../records/mail.ts";
+import type { NewMember, TeamMember, Thread } from "../records/members.ts";
+import type { MemberPrompt, Message } from "../records/messages.ts";
+import type { Page } from "../records/page.ts";
+import type { Decision, RequestRecord, RequestStatus, RuntimeTaskState } from "../records/requests.ts";
+import type { NewTask, TaskEdit, TaskRecord, TaskStatus } from "../records/tasks.ts";
+import type { TeamStatus } from "../records/team-api.ts";
+import type { AppliedTeam, TeamRecord } from "../records/tenants.ts";
+import type { ScheduleConfig } from "../records/triggers.ts";
+import { Events } from "./events.ts";
+import { type Call, type ClientOptions, Http, type PageOptions, path, segment } from "./http.ts";
+import { Jobs } from "./jobs.ts";
+
+type InThread = { thread?: string };
+type Filter = PageOptions & InThread & { job_id?: string };
+type InWorktree = { worktree?: string };
+type MemoryOwner = { member?: string; user?: string };
+
+function filePath(file: string): string {
+  return `/files/${file.split("/").map(segment).join("/")}`;
+}
+
+/** Everything under `/v1/teams/{team}`. */
+export class TeamClient {
+  readonly name: string;
+  /** For any route that has no method here. */
+  readonly http: Http;
+  readonly jobs: Jobs;
+  readonly events: Events;
+
+  constructor(options: ClientOptions, name: string) {
+    this.name = name;
+    this.http = new Http(options, path`/v1/teams/${name}`);
+    this.jobs = new Jobs(this.http);
+    this.events = new Events(this.http);
+  }
+
+  /** Creates or updates the team, from the text of a team file or from its value. */
+  apply(file: string | z.input<typeof TeamConfig>, query?: { dry_run?: boolean }): Promise<AppliedTeam> {
+    const content: Call =
+      typeof file === "string"
+        ? { body: file, headers: { "content-type": "application/yaml" } }
+        : { json: file };
+    return this.http.json("PUT", "", { ...content, query });
+  }
+
+  get(): Promise<TeamRecord> {
+    return this.http.get("");
+  }
+
+  delete(): Promise<void> {
+    return this.http.delete("");
+  }
+
+  status(query?: InThread): Promise<TeamStatus> {
+    return this.http.get("/status", query);
+  }
+
+  readonly threads = {
+    list: (query?: PageOptions): Promise<Page<Thread>> => this.http.get("/threads", query),
+    delete: (key: string): Promise<void> => this.http.delete(path`/threads/${key}`),
+  };
+
+  readonly members = {
+    list: (query?: PageOptions & InThread): Promise<Page<TeamMember>> => this.http.get("/members", query),
+    get: (name: string, query?: InThread): Promise<TeamMember> =>
+      this.http.get(path`/members/${name}`, query),
+    add: (json: NewMember, query?: InThread): Promise<TeamMember> =>
+      this.http.json("POST", "/members", { json, query }),
+    stop: (name: string, query?: InThread): Promise<TeamMember> =>
+      this.http.json("POST", path`/members/${name}/stop`, { query }),
+    messages: (name: string, query?: PageOptions & InThread): Promise<Page<Message>> =>
+      this.http.get(path`/members/${name}/messages`, query),
+    inbox: (name: string, query?: PageOptions & InThread): Promise<Page<MessageEnvelope>> =>
+      this.http.get(path`/members/${name}/inbox`, query),
+    prompt: (name: string, query?: InThread): Promise<MemberPrompt> =>
+      this.http.get(path`/members/${name}/prompt`, query),
+  };
+
+  readonly tasks = {
+    list: (query?: Filter & { status?: TaskStatus }): Promise<Page<TaskRecord>> =>
+      this.http.get("/tasks", query),
+    get: (id: string): Promise<TaskRecord> => this.http.get(path`/tasks/${id}`),
+    create: (json: NewTask, query?: InThread): Promise<TaskRecord> =>
+      this.http.json("POST", "/tasks", { json, query }),
+    edit: (id: string, json: TaskEdit): Promise<TaskRecord> =>
+      this.http.json("PATCH", path`/tasks/${id}`, { json }),
+  };
+
+  readonly requests = {
+    list: (query?: Filter & { status?: RequestStatus }): Promise<Page<RequestRecord>> =>
+      this.http.get("/requests", query),
+    get: (id: string): Promise<RequestRecord> => this.http.get(path`/requests/${id}`),
+    decide: (id: string, json: Decision): Promise<RequestRecord> =>
+      this.http.json("POST", path`/requests/${id}/decision`, { json }),
+  };
+
+  readonly runtimeTasks = {
+    list: (query?: Filter): Promise<Page<RuntimeTaskState>> => this.http.get("/runtime-tasks", query),
+    output: async (id: string): Promise<string> =>
+      (await this.http.send("GET", path`/runtime-tasks/${id}/output`)).text(),
+  };
+
+  readonly files = {
+    list: (query?: PageOptions & InWorktree): Promise<Page<FileEntry>> => this.http.get("/files", query),
+    /** The response's body is the file. */
+    read: (file: string, query?: InWorktree): Promise<Response> =>
+      this.http.send("GET", filePath(file), { query }),
+    write: (file: string, body: Call["body"], query?: InWorktree): Promise<FileEntry> =>
+      this.http.json("PUT", filePath(file), { body, query }),
+    delete: (file: string, query?: InWorktree): Promise<void> => this.http.delete(filePath(file), query),
+  };
+
+  readonly worktrees = {
+    list: (query?: PageOptions): Promise<Page<JsonObject>> => this.http.get("/worktrees", query),
+  };
+
+  readonly memory = {
+    list: (query?: PageOptions & MemoryOwner & { q?: string }): Promise<Page<JsonObject>> =>
+      this.http.get("/memory", query),
+    save: (
+      scope: string,
+      key: string,
+      entry: MemoryOwner & { value: string; reason?: string },
+    ): Promise<JsonObject> => {
+      const { member, user, ...json } = entry;
+      return this.http.json("PUT", path`/memory/${scope}/${key}`, { json, query: { member, user } });
+    },
+    delete: (scope: string, key: string, query?: MemoryOwner): Promise<void> =>
+      this.http.delete(path`/memory/${scope}/${key}`, query),
+    candidates: (query?: PageOptions): Promise<Page<JsonObject>> =>
+      this.http.get("/memory-candidates", query),
+  };
+
+  readonly schedules = {
+    list: (query?: PageOptions): Promise<Page<JsonObject>> => this.http.get("/schedules", query),
+    get: (name: string): Promise<JsonObject> => this.http.get(path`/schedules/${name}`),
+    save: (name: string, json: Omit<z.input<typeof ScheduleConfig>, "name">): Promise<JsonObject> =>
+      this.http.json("PUT", path`/schedules/${name}`, { json }),
+    run: (name: string): Promise<JsonObject> => this.http.json("POST", path`/schedules/${name}/run`),
+    delete: (name: string): Promise<void> => this.http.delete(path`/schedules/${name}`),
+  };
+
+  readonly mcp = {
+    list: (): Promise<Page<JsonObject>> => this.http.get("/mcp"),
+  };
+}
+
+export interface FileEntry {
+  path: string;
+  size: number;
+}
