@@ -6,6 +6,8 @@ import { type Path, refusalOfFaults } from "./problems.ts";
 /** How much of a too-deep path an error shows. */
 const SHOWN_DEPTH = 4;
 
+export const TOO_DEEP = `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`;
+
 /** Reads JSON that came from outside. See `cleanJson`. */
 export function parseJson(text: string): unknown {
   try {
@@ -24,12 +26,7 @@ export function cleanJson(value: unknown, path: Path = []): unknown {
   if (typeof value === "string") return value.toWellFormed();
   if (typeof value === "number" && !Number.isFinite(value)) refuse(path, "Must be a finite number.");
   if (typeof value !== "object" || value === null) return value;
-  if (path.length >= INPUT_LIMITS.jsonDepth) {
-    refuse(
-      path.slice(0, SHOWN_DEPTH),
-      `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`,
-    );
-  }
+  if (path.length >= INPUT_LIMITS.jsonDepth) refuse(path.slice(0, SHOWN_DEPTH), TOO_DEEP);
   if (Array.isArray(value)) return value.map((item, index) => cleanJson(item, [...path, index]));
   const entries = Object.entries(value).map(([written, item]) => {
     const key = written.toWellFormed();

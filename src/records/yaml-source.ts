@@ -13,7 +13,7 @@ import {
   type YAMLError,
 } from "yaml";
 import { messageOf, type Problem, Refusal } from "./errors.ts";
-import { cleanJson } from "./json.ts";
+import { cleanJson, TOO_DEEP } from "./json.ts";
 import { INPUT_LIMITS } from "./limits.ts";
 import { formatPath, type Path, refusalOf } from "./problems.ts";
 import { clip } from "./text.ts";
@@ -38,16 +38,7 @@ export class YamlSource {
   #aliases = 0;
 
   constructor(text: string) {
-    refuseTooManyTokens(text);
-    this.#document = parseDocument(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), {
-      lineCounter: this.#lines,
-      schema: "core",
-      merge: true,
-      resolveKnownTags: false,
-      prettyErrors: false,
-      // The parser's own check takes quadratic time.
-      uniqueKeys: false,
-    });
+    this.#document = parse(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), this.#lines);
     const [error] = [...this.#document.errors, ...this.#document.warnings.filter(isUnknownTag)];
     if (error) throw refusalOf([{ path: "", message: explain(error), ...this.#at(error.pos[0]) }]);
     this.#inspect(this.#document.contents, []);
@@ -89,7 +80,10 @@ export class YamlSource {
       this.#refuse(node, path, "With its aliases written out, the file is over 1 MB. Repeat less.");
     }
     if ((isMap(node) || isSeq(node)) && path.length >= INPUT_LIMITS.jsonDepth) {
-      this.#refuse(node, [], `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`);
+      this.#refuse(node, [], TOO_DEEP);
+    }
+    if (isScalar(node) && typeof node.value === "number" && !Number.isFinite(node.value)) {
+      this.#refuse(node, path, "Must be a finite number.");
     }
     if (isMap(node)) this.#inspectPairs(node.items, path);
     if (isSeq(node)) for (const [index, item] of node.items.entries()) this.#inspect(item, [...path, index]);
@@ -135,6 +129,24 @@ export class YamlSource {
   }
 }
 
+function parse(text: string, lineCounter: LineCounter): Document {
+  refuseTooManyTokens(text);
+  try {
+    return parseDocument(text, {
+      lineCounter,
+      schema: "core",
+      merge: true,
+      resolveKnownTags: false,
+      prettyErrors: false,
+      // The parser's own check takes quadratic time.
+      uniqueKeys: false,
+    });
+  } catch (error) {
+    // Thousands of nested blocks overflow the parser's stack.
+    throw error instanceof RangeError ? refusalOf([{ path: "", message: TOO_DEEP }]) : error;
+  }
+}
+
 function keyOf({ key }: Pair): string | null {
   return isScalar(key) ? String(key.value) : null;
 }
@@ -146,9 +158,7 @@ function isUnknownTag(warning: YAMLError): boolean {
 
 function explain(error: YAMLError): string {
   if (error.code === "MULTIPLE_DOCS") return "The file holds several YAML documents. Keep one.";
-  if (error.code === "RESOURCE_EXHAUSTION") {
-    return `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`;
-  }
+  if (error.code === "RESOURCE_EXHAUSTION") return TOO_DEEP;
   const cause = clip(error.message, PARSER_MESSAGE_CHARACTERS);
   return `Not valid YAML or JSON: ${cause}. Check the indentation, and quote text that has : # * ! or { in it.`;
 }

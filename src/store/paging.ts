@@ -1,5 +1,4 @@
-import { Refusal } from "../records/errors.ts";
-import { mapPage, type Page, type PageQuery, takePage } from "../records/page.ts";
+import { mapPage, numericCursor, type Page, type PageQuery, takePage } from "../records/page.ts";
 
 /** The SQL parts are code. Whatever a caller wrote goes in `values`, for the `?`s of `where`. */
 export interface Selection {
@@ -16,22 +15,15 @@ export async function selectPage<Row>(
   query: PageQuery,
 ): Promise<Page<Row>> {
   const { table, columns, where = "TRUE", values = [] } = selection;
-  const ascending = query.order === "asc";
-  const start = numericCursor(query.cursor) ?? (ascending ? 0 : Number.MAX_SAFE_INTEGER);
+  const { after, direction, start } = numericCursor(query);
   const { results } = await db
     .prepare(
       `SELECT rowid AS page_position, ${columns} FROM ${table}
-       WHERE (${where}) AND rowid ${ascending ? ">" : "<"} ?
-       ORDER BY rowid ${ascending ? "ASC" : "DESC"} LIMIT ?`,
+       WHERE (${where}) AND rowid ${after} ?
+       ORDER BY rowid ${direction} LIMIT ?`,
     )
     .bind(...values, start, query.limit + 1)
     .all<Row & { page_position: number }>();
   const page = takePage(results, query.limit, (row) => row.page_position);
   return mapPage(page, ({ page_position: _, ...row }) => row as Row);
-}
-
-export function numericCursor(cursor: string | undefined): number | null {
-  if (!cursor) return null;
-  if (/^\d{1,15}$/.test(cursor)) return Number(cursor);
-  throw new Refusal("invalid_request", "cursor: Pass the next_cursor of the page before, unchanged.");
 }

@@ -1,9 +1,8 @@
 import type { TeamIdentity } from "../records/ids.ts";
 import { TEAM_LIMITS } from "../records/limits.ts";
-import type { Page, PageQuery } from "../records/page.ts";
+import { numericCursor, type Page, type PageQuery } from "../records/page.ts";
 import type { UsageGroup, UsageTotal } from "../records/tenants.ts";
 import type { DailyUsage } from "../records/usage.ts";
-import { numericCursor } from "./paging.ts";
 
 const COUNTS = [
   "model_calls",
@@ -72,7 +71,7 @@ export async function listUsage(
 ): Promise<Page<UsageTotal>> {
   const groups = [...new Set(query.group_by)];
   const direction = query.order === "asc" ? "ASC" : "DESC";
-  const offset = numericCursor(query.cursor) ?? 0;
+  const offset = numericCursor({ ...query, order: "asc" }).start;
   const { results } = await db
     .prepare(
       `SELECT ${groups.join(", ")}, ${COUNTS.map((count) => `sum(${count}) AS ${count}`).join(", ")},

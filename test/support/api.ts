@@ -1,4 +1,6 @@
+import { createExecutionContext } from "cloudflare:test";
 import { env, exports } from "cloudflare:workers";
+import { app } from "../../src/api/app.ts";
 import { newId } from "../../src/records/ids.ts";
 
 export const ORIGIN = "https://kumi.test";
@@ -6,6 +8,11 @@ export const ORIGIN = "https://kumi.test";
 function encode(body) {
   const isRaw = typeof body === "string" || body instanceof Uint8Array || body instanceof ReadableStream;
   return isRaw ? body : JSON.stringify(body);
+}
+
+function send(bindings, url, init) {
+  if (!bindings) return exports.default.fetch(url, init);
+  return app.fetch(new Request(url, init), { ...env, ...bindings }, createExecutionContext());
 }
 
 function parseOrUndefined(text) {
@@ -20,9 +27,9 @@ function parseOrUndefined(text) {
  * A client of the Worker's real fetch handler, for the paths below `base`. `fetch` gives the Response, `raw`
  * gives any reply read whole, and the rest give the JSON of a 2xx or throw. Text and bytes are sent as they are.
  */
-export function client(base = "", key = undefined, defaultHeaders = {}) {
+export function client(base = "", key = undefined, defaultHeaders = {}, bindings = undefined) {
   const fetch = (method, path = "", body = undefined, headers = {}) =>
-    exports.default.fetch(ORIGIN + base + path, {
+    send(bindings, ORIGIN + base + path, {
       method,
       redirect: "manual",
       headers: { ...(key && { authorization: `Bearer ${key}` }), ...defaultHeaders, ...headers },
@@ -66,9 +73,11 @@ export function client(base = "", key = undefined, defaultHeaders = {}) {
       return items;
     },
     /** The same caller, further down: `tenant.at("/teams/crew")`. */
-    at: (path) => client(base + path, key, defaultHeaders),
+    at: (path) => client(base + path, key, defaultHeaders, bindings),
     /** The same place, with another key or none. */
-    as: (otherKey) => client(base, otherKey),
+    as: (otherKey) => client(base, otherKey, {}, bindings),
+    /** The same caller, on a deployment with some bindings replaced. */
+    on: (replaced) => client(base, key, defaultHeaders, replaced),
   };
 }
 
@@ -94,4 +103,39 @@ export async function newTeam(file = {}, { tenant = undefined, name = "crew" } =
     .bind(owner.id, name)
     .first("id");
   return { ...api, tenant: owner, identity: { tenant: owner.id, team: name, team_id } };
+}
+
+async function* framesIn(reader) {
+  let text = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const frames = (text + chunk.value).split("\n\n");
+    text = frames.pop();
+    for (const frame of frames) {
+      const fields = Object.fromEntries(frame.split("\n").map((line) => line.split(/: (.*)/s)));
+      if (fields.data) yield { id: fields.id, event: fields.event, data: JSON.parse(fields.data) };
+    }
+  }
+}
+
+/** Opens a team's event stream. `through(type)` gives the frames up to the next of that type, or to the end. */
+export async function readEvents(team, query = "", headers = {}) {
+  const response = await team.fetch("GET", `/events${query}`, undefined, {
+    accept: "text/event-stream",
+    ...headers,
+  });
+  if (!response.ok) throw new Error(`The stream gave ${response.status}: ${await response.text()}`);
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const frames = framesIn(reader);
+  return {
+    async through(type) {
+      const taken = [];
+      while (taken.at(-1)?.event !== type) {
+        const { done, value } = await frames.next();
+        if (done) break;
+        taken.push(value);
+      }
+      return taken;
+    },
+    close: () => reader.cancel(),
+  };
 }
