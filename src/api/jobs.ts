@@ -1,18 +1,23 @@
 import { sha256Hex } from "../platform/digest.ts";
-import { Refusal, Unreachable } from "../records/errors.ts";
+import type { Env } from "../platform/env.ts";
+import { type Problem, Refusal, Unreachable } from "../records/errors.ts";
 import type { Job, JobSpec } from "../records/jobs.ts";
 import { canonicalJson } from "../records/json.ts";
 import { SECOND } from "../records/limits.ts";
+import { FULL_ACCESS } from "../records/permissions.ts";
 import { refusalOf } from "../records/problems.ts";
 import type { JobOpening } from "../records/team-api.ts";
-import type { TeamHandle } from "./objects.ts";
+import { callWithRetries, type TeamHandle, teamHandle } from "./objects.ts";
 
 const IDEMPOTENCY_KEY_CHARACTERS = 255;
 
 /** Opens a job that came by the API, or gives the one that its idempotency key opened before. */
-export async function openJob(team: TeamHandle, spec: JobSpec, key: string | null): Promise<Job> {
+export async function openJob(env: Env, teamId: string, spec: JobSpec, key: string | null): Promise<Job> {
+  const team = teamHandle(env, teamId);
   refuseToolDeliveries(spec);
   const idempotency = key ? await idempotencyOf(key, spec) : undefined;
+  const problems = await checkAttachments(env, teamId, spec.attachments);
+  if (problems.length > 0) throw refusalOf(problems);
   const opening: JobOpening = { spec, origin: { type: "api" }, idempotency };
   // Without a key, a second attempt could open a second job.
   return team[idempotency ? "retrying" : "once"]((it) => it.openJob(opening));
@@ -38,6 +43,20 @@ function refuseToolDeliveries(spec: JobSpec): void {
   if (index === -1) return;
   const message = "A tool delivery may be written only in the team file. Use slack_channel here.";
   throw refusalOf([{ path: `deliver[${index}].tool`, message }]);
+}
+
+/** One at a time, since each is read whole. */
+async function checkAttachments(env: Env, teamId: string, paths: string[]): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const [index, path] of paths.entries()) {
+    try {
+      await callWithRetries(() => env.WORKSPACE.getByName(teamId).readAttachment(path, FULL_ACCESS));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      problems.push({ path: `attachments[${index}]`, message: error.message });
+    }
+  }
+  return problems;
 }
 
 async function idempotencyOf(key: string, spec: JobSpec): Promise<NonNullable<JobOpening["idempotency"]>> {

@@ -71,7 +71,7 @@ export async function listUsage(
 ): Promise<Page<UsageTotal>> {
   const groups = [...new Set(query.group_by)];
   const direction = query.order === "asc" ? "ASC" : "DESC";
-  const offset = numericCursor({ ...query, order: "asc" }).start;
+  const offset = query.cursor === undefined ? 0 : numericCursor(query).start;
   const { results } = await db
     .prepare(
       `SELECT ${groups.join(", ")}, ${COUNTS.map((count) => `sum(${count}) AS ${count}`).join(", ")},

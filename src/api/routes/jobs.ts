@@ -26,9 +26,9 @@ export const jobRoutes: Route[] = [
     headers: { "Idempotency-Key": "The same key gives the same job, or 409 with another body." },
     body: jsonBody(JobSpec.extend(threadField)),
     replies: { 200: Job, 202: Job },
-    async handle({ request, team, query, body }) {
+    async handle({ env, request, identity, team, query, body }) {
       const spec = { ...body, thread: body.thread ?? query.thread };
-      const opened = await openJob(team, spec, request.headers.get("idempotency-key"));
+      const opened = await openJob(env, identity.team_id, spec, request.headers.get("idempotency-key"));
       if (query.wait === 0) return json(opened, 202);
       // The job is accepted whatever becomes of the wait, so its caller must learn its id.
       const job = await awaitJob(team, opened.id, query.wait).catch((error: unknown) => {
