@@ -5,11 +5,16 @@ import { type Path, refusalOfFaults } from "./problems.ts";
 
 /** How much of a too-deep path an error shows. */
 const SHOWN_DEPTH = 4;
+/** Parsed, a value takes far more memory than its text: 25 MB of `[],` would not fit in 128 MB. */
+const MOST_VALUES = 200_000;
 
 export const TOO_DEEP = `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`;
 
 /** Reads JSON that came from outside. See `cleanJson`. */
 export function parseJson(text: string): unknown {
+  if (countValues(text) > MOST_VALUES) {
+    throw new Refusal("too_large", `A body holds at most ${MOST_VALUES} JSON values. Send fewer.`);
+  }
   try {
     return cleanJson(JSON.parse(text));
   } catch (error) {
@@ -41,6 +46,19 @@ export function canonicalJson(value: unknown): string {
     if (!isJsonObject(item)) return item;
     return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
   });
+}
+
+/** About how many values the text holds, without parsing it. */
+function countValues(text: string): number {
+  let count = 0;
+  let inString = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === "\\") index++;
+    else if (character === '"') inString = !inString;
+    else if (!inString && (character === "," || character === "[" || character === "{")) count++;
+  }
+  return count;
 }
 
 function refuse(path: Path, message: string): never {
