@@ -10,6 +10,7 @@ export type { Decision, RequestRecord, RuntimeTaskState } from "../records/reque
 export type { TaskRecord } from "../records/tasks.ts";
 export type { TeamStatus } from "../records/team-api.ts";
 export type { Usage } from "../records/usage.ts";
+export type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 export { KumiError, type KumiErrorCode } from "./errors.ts";
 export type { StreamEvent, StreamOptions } from "./events.ts";
 export { type ClientOptions, listAll, type PageOptions } from "./http.ts";

@@ -113,9 +113,8 @@ export class Kumi {
     rotateSecrets: (): Promise<Rotation> => this.http.json("POST", "/admin/secrets/rotate"),
     deadLetters: (query?: PageOptions): Promise<Page<DeadLetter>> =>
       this.http.get("/admin/dead-letters", query),
-    replayDeadLetter: async (id: string): Promise<void> => {
-      await (await this.http.send("POST", path`/admin/dead-letters/${id}/replay`)).body?.cancel();
-    },
+    replayDeadLetter: (id: string): Promise<DeadLetter> =>
+      this.http.json("POST", path`/admin/dead-letters/${id}/replay`),
     deleteDeadLetter: (id: string): Promise<void> => this.http.delete(path`/admin/dead-letters/${id}`),
   };
 }

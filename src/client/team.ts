@@ -10,6 +10,7 @@ import type { NewTask, TaskEdit, TaskRecord, TaskStatus } from "../records/tasks
 import type { TeamStatus } from "../records/team-api.ts";
 import type { AppliedTeam, TeamRecord } from "../records/tenants.ts";
 import type { ScheduleConfig } from "../records/triggers.ts";
+import type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 import { Events } from "./events.ts";
 import { type Call, type ClientOptions, Http, type PageOptions, path, segment } from "./http.ts";
 import { Jobs } from "./jobs.ts";
@@ -105,17 +106,17 @@ export class TeamClient {
   };
 
   readonly files = {
-    list: (query?: PageOptions & InWorktree): Promise<Page<FileEntry>> => this.http.get("/files", query),
+    list: (query?: PageOptions & InWorktree): Promise<Page<FileRecord>> => this.http.get("/files", query),
     /** The response's body is the file. */
     read: (file: string, query?: InWorktree): Promise<Response> =>
       this.http.send("GET", filePath(file), { query }),
-    write: (file: string, body: Call["body"], query?: InWorktree): Promise<FileEntry> =>
+    write: (file: string, body: Call["body"], query?: InWorktree): Promise<FileRecord> =>
       this.http.json("PUT", filePath(file), { body, query }),
     delete: (file: string, query?: InWorktree): Promise<void> => this.http.delete(filePath(file), query),
   };
 
   readonly worktrees = {
-    list: (query?: PageOptions): Promise<Page<JsonObject>> => this.http.get("/worktrees", query),
+    list: (query?: PageOptions): Promise<Page<WorktreeRecord>> => this.http.get("/worktrees", query),
   };
 
   readonly memory = {
@@ -147,9 +148,4 @@ export class TeamClient {
   readonly mcp = {
     list: (): Promise<Page<JsonObject>> => this.http.get("/mcp"),
   };
-}
-
-export interface FileEntry {
-  path: string;
-  size: number;
 }

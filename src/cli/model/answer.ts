@@ -21,6 +21,8 @@ export interface Reply {
   stop_reason?: string;
   stop_details?: JsonObject;
   usage?: Record<string, unknown>;
+  /** False leaves out the thinking block. */
+  thinks?: boolean;
   /** Spoils the stream before its last block closes: it ends early, goes silent, or sends an error event. */
   interrupt?: "cut" | "stall" | Pick<ApiError, "type" | "message">;
 }
@@ -61,7 +63,7 @@ export function composeMessage(turn: Turn, reply: Reply): AssistantMessage {
     type: "message",
     role: "assistant",
     model: turn.body.model,
-    content: said.length > 0 ? [thinking, ...said] : [],
+    content: said.length > 0 && reply.thinks !== false ? [thinking, ...said] : said,
     stop_reason: reply.stop_reason ?? (hasCall ? "tool_use" : "end_turn"),
     stop_details: reply.stop_details ?? null,
     stop_sequence: null,

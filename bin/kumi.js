@@ -1,0 +1,15 @@
+#!/usr/bin/env node
+import { fileURLToPath } from "node:url";
+import { handOver, isCheckout, prepare } from "./launcher.js";
+
+// Node strips types only outside node_modules, so an installed package runs the compiled files.
+const main = new URL(isCheckout ? "../src/cli/main.ts" : "../dist/cli/main.js", import.meta.url);
+const node = await prepare();
+
+if (node === process.execPath) {
+  await import(main);
+} else {
+  // The channel carries nothing. Its closing tells the command that this process was killed.
+  const stdio = ["inherit", "inherit", "inherit", "ipc"];
+  handOver(node, [fileURLToPath(main), ...process.argv.slice(2)], { stdio });
+}

@@ -1,0 +1,109 @@
+// Makes a fresh clone ready to run. This is plain JavaScript with no dependencies, because it runs first,
+// on whatever Node the machine has.
+import { spawn, spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { constants, homedir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { withLock } from "./lock.js";
+
+const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+const LOCKFILE = join(ROOT, "package-lock.json");
+const PARENT_CHECK_MS = 250;
+const NEEDS_SHELL = process.platform === "win32";
+
+/** npm leaves the lockfile out of a package. */
+export const isCheckout = existsSync(LOCKFILE);
+
+const NO_TELEMETRY = {
+  WRANGLER_SEND_METRICS: "false",
+  WRANGLER_SEND_ERROR_REPORTS: "false",
+  WRANGLER_HIDE_BANNER: "true",
+  CLOUDFLARE_CF_FETCH_ENABLED: "false",
+};
+
+function stop(message) {
+  console.error(`kumi: ${message}`);
+  process.exit(1);
+}
+
+/** Runs a set-up step with its output on stderr, which keeps stdout for results. */
+function succeeds(command, args) {
+  return spawnSync(command, args, { cwd: ROOT, stdio: ["ignore", 2, 2], shell: NEEDS_SHELL }).status === 0;
+}
+
+async function findNode() {
+  const [major, minor] = process.versions.node.split(".").map(Number);
+  if (major >= 24 || (major === 22 && minor >= 19)) return process.execPath;
+
+  const folder = join(homedir(), ".cache", "kumi", "node-24");
+  const node = join(folder, "bin", "node");
+  const unfinished = `${folder}.unfinished`;
+  const advice = `Node ${process.versions.node} is too old. Install Node 24 from https://nodejs.org, and run this again.`;
+  await withLock(folder, () => {
+    if (existsSync(node) && !existsSync(unfinished)) return;
+    if (spawnSync("micromamba", ["--version"]).status !== 0) stop(advice);
+    console.error(
+      `Node ${process.versions.node} is too old, so micromamba is fetching Node 24 into ${folder}.`,
+    );
+    mkdirSync(dirname(folder), { recursive: true });
+    writeFileSync(unfinished, "");
+    rmSync(folder, { recursive: true, force: true });
+    if (!succeeds("micromamba", ["create", "-y", "-q", "-p", folder, "-c", "conda-forge", "nodejs=24"])) {
+      stop(advice);
+    }
+    rmSync(unfinished);
+  });
+  return node;
+}
+
+function packagesIn(lockfile) {
+  try {
+    return JSON.parse(readFileSync(lockfile, "utf8")).packages;
+  } catch {
+    return null;
+  }
+}
+
+/** npm lists what it installed in a hidden lockfile, which it writes last. */
+function isInstalled() {
+  const installed = packagesIn(join(ROOT, "node_modules", ".package-lock.json")) ?? {};
+  const wanted = Object.entries(packagesIn(LOCKFILE) ?? {}).filter(([path]) => path !== "");
+  return wanted.every(([path, { version, optional }]) => optional || installed[path]?.version === version);
+}
+
+function install() {
+  if (isInstalled()) return;
+  console.error("Installing dependencies.");
+  const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
+  if (!succeeds("npm", ["ci", ...flags]))
+    stop("npm ci failed. Fix what it reports above, and run this again.");
+}
+
+/** npm signals only the shell that it started, and a shell such as dash dies without passing that on. */
+function stopWithNpm() {
+  if (!process.env.npm_lifecycle_event) return;
+  const parent = process.ppid;
+  const timer = setInterval(() => {
+    if (process.ppid !== parent) process.kill(process.pid, "SIGTERM");
+  }, PARENT_CHECK_MS);
+  timer.unref();
+}
+
+/** Puts a recent Node and the project's tools on the PATH, installed as needed. Returns that Node. */
+export async function prepare() {
+  stopWithNpm();
+  const node = await findNode();
+  const path = [dirname(node), join(ROOT, "node_modules", ".bin"), process.env.PATH].join(delimiter);
+  Object.assign(process.env, NO_TELEMETRY, { PATH: path });
+  if (isCheckout) await withLock(LOCKFILE, install);
+  return node;
+}
+
+/** Runs a command in this process's stead: it gets the signals, and its exit code becomes ours. */
+export function handOver(command, args, options) {
+  const child = spawn(command, args, { stdio: "inherit", ...options });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
+  child.on("error", (error) => stop(`Could not run ${command}: ${error.message}`));
+  child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));
+}

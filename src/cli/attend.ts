@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type Job,
+  KumiError,
+  type RequestRecord,
+  type StreamEvent,
+  type TeamClient,
+} from "../client/index.ts";
+import { HUMAN } from "../records/ids.ts";
+import type { Decider } from "./decisions.ts";
+import { EXIT } from "./errors.ts";
+import { print, show, tell } from "./output.ts";
+import { describeEnding, Progress } from "./progress.ts";
+
+/** While a prompt is up, this is how soon it notices that somebody else has decided. */
+const SETTLED_CHECK_MS = 1000;
+
+export interface Attendance {
+  decider: Decider;
+  quiet?: boolean;
+  onEvent?(event: StreamEvent): void;
+}
+
+async function abortWhenSettled(team: TeamClient, id: string, asking: AbortController): Promise<void> {
+  while (await sleep(SETTLED_CHECK_MS, true, { signal: asking.signal }).catch(() => false)) {
+    const request = await team.requests.get(id).catch(() => null);
+    if (request && request.status !== "pending") asking.abort();
+  }
+}
+
+/** Returns false if nobody was there to decide. */
+async function settle(team: TeamClient, request: RequestRecord, decider: Decider): Promise<boolean> {
+  const asking = new AbortController();
+  void abortWhenSettled(team, request.id, asking);
+  const decision = await decider.decide(request, asking.signal);
+  const wasSettledElsewhere = asking.signal.aborted;
+  asking.abort();
+  if (!decision) return wasSettledElsewhere;
+  await team.requests.decide(request.id, decision).catch((error) => {
+    if (!(error instanceof KumiError && error.code === "conflict")) throw error;
+    tell(error.message);
+  });
+  return true;
+}
+
+/** Shows a job's progress and puts its requests to the decider, until it ends or is left waiting for a person. */
+export async function attend(
+  team: TeamClient,
+  id: string,
+  { decider, quiet, onEvent }: Attendance,
+): Promise<Job> {
+  const progress = new Progress();
+  let isAttended = true;
+  try {
+    for await (const event of team.jobs.follow(id)) {
+      onEvent?.(event);
+      const line = progress.line(event);
+      if (line !== null && !quiet) tell(line);
+      if (event.type !== "request.created" && event.type !== "job.needs_input") continue;
+      const { data: pending } = await team.requests.list({ job_id: id, status: "pending" });
+      for (const request of pending.filter(({ to }) => to === HUMAN)) {
+        isAttended &&= await settle(team, request, decider);
+      }
+      if (!isAttended && (await team.jobs.get(id)).status === "needs_input") break;
+    }
+  } finally {
+    decider.close?.();
+  }
+  return team.jobs.get(id);
+}
+
+/** Prints a job's result, and sets the exit code: 0 only for `completed`. */
+export function report(job: Job, options: { json?: boolean; scripted: boolean }): void {
+  const hasOutput = job.output !== null && job.output !== undefined;
+  const result = hasOutput ? JSON.stringify(job.output, null, 2) : job.result;
+  if (options.json) show(options, job, "");
+  else if (result) print(result);
+  tell(describeEnding(job, options.scripted));
+  if (job.status === "needs_input") {
+    tell(
+      `Job ${job.id} waits for a person. See \`kumi status\`, then \`kumi approve\`, \`reject\` or \`answer\`.`,
+    );
+    process.exitCode = EXIT.needsInput;
+  } else {
+    process.exitCode = job.status === "completed" ? EXIT.ok : EXIT.failed;
+  }
+}

@@ -1,0 +1,26 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { Globals } from "../connection.ts";
+
+/** A command's own flags, with the global ones. */
+export function flagsOf<Own = unknown>(command: Command): Globals & Own {
+  return command.optsWithGlobals();
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function amount(text: string): number {
+  const value = Number(text);
+  if (text.trim() === "" || !Number.isFinite(value) || value < 0)
+    throw new InvalidArgumentError("Give a number.");
+  return value;
+}
+
+export function commaList(text: string): string[] {
+  return text.split(",").flatMap((item) => item.trim() || []);
+}

@@ -1,0 +1,116 @@
+import { existsSync } from "node:fs";
+import { type Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../../records/errors.ts";
+import { type Globals, withOwnServer } from "../connection.ts";
+import type { LocalServer } from "../local/server.ts";
+import { DEFAULT_STATE } from "../local/state.ts";
+import { readVars } from "../local/vars.ts";
+import { print, show, tell } from "../output.ts";
+import { SAMPLE_FOLDER } from "../package.ts";
+import { describeEnding } from "../progress.ts";
+import { DEFAULT_TEAM_FILE, loadProject, type Project } from "../project.ts";
+import { loadScript } from "../script/load.ts";
+import { runSample } from "../script/sample.ts";
+import { examples, flagsOf } from "./define.ts";
+import { setUp, withoutModel } from "./run.ts";
+
+const DEFAULT_PORT = 8787;
+
+interface DevFlags {
+  port: number;
+  script?: string;
+  empty?: boolean;
+  sample: boolean;
+  logs?: boolean;
+}
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("Give a port from 0 to 65535.");
+  return Number(text);
+}
+
+function curlLine({ url, key }: LocalServer, project: Project | undefined, prompt: string): string {
+  const authorization = `-H 'authorization: Bearer ${key}'`;
+  if (!project) return `curl ${authorization} ${url}/v1/teams`;
+  const body = JSON.stringify({ content: prompt }).replaceAll("'", "\\u0027");
+  const address = `'${url}/v1/teams/${project.name}/jobs?wait=120'`;
+  return `curl ${authorization} -H 'content-type: application/json' -d '${body}' ${address}`;
+}
+
+function banner(server: LocalServer, project: Project | undefined, prompt = "Say hello."): string {
+  const model = server.scripted
+    ? "scripted. To run on Claude, put ANTHROPIC_API_KEY in .dev.vars and start again."
+    : "the one you configured. Nothing is spent until a job is sent.";
+  return [
+    `\nKumi is serving at ${server.url}`,
+    `  Key:   ${server.key}`,
+    `  Team:  ${project?.name ?? "none yet"}`,
+    `  Model: ${model}`,
+    `  Try:   ${curlLine(server, project, prompt)}\n`,
+  ].join("\n");
+}
+
+/** A team that cannot be applied is reported, and the server stays up. */
+async function survive<T>(what: string, work: () => T | Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    tell(`Could not ${what}: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+async function defaultProject({ empty, team }: DevFlags & Globals): Promise<Project | undefined> {
+  if (empty) return undefined;
+  const file = existsSync(DEFAULT_TEAM_FILE) ? DEFAULT_TEAM_FILE : SAMPLE_FOLDER;
+  return survive("read the team", () => loadProject(file, team));
+}
+
+async function dev(file: string | undefined, _own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf<DevFlags>(command);
+  const project = file === undefined ? await defaultProject(flags) : loadProject(file, flags.team);
+  const script = flags.script ?? project?.script;
+  const { sample } = loadScript(script);
+  const vars = readVars(flags.var ?? []);
+  const options = {
+    state: flags.state ?? DEFAULT_STATE,
+    port: flags.port,
+    vars: flags.script ? withoutModel(vars) : vars,
+    script,
+    onLog: flags.logs || !process.stderr.isTTY ? tell : undefined,
+  };
+
+  await withOwnServer(options, async (connection, server) => {
+    const team = project && (await survive("apply the team", () => setUp(connection, project, { script })));
+    const { url, key, scripted } = server;
+    const applied = team && project;
+    show(flags, { url, key, scripted, team: applied?.name ?? null }, banner(server, applied, sample?.prompt));
+    if (applied && scripted && sample && flags.sample) {
+      await survive("run the sample", async () => {
+        const { job } = await runSample(connection, applied, sample);
+        show(flags, job, `\n${job.result ?? ""}\n`);
+        if (!flags.json) print(describeEnding(job, true));
+      });
+    }
+    tell(`Serving at ${url} until you press Ctrl-C.`);
+    await new Promise(() => {});
+  });
+}
+
+export function addDevCommand(program: Command): void {
+  program
+    .command("dev")
+    .description("Run Kumi on this machine until stopped")
+    .argument("[team-file]", "the team to apply (default: ./team.yaml, else the bundled example)")
+    .option("--port <number>", "port on 127.0.0.1", port, DEFAULT_PORT)
+    .option("--script <file>", "use the scripted model with this script, even if a key is set")
+    .option("--empty", "apply no team")
+    .option("--no-sample", "do not run the script's sample job")
+    .option("--logs", "show the Worker's log (always shown when stderr is not a terminal)")
+    .addHelpText(
+      "after",
+      examples("kumi dev", "kumi dev team.yaml --port 9000 --var ALLOW_PRIVATE_URLS:false"),
+    )
+    .action(dev);
+}

@@ -1,0 +1,97 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join, posix, resolve, sep } from "node:path";
+import type { Command } from "commander";
+import { type FileRecord, listAll, type TeamClient } from "../../client/index.ts";
+import { plural } from "../../records/text.ts";
+import { chooseTeam, withServer } from "../connection.ts";
+import { CliError, EXIT } from "../errors.ts";
+import { show, table } from "../output.ts";
+import { filesToUpload, transferEach, uploadFiles } from "../transfer.ts";
+import { examples, flagsOf } from "./define.ts";
+
+/** A member can write any path, and git runs what it finds in these. */
+const GIT_FOLDER = /(^|[/\\])\.git([/\\]|$)/i;
+
+async function push(paths: string[], _own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf<{ to?: string }>(command);
+  const files = filesToUpload(paths).map((file) => ({
+    ...file,
+    path: posix.join(flags.to ?? "", file.path),
+  }));
+  await withServer(flags, async (connection) => uploadFiles(await chooseTeam(connection, flags), files));
+  show(flags, { files: files.map(({ path }) => path) }, `Uploaded ${plural(files.length, "file")}.`);
+}
+
+/** The files at or under these workspace paths, or all of them. */
+async function select(team: TeamClient, paths: string[], worktree?: string): Promise<FileRecord[]> {
+  const all = await listAll((page) => team.files.list({ ...page, worktree }));
+  const chosen = paths.flatMap((path) => {
+    const prefix = posix.join("/", path, "/");
+    const found = all.filter((file) => `/${file.path}/`.startsWith(prefix));
+    if (found.length > 0) return found;
+    throw new CliError(`The workspace has no ${path}. See \`kumi files list\`.`, EXIT.failed);
+  });
+  return paths.length === 0 ? all : [...new Set(chosen)];
+}
+
+async function pull(paths: string[], _own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf<{ to: string; worktree?: string; force?: boolean }>(command);
+  const { to, worktree, force } = flags;
+  await withServer(flags, async (connection) => {
+    const team = await chooseTeam(connection, flags);
+    const files = (await select(team, paths, worktree)).filter(({ path }) => !GIT_FOLDER.test(path));
+    const written: string[] = [];
+    const kept: string[] = [];
+    await transferEach(files, async ({ path }) => {
+      const target = resolve(to, path);
+      if (!target.startsWith(join(resolve(to), sep))) throw new CliError(`${path} would land outside ${to}.`);
+      const bytes = Buffer.from(await (await team.files.read(path, { worktree })).arrayBuffer());
+      if (!force && existsSync(target) && !bytes.equals(readFileSync(target))) return kept.push(path);
+      mkdirSync(dirname(target), { recursive: true });
+      writeFileSync(target, bytes);
+      return written.push(path);
+    });
+    show(flags, { files: written.sort(), kept }, `Downloaded ${plural(written.length, "file")} to ${to}.`);
+    if (kept.length === 0) return;
+    throw new CliError(
+      `Your own ${kept.join(", ")} differed, and stayed. Pass --force to replace.`,
+      EXIT.failed,
+    );
+  });
+}
+
+async function list(paths: string[], _own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf<{ worktree?: string }>(command);
+  const files = await withServer(flags, async (it) =>
+    select(await chooseTeam(it, flags), paths, flags.worktree),
+  );
+  const rows = files.map(({ path, size }) => [path, String(size)]);
+  show(flags, files, table(["PATH", "BYTES"], rows, "The workspace is empty."));
+}
+
+export function addFileCommands(program: Command): void {
+  const files = program
+    .command("files")
+    .description("Copy files to and from a team's workspace")
+    .addHelpText(
+      "after",
+      examples("kumi files push data/ --to data", "kumi files pull report.md", "kumi files list"),
+    );
+  files
+    .command("push <paths...>")
+    .description("Upload files, and the contents of folders")
+    .option("--to <folder>", "a folder in the workspace (default: its root)")
+    .action(push);
+  files
+    .command("pull [paths...]")
+    .description("Download these workspace paths, or everything")
+    .option("--to <folder>", "a folder on this machine", ".")
+    .option("--worktree <name>", "read a worktree other than main")
+    .option("--force", "replace local files that differ")
+    .action(pull);
+  files
+    .command("list [paths...]")
+    .description("List the workspace")
+    .option("--worktree <name>", "read a worktree other than main")
+    .action(list);
+}

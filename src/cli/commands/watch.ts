@@ -1,0 +1,122 @@
+import type { Command } from "commander";
+import {
+  type Decision,
+  listAll,
+  type RequestRecord,
+  type TeamClient,
+  type TeamStatus,
+} from "../../client/index.ts";
+import { HUMAN } from "../../records/ids.ts";
+import { oneLine } from "../../records/text.ts";
+import { chooseTeam, connect, type Globals } from "../connection.ts";
+import { describeRequest } from "../decisions.ts";
+import { dollars, show, table, tell } from "../output.ts";
+import { describeEvent, memberColumn } from "../progress.ts";
+import { amount, examples, flagsOf } from "./define.ts";
+
+/** How far back `tail` starts. */
+const RECENT_EVENTS = 50;
+const QUOTED_CHARACTERS = 70;
+
+async function runningTeam(flags: Globals): Promise<TeamClient> {
+  return chooseTeam(await connect(flags), flags);
+}
+
+async function tail(_own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf<{ job?: string; thread?: string; after?: number }>(command);
+  const team = await runningTeam(flags);
+  const recent = Math.max(0, (await team.events.latestSeq()) - RECENT_EVENTS);
+  let wasOpen = true;
+  const onConnection = (isOpen: boolean): void => {
+    if (isOpen !== wasOpen) tell(isOpen ? "Connected again." : "The connection is lost. Trying again.");
+    wasOpen = isOpen;
+  };
+  const events = flags.job
+    ? team.jobs.follow(flags.job, { onConnection })
+    : team.events.stream({ after: flags.after ?? recent, thread: flags.thread, onConnection });
+  for await (const event of events) {
+    const words = describeEvent(event);
+    if (flags.json || words !== "")
+      show(flags, event, `${event.at.slice(11, 19)}  ${memberColumn(event)} ${words}`);
+  }
+}
+
+function describeStatus({ members, jobs }: TeamStatus, requests: RequestRecord[]): string {
+  const jobLines = jobs.map((job) =>
+    [
+      `${job.id}  ${job.status}  ${dollars(job.usage.usd)}  ${oneLine(job.content, QUOTED_CHARACTERS)}`,
+      ...job.waiting_on.map(({ summary }) => `  waiting on: ${summary}`),
+    ].join("\n"),
+  );
+  const rows = members.map(({ name, thread, activity, status }) => [name, thread, activity ?? status]);
+  const requestLines = requests.map((request) => {
+    const how = request.kind === "question" ? `answer ${request.id} "…"` : `approve ${request.id}`;
+    return `${describeRequest(request)}\n  kumi ${how}`;
+  });
+  const working = table(["MEMBER", "THREAD", "DOING"], rows, "Nobody is working.");
+  return [jobLines.join("\n") || "No job is open.", working, ...requestLines].join("\n\n");
+}
+
+async function status(_own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf<{ thread?: string }>(command);
+  const { thread } = flags;
+  const team = await runningTeam(flags);
+  const now = await team.status({ thread });
+  const pending = await listAll((page) => team.requests.list({ ...page, thread, status: "pending" }));
+  const requests = pending.filter(({ to }) => to === HUMAN);
+  show(flags, { ...now, requests }, describeStatus(now, requests));
+}
+
+async function decide(command: Command, id: string, decision: Decision): Promise<void> {
+  const flags = flagsOf<{ reason?: string }>(command);
+  const request = await (await runningTeam(flags)).requests.decide(id, { ...decision, reason: flags.reason });
+  show(flags, request, `${request.id} is ${request.answer === null ? request.status : "answered"}.`);
+}
+
+async function cancel(id: string, _own: unknown, command: Command): Promise<void> {
+  const flags = flagsOf(command);
+  const job = await (await runningTeam(flags)).jobs.cancel(id);
+  show(flags, job, `${job.id} is ${job.status}.`);
+}
+
+export function addWatchCommands(program: Command): void {
+  program
+    .command("tail")
+    .description("Follow a team's events")
+    .option("--job <id>", "show one job, from its start to its end")
+    .option("--thread <key>", "show one thread")
+    .option("--after <seq>", "start after this event", amount)
+    .addHelpText("after", examples("kumi tail", "kumi tail --job job_… --json | jq .type"))
+    .action(tail);
+
+  program
+    .command("status")
+    .description("Show open jobs, who is working, and what each waits on")
+    .option("--thread <key>", "show one thread")
+    .addHelpText("after", examples("kumi status --team support"))
+    .action(status);
+
+  for (const [name, description, approve] of [
+    ["approve", "Approve a tool call or a plan", true],
+    ["reject", "Reject a request", false],
+  ] as const) {
+    program
+      .command(`${name} <request-id>`)
+      .description(description)
+      .option("--reason <text>", "told to the member")
+      .addHelpText("after", examples(`kumi ${name} req_… --reason "Checked the order."`))
+      .action((id: string, _own, command) => decide(command, id, { approve }));
+  }
+
+  program
+    .command("answer <request-id> <text>")
+    .description("Answer a member's question")
+    .addHelpText("after", examples('kumi answer req_… "Use the March figures."'))
+    .action((id: string, answer: string, _own, command) => decide(command, id, { answer }));
+
+  program
+    .command("cancel <job-id>")
+    .description("Cancel a job")
+    .addHelpText("after", examples("kumi cancel job_…"))
+    .action(cancel);
+}

@@ -1,0 +1,122 @@
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Kumi, type TeamClient } from "../client/index.ts";
+import { CliError, EXIT } from "./errors.ts";
+import type { LocalServer, ServerOptions } from "./local/server.ts";
+import { DEFAULT_STATE, StateFolder } from "./local/state.ts";
+import { readVars } from "./local/vars.ts";
+import { DEFAULT_TEAM_FILE, teamNameFor } from "./project.ts";
+
+/** The flags that every command takes. */
+export interface Globals {
+  url?: string;
+  key?: string;
+  adminToken?: string;
+  tenant?: string;
+  team?: string;
+  state?: string;
+  var?: string[];
+  json?: boolean;
+}
+
+export interface Connection {
+  /** Acts for one tenant. */
+  kumi(): Kumi;
+  admin(): Kumi;
+  url: string;
+  /** Whether the scripted model is known to be answering. */
+  scripted: boolean;
+  /** Whether the server runs only as long as this command. */
+  isTemporary: boolean;
+}
+
+type Credentials = Pick<Globals, "key" | "adminToken" | "tenant">;
+
+function connectTo(url: string, { key, adminToken, tenant }: Credentials, scripted = false): Connection {
+  const client = (token: string | undefined, advice: string, actingAs?: string): Kumi => {
+    if (!token?.trim()) throw new CliError(advice, EXIT.connection);
+    if (/[^!-~]/.test(token.trim())) throw new CliError("The key has a stray character. Copy it again.");
+    return new Kumi({ url, key: token.trim(), tenant: actingAs });
+  };
+  const needsAdmin = "This needs the admin token. Set KUMI_ADMIN_TOKEN, or pass --admin-token.";
+  const needsKey = "This needs a key. Set KUMI_API_KEY, or pass --key.";
+  return {
+    url,
+    scripted,
+    isTemporary: false,
+    kumi: () => (tenant ? client(adminToken, needsAdmin, tenant) : client(key, needsKey)),
+    admin: () => client(adminToken, needsAdmin),
+  };
+}
+
+/** The server that --url names, or else the local one that is running on the state folder. */
+async function findServer(globals: Globals): Promise<Connection | undefined> {
+  const { url } = globals;
+  if (url && !(/^https?:\/\//i.test(url) && URL.canParse(url))) {
+    throw new CliError(`"${url}" is not a URL. Write it as https://host or http://127.0.0.1:8787.`);
+  }
+  const state = new StateFolder(globals.state ?? DEFAULT_STATE);
+  const local = await state.runningServer();
+  if (!local || (url && new URL(url).origin !== local.url)) return url ? connectTo(url, globals) : undefined;
+  const credentials = { key: state.read().api_key, adminToken: local.admin_token, ...globals };
+  return connectTo(local.url, credentials, local.scripted);
+}
+
+/** For commands that only make sense while a server keeps running. */
+export async function connect(globals: Globals): Promise<Connection> {
+  const found = await findServer(globals);
+  if (found) return found;
+  const advice = "No server is running here. Start one with `kumi dev`, or name one with --url or KUMI_URL.";
+  throw new CliError(advice, EXIT.connection);
+}
+
+type Work<T> = (connection: Connection) => Promise<T>;
+
+/** Starts a local server, and stops it after `work`. */
+export async function withOwnServer<T>(
+  options: ServerOptions,
+  work: (connection: Connection, server: LocalServer) => Promise<T>,
+  tenant?: string,
+): Promise<T> {
+  // Miniflare takes half a second to load, which other commands should not pay.
+  const { startLocalServer } = await import("./local/server.ts");
+  const own = await startLocalServer(options);
+  try {
+    return await work({ ...connectTo(own.url, { ...own, tenant }, own.scripted), isTemporary: true }, own);
+  } finally {
+    await own.stop();
+  }
+}
+
+/** Uses the configured or running server, or else starts a local one for the length of `work`. */
+export async function withServer<T>(globals: Globals, work: Work<T>, script?: string): Promise<T> {
+  const found = await findServer(globals);
+  if (found) return work(found);
+  const options = {
+    state: globals.state ?? DEFAULT_STATE,
+    port: 0,
+    vars: readVars(globals.var ?? []),
+    script,
+  };
+  return withOwnServer(options, work, globals.tenant);
+}
+
+/** A state folder that goes when this process does. */
+export function scratchState(): string {
+  const folder = mkdtempSync(join(tmpdir(), "kumi-"));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return folder;
+}
+
+/** The team that --team names, else the one in ./team.yaml, else the tenant's only one. */
+export async function chooseTeam(connection: Connection, { team }: Globals): Promise<TeamClient> {
+  const kumi = connection.kumi();
+  if (team) return kumi.team(team);
+  if (existsSync(DEFAULT_TEAM_FILE)) return kumi.team(teamNameFor(DEFAULT_TEAM_FILE));
+  const names = (await kumi.teams.list({ limit: 20 })).data.map(({ name }) => name);
+  const [only, another] = names;
+  if (only === undefined) throw new CliError("There is no team yet. Create one with `kumi apply team.yaml`.");
+  if (another !== undefined) throw new CliError(`Choose a team with --team: ${names.join(", ")}.`);
+  return kumi.team(only);
+}

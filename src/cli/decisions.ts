@@ -1,0 +1,89 @@
+import { createInterface, type Interface } from "node:readline";
+import type { Decision, RequestRecord } from "../client/index.ts";
+import { paint, printable, tell } from "./output.ts";
+
+/** Whoever settles a job's requests. Null means that nobody is there to. */
+export interface Decider {
+  decide(request: RequestRecord, signal: AbortSignal): Promise<Decision | null>;
+  close?(): void;
+}
+
+/** The whole of what is asked, never shortened: a person approves exactly this. */
+export function describeRequest({ kind, from, payload }: RequestRecord): string {
+  const { tool, input, intent, plan, question } = payload;
+  if (kind === "question") return printable(`${from} asks: ${question}`);
+  if (kind === "plan_approval") return printable(`${from} submits a plan:\n${plan}`);
+  const why = intent ? ` (${JSON.stringify(intent)})` : "";
+  return printable(`${from} wants to call ${tool}${why} with:\n${JSON.stringify(input, null, 2)}`);
+}
+
+/** Only a plain yes approves, so that "yes, but only half" cannot approve the whole. */
+export function readDecision(line: string, isQuestion: boolean): Decision | null {
+  const text = line.trim();
+  if (isQuestion) return text === "" ? null : { answer: text };
+  if (/^y(es)?$/i.test(text)) return { approve: true };
+  const no = /^no?\b[\s,:.]*(.*)$/i.exec(text);
+  return no && { approve: false, reason: no[1] || undefined };
+}
+
+/** Asks on stderr, and reads answers from stdin, which may be a pipe. */
+export class TerminalDecider implements Decider {
+  readonly #lines: string[] = [];
+  #reader: Interface | undefined;
+  #hasEnded = false;
+  #wake = (): void => {};
+
+  async decide(request: RequestRecord, signal: AbortSignal): Promise<Decision | null> {
+    const isQuestion = request.kind === "question";
+    tell(`\n${paint("yellow", describeRequest(request))}`);
+    // What a person typed before seeing this request is no answer to it.
+    if (process.stdin.isTTY) this.#lines.length = 0;
+    for (;;) {
+      process.stderr.write(isQuestion ? "Your answer: " : "Approve? y, or n and a reason: ");
+      const line = await this.#nextLine(signal);
+      if (line === null || !process.stdin.isTTY) tell(printable(line ?? ""));
+      if (line === null) return null;
+      const decision = readDecision(line, isQuestion);
+      if (decision) return decision;
+    }
+  }
+
+  close(): void {
+    this.#reader?.close();
+  }
+
+  async #nextLine(signal: AbortSignal): Promise<string | null> {
+    this.#reader ??= this.#open();
+    signal.addEventListener("abort", () => this.#wake());
+    while (this.#lines.length === 0 && !this.#hasEnded && !signal.aborted) {
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+    }
+    return signal.aborted ? null : (this.#lines.shift() ?? null);
+  }
+
+  #open(): Interface {
+    const reader = createInterface({ input: process.stdin, terminal: false });
+    reader.on("line", (line) => {
+      this.#lines.push(line);
+      this.#wake();
+    });
+    return reader.on("close", () => {
+      this.#hasEnded = true;
+      this.#wake();
+    });
+  }
+}
+
+/** Gives a sample's decisions, in order. */
+export function listedDecider(decisions: Decision[]): Decider {
+  const remaining = [...decisions];
+  return {
+    async decide(request) {
+      const decision = remaining.shift() ?? null;
+      tell(`${describeRequest(request)}\nThe script's decision: ${JSON.stringify(decision)}`);
+      return decision;
+    },
+  };
+}

@@ -1,0 +1,45 @@
+import { KumiError } from "../client/index.ts";
+import { type Problem, Refusal } from "../records/errors.ts";
+
+export const EXIT = {
+  ok: 0,
+  /** The job did not complete, or the server refused. */
+  failed: 1,
+  /** The command line, or a file that it names, is wrong. */
+  usage: 2,
+  /** The server cannot be reached or started, or does not accept the key. */
+  connection: 3,
+  /** The job waits for a person, and nobody is at the terminal. */
+  needsInput: 4,
+  interrupted: 130,
+} as const;
+
+/** A failure to print without a stack trace. Its message says what to do. */
+export class CliError extends Error {
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number = EXIT.usage) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
+
+/** The code of a system error, such as ENOENT. */
+export function systemCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
+
+function describe(file: string, { path, message, line, column }: Problem): string {
+  const place = line === undefined ? file : `${file}:${line}:${column ?? 1}`;
+  // The API names its own route as the fix. Here, the fix is a command.
+  const fix = message.replace(/PUT \/v1\/secrets\/(\w+)/, "`kumi secret set $1`");
+  return [place, path, fix].filter((part) => part !== "").join(": ");
+}
+
+/** Words a refusal of a file's contents as compilers do, one fault a line. Any other error is unchanged. */
+export function inFile(file: string, error: unknown): unknown {
+  if (!(error instanceof Refusal || error instanceof KumiError)) return error;
+  if (error.code !== "invalid_request" && error.code !== "too_large") return error;
+  const problems = error.details?.length ? error.details : [{ path: "", message: error.message }];
+  return new CliError(problems.map((problem) => describe(file, problem)).join("\n"));
+}

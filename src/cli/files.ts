@@ -1,0 +1,45 @@
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { CliError } from "./errors.ts";
+
+/** Never uploaded from inside a folder: bulk that no team wants, and files that hold keys. */
+const SKIPPED = /^(\.git|\.kumi|\.wrangler|node_modules|\.DS_Store|\.dev\.vars|\.env(\..*)?)$/;
+
+export interface LocalFile {
+  /** Relative to the folder, with forward slashes. */
+  path: string;
+  source: string;
+}
+
+/** A file by its own name, or the contents of a folder, in order. Links inside a folder are not followed. */
+export function filesUnder(root: string): LocalFile[] {
+  if (!existsSync(root)) throw new CliError(`There is no ${root}. Check the path.`);
+  return statSync(root).isDirectory() ? walk(root, "") : [{ path: basename(root), source: root }];
+}
+
+function walk(folder: string, prefix: string): LocalFile[] {
+  const entries = readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !SKIPPED.test(name));
+  entries.sort((a, b) => (a.name < b.name ? -1 : 1));
+  return entries.flatMap((entry) => {
+    const [path, source] = [prefix + entry.name, join(folder, entry.name)];
+    if (entry.isDirectory()) return walk(source, `${path}/`);
+    return entry.isFile() ? [{ path, source }] : [];
+  });
+}
+
+function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0xff && second === 0xfe) return "utf-16le";
+  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
+}
+
+/** Reads UTF-8, or the UTF-16 that PowerShell writes. `advice` says what to do if the file is missing. */
+export function readText(file: string, advice = "Check the path."): string {
+  if (!existsSync(file)) throw new CliError(`There is no ${file}. ${advice}`);
+  if (statSync(file).isDirectory()) throw new CliError(`${file} is a folder. Name a file.`);
+  const bytes = readFileSync(file);
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch {
+    throw new CliError(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}

@@ -1,0 +1,92 @@
+import { createHash } from "node:crypto";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import type { V4WorkerOptionsShape } from "miniflare";
+import { withLock } from "../../../bin/lock.js";
+import { DAY } from "../../records/limits.ts";
+import { CliError, EXIT } from "../errors.ts";
+import { filesUnder } from "../files.ts";
+import { ROOT, WRANGLER_CONFIG } from "../package.ts";
+import { runWrangler } from "../wrangler.ts";
+
+const BUILDS = join(ROOT, ".wrangler", "local");
+const INPUTS = ["src", "migrations", "scripts", "wrangler.toml", "package.json", "package-lock.json"];
+
+/** A server that is still running reads its assets from its own build, so old builds are kept a while. */
+const KEEP_OLD_BUILDS_MS = 7 * DAY;
+
+export interface Migration {
+  name: string;
+  statements: string[];
+}
+
+/** The bundled Worker and what wrangler.toml says about it. With this on disk, a start never loads wrangler. */
+export interface Build {
+  bundleFolder: string;
+  worker: V4WorkerOptionsShape;
+  vars: Record<string, string>;
+  migrations: Migration[];
+}
+
+function fingerprint(): string {
+  const hash = createHash("sha256").update(ROOT);
+  const inputs = INPUTS.map((input) => join(ROOT, input)).filter(existsSync);
+  for (const { source } of inputs.flatMap(filesUnder)) hash.update(source).update(readFileSync(source));
+  return hash.digest("hex").slice(0, 16);
+}
+
+/** Builds only if a source changed. Servers that start together share one build. */
+export function loadBuild(onBuild: () => void): Promise<Build> {
+  const folder = join(BUILDS, fingerprint());
+  const manifest = join(folder, "build.json");
+  return withLock(BUILDS, async () => {
+    if (!existsSync(manifest)) {
+      onBuild();
+      removeOldBuilds();
+      writeFileSync(manifest, JSON.stringify(await build(folder)));
+    }
+    return JSON.parse(readFileSync(manifest, "utf8"));
+  });
+}
+
+function removeOldBuilds(): void {
+  mkdirSync(BUILDS, { recursive: true });
+  for (const folder of readdirSync(BUILDS).map((name) => join(BUILDS, name))) {
+    if (statSync(folder).mtimeMs < Date.now() - KEEP_OLD_BUILDS_MS) rmSync(folder, { recursive: true });
+  }
+}
+
+async function build(folder: string): Promise<Build> {
+  const bundleFolder = join(folder, "bundle");
+  const [bundled, wrangler] = await Promise.all([
+    runWrangler(["deploy", "--dry-run", "--outdir", bundleFolder]),
+    import("wrangler"),
+  ]);
+  if (!bundled.ok)
+    throw new CliError(`The Worker does not build.\n${bundled.stderr.trim()}`, EXIT.connection);
+
+  const config = wrangler.unstable_readConfig({ config: WRANGLER_CONFIG });
+  // Wrangler's `bindings` mix in .dev.vars, .env and the environment, none of which belongs in a build.
+  const { bindings: _, ...worker }: V4WorkerOptionsShape =
+    wrangler.unstable_getMiniflareWorkerOptions(config).workerOptions;
+  if (worker.assets?.directory) {
+    cpSync(worker.assets.directory, join(folder, "assets"), { recursive: true });
+    worker.assets.directory = join(folder, "assets");
+  }
+  const sqlFiles = filesUnder(join(ROOT, "migrations")).filter(({ path }) => path.endsWith(".sql"));
+  const migrations = sqlFiles.map(({ path, source }) => ({
+    name: path,
+    statements: wrangler.unstable_splitSqlQuery(readFileSync(source, "utf8")),
+  }));
+  const vars = Object.fromEntries(Object.entries(config.vars).map(([name, value]) => [name, String(value)]));
+  return { bundleFolder, worker, vars, migrations };
+}

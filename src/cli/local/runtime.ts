@@ -1,0 +1,130 @@
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  convertV4MiniflareOptions,
+  Miniflare,
+  Response as RuntimeResponse,
+  type V4FetchHandler,
+} from "miniflare";
+import { MINUTE } from "../../records/limits.ts";
+import { filesUnder } from "../files.ts";
+import type { Build } from "./build.ts";
+import type { Handler } from "./listen.ts";
+import { migrate } from "./migrate.ts";
+import type { Vars } from "./vars.ts";
+import { FROZEN_AFTER_CPU_SECONDS, watch } from "./watchdog.ts";
+import { cpuSeconds, trackWorkerd } from "./workerd.ts";
+
+export interface RuntimeOptions {
+  build: Build;
+  storage: string;
+  port: number;
+  vars: Vars;
+  /** Answers every request that the Worker makes, in place of the network. */
+  outside?: Handler;
+  log(line: string): void;
+  warn(line: string): void;
+}
+
+export interface Runtime {
+  url: string;
+  stop(): Promise<void>;
+}
+
+type Module = { type: "ESModule" | "CompiledWasm" | "Data" | "Text"; path: string };
+
+const MODULE_TYPES: [RegExp, Module["type"]][] = [
+  [/\.m?js$/, "ESModule"],
+  [/\.wasm$/, "CompiledWasm"],
+  [/\.bin$/, "Data"],
+  [/\.(txt|html|sql)$/, "Text"],
+];
+
+/** The entry point has to come first. */
+function modulesIn(folder: string): Module[] {
+  const others = filesUnder(folder).filter(({ path }) => path !== "index.js");
+  return [join(folder, "index.js"), ...others.map(({ source }) => source)].flatMap((path) => {
+    const type = MODULE_TYPES.find(([ending]) => ending.test(path))?.[1];
+    return type ? [{ type, path }] : [];
+  });
+}
+
+/** Miniflare has Request and Response classes of its own. */
+function bridge(handler: Handler): V4FetchHandler {
+  return async (theirs) => {
+    const body = await theirs.arrayBuffer();
+    const init = { method: theirs.method, headers: [...theirs.headers], body: body.byteLength ? body : null };
+    const response = await handler(new Request(theirs.url, init), theirs.signal);
+    const answer = response.body ? await response.arrayBuffer() : null;
+    return new RuntimeResponse(answer, { status: response.status, headers: [...response.headers] });
+  };
+}
+
+function createMiniflare({ build, storage, port, vars, outside, log }: RuntimeOptions): Miniflare {
+  const { modulesRules: _, ...worker } = build.worker;
+  return new Miniflare(
+    convertV4MiniflareOptions({
+      ...worker,
+      name: "kumi",
+      modulesRoot: build.bundleFolder,
+      modules: modulesIn(build.bundleFolder),
+      bindings: { ...build.vars, ...vars },
+      outboundService: outside && bridge(outside),
+      host: "127.0.0.1",
+      port,
+      cf: false,
+      logRequests: false,
+      resourcePersistencePath: resolve(storage),
+      unsafeTriggerHandlers: true,
+      unsafeLocalExplorer: false,
+      handleStructuredLogs: ({ message }) => log(message),
+    }),
+  );
+}
+
+async function request(url: string, signal: AbortSignal): Promise<void> {
+  await (await fetch(url, { signal })).arrayBuffer();
+}
+
+/** Locally, a Cron Trigger never fires by itself. A tick that fails is made up for by the next. */
+async function fireCron(url: string, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    const due = (Math.floor(Date.now() / MINUTE) + 1) * MINUTE;
+    await sleep(due - Date.now(), undefined, { signal }).catch(() => {});
+    request(`${url}/cdn-cgi/local/scheduled?time=${due}`, signal).catch(() => {});
+  }
+}
+
+/** Migrates D1, then runs the Worker in workerd with its cron and a watchdog. */
+export async function startRuntime(options: RuntimeOptions): Promise<Runtime> {
+  const workerd = trackWorkerd();
+  const stopping = new AbortController();
+  let miniflare: Miniflare | undefined;
+  const stop = async (): Promise<void> => {
+    stopping.abort();
+    workerd.stop();
+    await miniflare?.dispose();
+  };
+  try {
+    await migrate(options.build, resolve(options.storage));
+    miniflare = createMiniflare(options);
+    const url = (await miniflare.ready).origin;
+    const patient = {
+      probe: () => request(`${url}/health`, stopping.signal),
+      cpuSeconds: () => cpuSeconds(workerd.current()?.pid ?? Number.NaN),
+      restart() {
+        options.warn(
+          `The runtime spun for ${FROZEN_AFTER_CPU_SECONDS} s without answering, so it is restarting.`,
+        );
+        // Miniflare starts another on the same port, and the objects' alarms resume the work.
+        workerd.current()?.kill("SIGKILL");
+      },
+    };
+    void watch(patient, stopping.signal);
+    void fireCron(url, stopping.signal);
+    return { url, stop };
+  } catch (error) {
+    await stop().catch(() => {});
+    throw error;
+  }
+}

@@ -1,0 +1,136 @@
+import { createWriteStream } from "node:fs";
+import { Kumi, KumiError } from "../../client/index.ts";
+import { CliError, EXIT, systemCode } from "../errors.ts";
+import { messagesApi } from "../model/api.ts";
+import { tell } from "../output.ts";
+import { loadScript } from "../script/load.ts";
+import { scriptResponder } from "../script/responder.ts";
+import { Services } from "../script/services.ts";
+import { loadBuild } from "./build.ts";
+import { type Handler, listen } from "./listen.ts";
+import { startRuntime } from "./runtime.ts";
+import { LOCAL_TENANT, StateFolder, whenFree } from "./state.ts";
+import { hasModel, type Vars } from "./vars.ts";
+
+export interface ServerOptions {
+  state: string;
+  /** 0 is any free port. */
+  port: number;
+  vars: Vars;
+  /** What the scripted model follows. It answers only if `vars` name no model. */
+  script?: string;
+  /** Keeps the team off the network even if the script lists no services. */
+  offline?: boolean;
+  /** Gets the Worker's log, which also goes to a file in the state folder. */
+  onLog?(line: string): void;
+}
+
+export interface LocalServer {
+  url: string;
+  adminToken: string;
+  /** The local tenant's key. */
+  key: string;
+  scripted: boolean;
+  /** What the script's services were asked. */
+  requests: string[];
+  stop(): Promise<void>;
+}
+
+interface World {
+  vars: Vars;
+  outside?: Handler;
+  requests: string[];
+}
+
+async function refuseTakenPort(port: number): Promise<void> {
+  const probe = await whenFree(() =>
+    listen(() => Response.error(), port).catch((error) => {
+      if (["EADDRINUSE", "EACCES"].includes(systemCode(error) ?? "")) return null;
+      throw error;
+    }),
+  );
+  if (!probe)
+    throw new CliError(`Port ${port} is in use or reserved. Pass another with --port.`, EXIT.connection);
+  await probe.close();
+}
+
+async function startScriptedModel({ script, offline }: ServerOptions, cleanUp: Cleanups): Promise<World> {
+  const listed = loadScript(script).services;
+  const responder = scriptResponder(() => loadScript(script));
+  const answer: Handler = (request, signal) => messagesApi(request, responder, signal);
+  const model = await listen(answer);
+  cleanUp.push(model.close);
+  const vars = { ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: "scripted-model" };
+  if (!listed && !offline) return { vars, requests: [] };
+  const services = new Services(listed ?? []);
+  const outside: Handler = (request, signal) =>
+    request.url.startsWith(`${model.url}/`) ? answer(request, signal) : services.answer(request);
+  return { vars, outside, requests: services.requests };
+}
+
+/** Returns the local tenant's key. The tenant and the key are made again if somebody deleted them. */
+async function ensureLocalTenant(
+  url: string,
+  adminToken: string,
+  known: string | undefined,
+): Promise<string> {
+  const admin = new Kumi({ url, key: adminToken });
+  const { api_key } = await admin.tenants.save(LOCAL_TENANT);
+  if (api_key) return api_key;
+  try {
+    if (known) return await new Kumi({ url, key: known }).keys.list({ limit: 1 }).then(() => known);
+  } catch (error) {
+    if (!(error instanceof KumiError && error.code === "unauthorized")) throw error;
+  }
+  const asTenant = new Kumi({ url, key: adminToken, tenant: LOCAL_TENANT });
+  return (await asTenant.keys.create({ name: "local", scopes: ["manage"] })).key;
+}
+
+type Cleanups = (() => unknown)[];
+
+async function start(options: ServerOptions, cleanUp: Cleanups): Promise<Omit<LocalServer, "stop">> {
+  await refuseTakenPort(options.port);
+  const state = new StateFolder(options.state);
+  cleanUp.push(await state.claim());
+  const scripted = !hasModel(options.vars);
+  const world: World = scripted ? await startScriptedModel(options, cleanUp) : { vars: {}, requests: [] };
+  const build = await loadBuild(() => tell("Building the Worker."));
+
+  const settings = state.read();
+  const adminToken = options.vars.ADMIN_TOKEN ?? settings.admin_token;
+  const defaults = { ALLOW_PRIVATE_URLS: "true", ADMIN_TOKEN: adminToken, SECRETS_KEY: settings.secrets_key };
+  const logFile = createWriteStream(state.log);
+  cleanUp.push(() => logFile.end());
+  const runtime = await startRuntime({
+    build,
+    storage: state.storage,
+    port: options.port,
+    vars: { ...defaults, ...options.vars, ...world.vars },
+    outside: world.outside,
+    warn: tell,
+    log(line) {
+      if (logFile.writable) logFile.write(`${line}\n`);
+      options.onLog?.(line);
+    },
+  });
+  cleanUp.push(runtime.stop);
+
+  const { url } = runtime;
+  const key = await ensureLocalTenant(url, adminToken, settings.api_key);
+  state.update({ api_key: key, server: { url, admin_token: adminToken, scripted } });
+  return { url, adminToken, key, scripted, requests: world.requests };
+}
+
+/** Runs the Worker on this machine, with a tenant named `local`. */
+export async function startLocalServer(options: ServerOptions): Promise<LocalServer> {
+  const cleanUp: Cleanups = [];
+  const stop = async (): Promise<void> => {
+    for (const step of cleanUp.splice(0).reverse()) await step();
+  };
+  try {
+    return { ...(await start(options, cleanUp)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,98 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import * as z from "zod";
+import { isLocked, tryLock } from "../../../bin/lock.js";
+import { CliError, EXIT } from "../errors.ts";
+
+export const DEFAULT_STATE = ".kumi";
+export const LOCAL_TENANT = "local";
+
+/** How to reach a local server. */
+const Address = z.object({ url: z.string(), admin_token: z.string(), scripted: z.boolean() });
+export type Address = z.infer<typeof Address>;
+
+const Settings = z.object({
+  admin_token: z.string(),
+  secrets_key: z.string(),
+  /** The key of the local tenant. */
+  api_key: z.string().optional(),
+  /** Set once a server is ready. It outlives a server that is killed, so ask the lock too. */
+  server: Address.optional(),
+});
+type Settings = z.infer<typeof Settings>;
+
+export function newSecret(): string {
+  return randomBytes(32).toString("base64url");
+}
+
+/** A server that was killed a moment ago may still hold its port and its folder. */
+const RELEASE_WAITS_MS = [100, 200, 400, 800];
+
+/** What `take` gives as soon as it is not null, or null after a short wait. */
+export async function whenFree<T>(take: () => Promise<T | null>): Promise<T | null> {
+  for (const ms of RELEASE_WAITS_MS) {
+    const taken = await take();
+    if (taken !== null) return taken;
+    await sleep(ms);
+  }
+  return take();
+}
+
+/** The folder that holds all that a local server knows. One server uses it at a time. */
+export class StateFolder {
+  readonly path: string;
+  readonly storage: string;
+  readonly log: string;
+  readonly #settings: string;
+
+  constructor(path: string) {
+    this.path = path;
+    this.storage = join(path, "storage");
+    this.log = join(path, "server.log");
+    this.#settings = join(path, "local.json");
+  }
+
+  /** Makes the folder if it is new, and claims it for this process. Returns the release. */
+  async claim(): Promise<() => void> {
+    mkdirSync(this.path, { recursive: true, mode: 0o700 });
+    const release = await whenFree(() => tryLock(realpathSync(this.path)));
+    if (!release) {
+      throw new CliError(
+        `Another Kumi is using ${this.path}. Stop it, or pass another --state.`,
+        EXIT.connection,
+      );
+    }
+    if (existsSync(this.#settings)) this.update({ server: undefined });
+    else this.#write({ admin_token: newSecret(), secrets_key: newSecret() });
+    return release;
+  }
+
+  /** The server that is running on this folder, if one is. */
+  async runningServer(): Promise<Address | undefined> {
+    if (!existsSync(this.#settings) || !(await isLocked(realpathSync(this.path)))) return undefined;
+    return this.read().server;
+  }
+
+  read(): Settings {
+    try {
+      return Settings.parse(JSON.parse(readFileSync(this.#settings, "utf8")));
+    } catch {
+      throw new CliError(
+        `${this.#settings} cannot be read. Restore it, or delete ${this.path} to start again.`,
+      );
+    }
+  }
+
+  update(change: Partial<Settings>): void {
+    this.#write({ ...this.read(), ...change });
+  }
+
+  /** By rename, because half of this file would lose the key to every stored secret. */
+  #write(settings: Settings): void {
+    const draft = `${this.#settings}.${process.pid}`;
+    writeFileSync(draft, JSON.stringify(settings, null, 2), { mode: 0o600 });
+    renameSync(draft, this.#settings);
+  }
+}

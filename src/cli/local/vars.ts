@@ -1,0 +1,28 @@
+import { existsSync } from "node:fs";
+import { parseEnv } from "node:util";
+import { CliError } from "../errors.ts";
+import { readText } from "../files.ts";
+
+export type Vars = Record<string, string>;
+
+const VARS_FILE = ".dev.vars";
+
+function parseFlag(flag: string): [string, string] {
+  const [, name, value] = /^(\w+)[:=](.*)$/s.exec(flag) ?? [];
+  if (name === undefined || value === undefined) throw new CliError("Write each --var as KEY:VALUE.");
+  return [name, value];
+}
+
+/**
+ * The variables of a local server: .dev.vars in the current folder, then each --var. A blank value unsets.
+ * The shell's environment is never read, so that a stray key is never spent.
+ */
+export function readVars(flags: string[]): Vars {
+  const fromFile = existsSync(VARS_FILE) ? parseEnv(readText(VARS_FILE)) : {};
+  const entries = Object.entries({ ...fromFile, ...Object.fromEntries(flags.map(parseFlag)) });
+  return Object.fromEntries(entries.flatMap(([name, value]) => (value?.trim() ? [[name, value]] : [])));
+}
+
+export function hasModel(vars: Vars): boolean {
+  return "ANTHROPIC_API_KEY" in vars || "ANTHROPIC_BASE_URL" in vars;
+}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/**
+ * Local workerd has one thread and no CPU limit, so a member's endless loop stops everything. It counts as
+ * frozen once it has used this much processor time without answering. Waiting for a core costs none, so
+ * neither a busy machine nor a laptop's sleep sets this off.
+ */
+export const FROZEN_AFTER_CPU_SECONDS = 15;
+
+const PROBE_MS = 1000;
+
+export interface Patient {
+  /** Settles when the runtime answers, or refuses the connection. A frozen one does neither. */
+  probe(): Promise<unknown>;
+  /** Null where the system does not tell. Each unanswered second then counts as one of processor time. */
+  cpuSeconds(): number | null;
+  restart(): void;
+}
+
+export async function watch(patient: Patient, signal: AbortSignal, probeMs = PROBE_MS): Promise<void> {
+  const pause = (): Promise<void> => sleep(probeMs, undefined, { signal }).catch(() => {});
+  while (!signal.aborted) {
+    let hasAnswered = false;
+    const answered = (): void => {
+      hasAnswered = true;
+    };
+    patient.probe().then(answered, answered);
+    await pause();
+    const start = hasAnswered ? null : patient.cpuSeconds();
+    for (let missed = 1; !hasAnswered && !signal.aborted; missed++) {
+      const now = patient.cpuSeconds();
+      const used = start === null || now === null ? missed : now - start;
+      if (used >= FROZEN_AFTER_CPU_SECONDS) {
+        patient.restart();
+        break;
+      }
+      await pause();
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import { ChildProcess, execFileSync, spawn } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { isJsonObject } from "../../records/ids.ts";
+
+/** The unit of /proc's times, which Linux fixes on every architecture that workerd runs on. */
+const TICKS_PER_SECOND = 100;
+
+export interface WorkerdTracker {
+  current(): ChildProcess | undefined;
+  stop(): void;
+}
+
+/** Miniflare does not hand out the processes that it starts, but Node announces every child. */
+export function trackWorkerd(): WorkerdTracker {
+  let latest: ChildProcess | undefined;
+  const onChild = (message: unknown): void => {
+    const child = isJsonObject(message) ? message.process : undefined;
+    if (!(child instanceof ChildProcess)) return;
+    child.once("spawn", () => {
+      if (!basename(child.spawnfile).startsWith("workerd")) return;
+      latest = child;
+      killIfOrphaned(child);
+    });
+  };
+  subscribe("child_process", onChild);
+  return { current: () => latest, stop: () => unsubscribe("child_process", onChild) };
+}
+
+/**
+ * If this process alone gets SIGKILL, workerd would keep the port and go on running jobs. A shell
+ * waits on a pipe from this process, and ends workerd when the pipe closes. Windows does this itself.
+ */
+function killIfOrphaned(workerd: ChildProcess): void {
+  if (process.platform === "win32") return;
+  const guard = spawn("/bin/sh", ["-c", 'read _; kill -9 "$0"', String(workerd.pid)], {
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  workerd.once("exit", () => guard.kill("SIGKILL"));
+}
+
+/** The processor time that a process has used, or null where the system does not tell. */
+export function cpuSeconds(pid: number): number | null {
+  try {
+    if (process.platform === "linux") {
+      const afterName = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1) ?? "";
+      const [user, system] = afterName.split(" ").slice(11, 13);
+      return (Number(user) + Number(system)) / TICKS_PER_SECOND;
+    }
+    const clock = execFileSync("ps", ["-o", "time=", "-p", String(pid)], { encoding: "utf8" });
+    return clock.split(":").reduce((total, part) => total * 60 + Number(part), 0);
+  } catch {
+    return null;
+  }
+}

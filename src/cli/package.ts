@@ -1,0 +1,16 @@
+import { createRequire } from "node:module";
+import { join } from "node:path";
+
+/** Kumi's own folder: two levels above both src/cli and dist/cli. */
+export const ROOT = join(import.meta.dirname, "..", "..");
+
+/** The example that `kumi init` copies and `npm start` runs. */
+export const SAMPLE_FOLDER = join(ROOT, "examples", "shop-report");
+
+export const WRANGLER_CONFIG = join(ROOT, "wrangler.toml");
+
+const require = createRequire(import.meta.url);
+
+export const VERSION: string = require("../../package.json").version;
+
+export const WRANGLER_BIN = join(require.resolve("wrangler/package.json"), "..", "bin", "wrangler.js");

@@ -1,0 +1,125 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, join, parse, resolve } from "node:path";
+import { isScalar, isSeq, parseDocument } from "yaml";
+import { type BundleFiles, type Kumi, KumiError } from "../client/index.ts";
+import type { TeamConfig } from "../records/config.ts";
+import { refusalOf } from "../records/problems.ts";
+import { parseTeamFile } from "../records/team-file.ts";
+import type { AppliedTeam } from "../records/tenants.ts";
+import { YamlSource } from "../records/yaml-source.ts";
+import { inFile } from "./errors.ts";
+import { filesUnder, readText } from "./files.ts";
+
+export const DEFAULT_TEAM_FILE = "team.yaml";
+
+const MANIFESTS = { skills: "SKILL.md", plugins: ".claude-plugin/plugin.json" } as const;
+
+/** A skill or plugin that the team file names by its folder. */
+interface Bundle {
+  kind: keyof typeof MANIFESTS;
+  index: number;
+  name: string;
+  folder: string;
+  /** Where its entry is in the file's text. */
+  start: number;
+  end: number;
+}
+
+/** A team file, and what lies beside it. */
+export interface Project {
+  file: string;
+  name: string;
+  /** The file as the server gets it: with names in place of folders, and every line where it was. */
+  text: string;
+  config: TeamConfig;
+  bundles: Bundle[];
+  script: string | undefined;
+  filesFolder: string | undefined;
+}
+
+function toName(words: string): string {
+  const name = words.toLowerCase().replace(/[^a-z0-9_-]+/g, "-");
+  return name.replace(/^[_-]+|-+$/g, "").slice(0, 64) || "team";
+}
+
+/** support.yaml and support/team.yaml both give "support". */
+export function teamNameFor(file: string): string {
+  const { name, dir } = parse(resolve(file));
+  return toName(name === "team" ? basename(dir) : name);
+}
+
+function findBundles(text: string, home: string): Bundle[] {
+  const source = new YamlSource(text);
+  const document = parseDocument(text);
+  return (["skills", "plugins"] as const).flatMap((kind) => {
+    const list = document.get(kind, true);
+    return (isSeq(list) ? list.items : []).flatMap((item, index): Bundle[] => {
+      if (!isScalar(item) || typeof item.value !== "string" || !item.range) return [];
+      const written = item.value.replaceAll("\\", "/");
+      const candidates = [resolve(home, written), resolve(home, kind, written)];
+      const folder = candidates.find((candidate) => existsSync(join(candidate, MANIFESTS[kind])));
+      const [start, end] = item.range;
+      if (folder) return [{ kind, index, name: toName(basename(folder)), folder, start, end }];
+      if (!/[./]/.test(written)) return [];
+      const message = `There is no ${join(home, written, MANIFESTS[kind])}. Give the folder from the team file's own.`;
+      throw refusalOf([{ path: `${kind}[${index}]`, message, ...source.locate([kind, index], "value") }]);
+    });
+  });
+}
+
+function withNames(text: string, bundles: Bundle[]): string {
+  let rewritten = text;
+  for (const { name, start, end } of bundles.toSorted((a, b) => b.start - a.start)) {
+    rewritten = rewritten.slice(0, start) + `"${name}"`.padEnd(end - start) + rewritten.slice(end);
+  }
+  return rewritten;
+}
+
+/** Reads and checks a team file without a server. */
+export function loadProject(given: string, team?: string): Project {
+  const isFolder = existsSync(given) && statSync(given).isDirectory();
+  const file = isFolder ? join(given, DEFAULT_TEAM_FILE) : given;
+  const written = readText(file, "Check the path, or create one with `kumi init`.").replace(/\r\n?/g, "\n");
+  const beside = (name: string): string | undefined => [join(dirname(file), name)].find(existsSync);
+  try {
+    const bundles = findBundles(written, dirname(file));
+    const text = withNames(written, bundles);
+    const name = team || teamNameFor(file);
+    const config = parseTeamFile(text);
+    return { file, name, text, config, bundles, script: beside("script.yaml"), filesFolder: beside("files") };
+  } catch (error) {
+    throw inFile(file, error);
+  }
+}
+
+function readBundle(folder: string): BundleFiles {
+  const entries = filesUnder(folder).map(({ path, source }) => {
+    const bytes = readFileSync(source);
+    const text = bytes.toString();
+    return [path, bytes.equals(Buffer.from(text)) ? text : { base64: bytes.toString("base64") }];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Uploads the project's skills and plugins, then applies its team file. */
+export async function applyProject(kumi: Kumi, project: Project): Promise<AppliedTeam> {
+  for (const { kind, name, folder } of project.bundles) {
+    await kumi[kind].save(name, readBundle(folder)).catch((error) => Promise.reject(inFile(folder, error)));
+  }
+  const applying = kumi.team(project.name).apply(project.text);
+  return applying.catch((error) => Promise.reject(inFile(project.file, error)));
+}
+
+/** Has the server check the file, and returns its warnings. Folders are not uploaded, so they are not missed. */
+export async function tryProject(kumi: Kumi, project: Project): Promise<string[]> {
+  try {
+    return (await kumi.team(project.name).apply(project.text, { dry_run: true })).warnings;
+  } catch (error) {
+    const pending = project.bundles.map(({ kind, index }) => `${kind}[${index}]`);
+    const problems = error instanceof KumiError ? error.details : [];
+    if (problems.length === 0) throw inFile(project.file, error);
+    const others = problems.filter(({ path }) => !pending.includes(path));
+    if (others.length > 0) throw inFile(project.file, refusalOf(others));
+    return [];
+  }
+}

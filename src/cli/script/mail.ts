@@ -1,0 +1,72 @@
+import * as z from "zod";
+import { type MailFilter, regex } from "./format.ts";
+
+/** Opens everything that the scripted model says. */
+export const LABEL = "[scripted] ";
+
+export const Mail = z.object({ id: z.string(), from: z.string(), type: z.string(), content: z.string() });
+export type Mail = z.infer<typeof Mail>;
+
+export type Values = Record<string, string>;
+
+/** A script's own mistake, or something that it did not expect. It ends the scene. */
+export class ScriptStop extends Error {}
+
+/** The mail or note that a text block frames, if it frames one. */
+export function readMail(text: string): Mail | null {
+  const [, tag, attributes = "", content = ""] =
+    /^<(mail|kumi)([^>]*)>\n?(.*?)\n?<\/\1>\s*$/s.exec(text) ?? [];
+  if (tag === undefined) return null;
+  if (tag === "kumi") return { id: "", from: "system", type: "note", content };
+  const attribute = (name: string): string => new RegExp(` ${name}="([^"]*)"`).exec(attributes)?.[1] ?? "";
+  return {
+    id: attribute("id"),
+    from: attribute("from"),
+    type: attribute("type"),
+    content: content.replaceAll(LABEL, ""),
+  };
+}
+
+/** Kumi sends notes all the time, so only a filter that asks for one gets one. */
+export function fits(filter: MailFilter, mail: Mail): boolean {
+  const isWantedType = filter.type === undefined ? mail.type !== "note" : filter.type === mail.type;
+  const isWantedSender = filter.from === undefined || filter.from === mail.from;
+  return isWantedType && isWantedSender && capture(filter.match, mail.content) !== null;
+}
+
+/** The pattern's named groups, or null if it does not match. */
+export function capture(pattern: string | undefined, text: string): Values | null {
+  const match = regex(pattern ?? "").exec(text);
+  return match && { ...match.groups };
+}
+
+export function valuesOf(mail: Mail, filter: MailFilter, name: string): Values {
+  return { [name]: mail.content, [`${name}.from`]: mail.from, ...capture(filter.match, mail.content) };
+}
+
+export function fillText(template: string, values: Values): string {
+  return template.replace(/\{\{\s*([\w.]+)\s*\}\}/g, (_, name: string) => {
+    const value = Object.hasOwn(values, name) ? values[name] : undefined;
+    if (value === undefined) throw new ScriptStop(`nothing is saved as {{${name}}}`);
+    return value;
+  });
+}
+
+/** Fills each text in a tool's input. A text that is only `{{name | json}}` becomes the value it spells. */
+export function fill(template: unknown, values: Values): unknown {
+  if (Array.isArray(template)) return template.map((item) => fill(item, values));
+  if (typeof template === "object" && template !== null) return fillObject(template, values);
+  if (typeof template !== "string") return template;
+  const name = /^\{\{\s*([\w.]+)\s*\|\s*json\s*\}\}$/.exec(template)?.[1];
+  if (name === undefined) return fillText(template, values);
+  const text = fillText(`{{${name}}}`, values);
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new ScriptStop(`{{${name}}} is not JSON: ${text}`);
+  }
+}
+
+export function fillObject(template: object, values: Values): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(template).map(([key, item]) => [key, fill(item, values)]));
+}

@@ -1,0 +1,88 @@
+import { deflateSync, inflateSync } from "node:zlib";
+import { messageOf } from "../../records/errors.ts";
+import { matchesGlob } from "../../records/match.ts";
+import type { CompactSummary } from "../../records/messages.ts";
+import type { Part } from "../model/answer.ts";
+import type { Responder } from "../model/api.ts";
+import { type Block, blocksIn } from "../model/request.ts";
+import { asResult, type Turn } from "../model/turn.ts";
+import { Actor, Progress } from "./actor.ts";
+import type { Scene, Script } from "./format.ts";
+import { LABEL, readMail } from "./mail.ts";
+
+/** How Kumi's notes tell a member which job a query serves. */
+const CURRENT_JOB = /^You (?:own|are helping with) job (\w+)/m;
+const SAVED_PROGRESS = /script-progress:([\w-]+):end/;
+
+function memberIn(system: string): string {
+  return /^You are ([\w-]+), /.exec(system)?.[1] ?? "subagent";
+}
+
+function scenesFor({ members }: Script, name: string): Scene[] {
+  if (Object.hasOwn(members, name)) return members[name] ?? [];
+  return Object.entries(members).find(([pattern]) => matchesGlob(pattern, name))?.[1] ?? [];
+}
+
+function summarise({ progress }: Actor): string {
+  const saved = deflateSync(JSON.stringify(progress)).toString("base64url");
+  const summary: CompactSummary = {
+    task_overview: `${LABEL}This member is following a script.`,
+    current_state: `script-progress:${saved}:end`,
+    key_decisions: [],
+    next_steps: [],
+  };
+  return JSON.stringify(summary);
+}
+
+function savedProgress(note: string): Progress | undefined {
+  const saved = SAVED_PROGRESS.exec(note)?.[1];
+  if (saved === undefined) return undefined;
+  return Progress.parse(JSON.parse(inflateSync(Buffer.from(saved, "base64url")).toString()));
+}
+
+/**
+ * Finds the member's place by playing the whole conversation again. With no state of its own, the model
+ * is unharmed by retries, restarts and parallel threads.
+ */
+function replay(script: Script, turn: Turn): Actor {
+  const name = memberIn(turn.system);
+  const scenes = scenesFor(script, name);
+  const byJob = new Map<string, Actor>();
+  let actor = new Actor(name, scenes);
+
+  const take = (block: Block): void => {
+    for (const result of asResult(block, turn.calls)) actor.learn(result);
+    const mail = readMail(block.text ?? "");
+    if (!mail) return;
+    const job = mail.type === "note" ? CURRENT_JOB.exec(mail.content)?.[1] : undefined;
+    const restored = mail.type === "note" ? savedProgress(mail.content) : undefined;
+    if (restored) actor = new Actor(name, scenes, restored);
+    else if (job) actor = byJob.get(job) ?? new Actor(name, scenes);
+    if (job) byJob.set(job, actor);
+    actor.hear(mail);
+  };
+  for (const { role, content } of turn.body.messages) {
+    if (role === "assistant") actor.answer();
+    else blocksIn(content).forEach(take);
+  }
+  return actor;
+}
+
+export function respond(script: Script, turn: Turn): Part[] {
+  const actor = replay(script, turn);
+  return turn.asksForSummary ? [summarise(actor)] : actor.answer();
+}
+
+/** `load` runs for every request, so that an edit to the script takes effect at once. */
+export function scriptResponder(load: () => Script): Responder {
+  return {
+    answer(turn) {
+      try {
+        // Claude would refuse a made-up signature, and the same thread may go on with a real key.
+        return { say: respond(load(), turn), thinks: false };
+      } catch (error) {
+        return { status: 400, message: `${LABEL}${messageOf(error)}` };
+      }
+    },
+  };
+}
