@@ -18,10 +18,10 @@ const WORDING: Record<string, (field: Field) => string> = {
   "mail.sent": (field) => `→ ${field("to")}: ${field("content")}`,
   "notification.delivered": (field) => `← ${field("from")}: ${field("content")}`,
   "query.continued": (field) =>
-    /retry|recovery/.test(field("reason")) ? `${field("reason")} ${field("detail")}` : "",
+    /retry|recovery/.test(field("reason")) ? `${field("reason")} ${field("cause")}` : "",
   "tool.started": (field) => `${field("tool")}: ${field("intent") || field("input")}`,
   "tool.finished": (field) =>
-    field("is_error") === "true" ? `${field("tool")} failed: ${field("preview")}` : "",
+    field("is_error") === "true" ? `${field("tool")} failed: ${field("result")}` : "",
 };
 
 function fieldsOf({ data }: StreamEvent): Field {

@@ -26,6 +26,8 @@ const START_TIMEOUT_MS = 110_000;
 const folders: string[] = [];
 const running = new Set<ChildProcess>();
 
+// Vitest ends its workers with SIGTERM, which by itself runs no exit handler.
+process.once("SIGTERM", () => process.exit());
 process.on("exit", () => {
   for (const child of running) killGroup(child);
   for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
@@ -41,6 +43,12 @@ function killGroup(child: ChildProcess): void {
   if (running.has(child) && child.pid) process.kill(-child.pid, "SIGKILL");
 }
 
+/** The environment without the developer's own servers, keys and colours. */
+export function cleanEnvironment() {
+  const isOwnSetting = (name: string) => /^(KUMI|ANTHROPIC|CLOUDFLARE|FORCE_COLOR)/.test(name);
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwnSetting(name)));
+}
+
 export interface CommandOptions {
   /** Default: an empty folder, so that no .dev.vars is read. */
   cwd?: string;
@@ -48,15 +56,14 @@ export interface CommandOptions {
   input?: string;
 }
 
-/** Starts the `kumi` command in a process group of its own, with none of the developer's settings. */
+/** Starts the `kumi` command in a process group of its own. */
 export function spawnKumi(args: string[], { cwd = scratchFolder(), env, input = "" }: CommandOptions = {}) {
-  const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(KUMI|ANTHROPIC|CLOUDFLARE|FORCE_COLOR)/.test(name),
-  );
   const child = spawn(process.execPath, [join(ROOT, "bin", "kumi.js"), ...args], {
     cwd,
-    env: { ...Object.fromEntries(inherited), ...env },
+    env: { ...cleanEnvironment(), ...env },
     detached: true,
+    // The command exits when this channel closes, so a test run that is killed leaves no server.
+    stdio: ["pipe", "pipe", "pipe", "ipc"],
   });
   running.add(child);
   child.once("exit", () => running.delete(child));
@@ -134,3 +141,5 @@ export async function startServer({ vars, args = ["--empty"], scripted, ...optio
     },
   };
 }
+
+export type TestServer = Awaited<ReturnType<typeof startServer>>;

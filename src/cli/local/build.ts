@@ -12,7 +12,6 @@ import {
 import { join } from "node:path";
 import type { V4WorkerOptionsShape } from "miniflare";
 import { withLock } from "../../../bin/lock.js";
-import { DAY } from "../../records/limits.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { filesUnder } from "../files.ts";
 import { ROOT, WRANGLER_CONFIG } from "../package.ts";
@@ -21,8 +20,8 @@ import { runWrangler } from "../wrangler.ts";
 const BUILDS = join(ROOT, ".wrangler", "local");
 const INPUTS = ["src", "migrations", "scripts", "wrangler.toml", "package.json", "package-lock.json"];
 
-/** A server that is still running reads its assets from its own build, so old builds are kept a while. */
-const KEEP_OLD_BUILDS_MS = 7 * DAY;
+/** A server that is still running reads its assets from its own build, so some old ones are kept. */
+const BUILDS_KEPT = 10;
 
 export interface Migration {
   name: string;
@@ -60,9 +59,9 @@ export function loadBuild(onBuild: () => void): Promise<Build> {
 
 function removeOldBuilds(): void {
   mkdirSync(BUILDS, { recursive: true });
-  for (const folder of readdirSync(BUILDS).map((name) => join(BUILDS, name))) {
-    if (statSync(folder).mtimeMs < Date.now() - KEEP_OLD_BUILDS_MS) rmSync(folder, { recursive: true });
-  }
+  const folders = readdirSync(BUILDS).map((name) => join(BUILDS, name));
+  folders.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs);
+  for (const folder of folders.slice(BUILDS_KEPT)) rmSync(folder, { recursive: true });
 }
 
 async function build(folder: string): Promise<Build> {

@@ -6,6 +6,8 @@ import type { Scene, Step } from "./format.ts";
 import { capture, fillObject, fillText, fits, LABEL, Mail, ScriptStop, valuesOf } from "./mail.ts";
 
 const STOPPED = "The script stopped";
+/** What a wait takes unless it names a type. Other mail is new work, for a scene of its own. */
+const REPLIES = ["message", "notification"];
 const QUOTED_CHARACTERS = 600;
 
 export const NO_SCENE =
@@ -24,16 +26,22 @@ type Performance = z.infer<typeof Performance>;
 
 /** All that a member remembers of one job. It is plain data, so that a summary can carry it. */
 export const Progress = z.object({
+  job: z.string(),
   /** Innermost last: a scene that begins while another waits is played first. */
   playing: z.array(Performance),
   unread: z.array(Mail),
   /** After a compaction, Kumi quotes mail that was already read. */
   seen: z.array(z.string()),
-  ownsJob: z.boolean(),
+  /** Whether the member owns the job, and has not failed it yet. */
+  mayFailJob: z.boolean(),
   /** Why the script stopped, until the member has said so. */
   stopped: z.string().nullable(),
 });
 export type Progress = z.infer<typeof Progress>;
+
+export function startOf(job: string, ownsJob: boolean): Progress {
+  return { job, playing: [], unread: [], seen: [], mayFailJob: ownsJob, stopped: null };
+}
 
 /** Plays one member's scenes for one job. The same inputs always give the same answers. */
 export class Actor {
@@ -41,10 +49,10 @@ export class Actor {
   readonly #name: string;
   readonly #scenes: Scene[];
 
-  constructor(name: string, scenes: Scene[], progress?: Progress) {
+  constructor(name: string, scenes: Scene[], progress: Progress) {
     this.#name = name;
     this.#scenes = scenes;
-    this.progress = progress ?? { playing: [], unread: [], seen: [], ownsJob: false, stopped: null };
+    this.progress = progress;
   }
 
   hear(mail: Mail): void {
@@ -54,7 +62,6 @@ export class Actor {
     } else if (!seen.includes(mail.id)) {
       seen.push(mail.id);
       unread.push(mail);
-      this.progress.ownsJob ||= mail.type === "job";
     }
   }
 
@@ -148,7 +155,9 @@ export class Actor {
     const { unread } = this.progress;
     const badNews = unread.find(({ type, content }) => type === "notification" && content.includes(STOPPED));
     if (badNews) throw new ScriptStop(`${badNews.from} reported: ${badNews.content}`);
-    const mail = unread.find((candidate) => fits(wait, candidate));
+    const mail = unread.find(
+      (it) => fits(wait, it) && (wait.type !== undefined || REPLIES.includes(it.type)),
+    );
     if (!mail) return false;
     unread.splice(unread.indexOf(mail), 1);
     Object.assign(performance.values, valuesOf(mail, wait, save));
@@ -163,8 +172,8 @@ export class Actor {
 
   /** The owner fails the job first, so that a broken script never looks like a completed one. */
   #giveUp(why: string): Part[] {
-    if (this.progress.ownsJob) {
-      this.progress.ownsJob = false;
+    if (this.progress.mayFailJob) {
+      this.progress.mayFailJob = false;
       return [call("finish", { failed: true, result: LABEL + why })];
     }
     this.progress.stopped = null;

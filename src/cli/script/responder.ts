@@ -6,12 +6,12 @@ import type { Part } from "../model/answer.ts";
 import type { Responder } from "../model/api.ts";
 import { type Block, blocksIn } from "../model/request.ts";
 import { asResult, type Turn } from "../model/turn.ts";
-import { Actor, Progress } from "./actor.ts";
+import { Actor, Progress, startOf } from "./actor.ts";
 import type { Scene, Script } from "./format.ts";
 import { LABEL, readMail } from "./mail.ts";
 
 /** How Kumi's notes tell a member which job a query serves. */
-const CURRENT_JOB = /^You (?:own|are helping with) job (\w+)/m;
+const CURRENT_JOB = /^You (own|are helping with) job (\w+)/m;
 const SAVED_PROGRESS = /script-progress:([\w-]+):end/;
 
 function memberIn(system: string): string {
@@ -48,18 +48,22 @@ function replay(script: Script, turn: Turn): Actor {
   const name = memberIn(turn.system);
   const scenes = scenesFor(script, name);
   const byJob = new Map<string, Actor>();
-  let actor = new Actor(name, scenes);
+  let actor = new Actor(name, scenes, startOf("", false));
 
+  const turnTo = (progress: Progress): void => {
+    actor = byJob.get(progress.job) ?? new Actor(name, scenes, progress);
+    byJob.set(progress.job, actor);
+  };
   const take = (block: Block): void => {
     for (const result of asResult(block, turn.calls)) actor.learn(result);
     const mail = readMail(block.text ?? "");
-    if (!mail) return;
-    const job = mail.type === "note" ? CURRENT_JOB.exec(mail.content)?.[1] : undefined;
-    const restored = mail.type === "note" ? savedProgress(mail.content) : undefined;
-    if (restored) actor = new Actor(name, scenes, restored);
-    else if (job) actor = byJob.get(job) ?? new Actor(name, scenes);
-    if (job) byJob.set(job, actor);
-    actor.hear(mail);
+    if (mail?.type === "note") {
+      const restored = savedProgress(mail.content);
+      const [, relation, job] = CURRENT_JOB.exec(mail.content) ?? [];
+      if (restored) turnTo(restored);
+      else if (job) turnTo(startOf(job, relation === "own"));
+    }
+    if (mail) actor.hear(mail);
   };
   for (const { role, content } of turn.body.messages) {
     if (role === "assistant") actor.answer();

@@ -1,0 +1,129 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { isLocked, tryLock, withLock } from "../../bin/lock.js";
+import { teamFileSchema } from "../../src/cli/commands/team.ts";
+import { describeRequest, readDecision } from "../../src/cli/decisions.ts";
+import { FROZEN_AFTER_CPU_SECONDS, watch } from "../../src/cli/local/watchdog.ts";
+import { cpuSeconds } from "../../src/cli/local/workerd.ts";
+import { printable } from "../../src/cli/output.ts";
+import { loadProject, teamNameFor } from "../../src/cli/project.ts";
+import { filesToUpload } from "../../src/cli/transfer.ts";
+import { scratchFolder, sleep } from "../support/server.ts";
+
+function folderWith(files) {
+  const folder = scratchFolder();
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+  return folder;
+}
+
+describe("a team file", () => {
+  test("names its skill and plugin folders, and keeps its lines for the server's errors", () => {
+    const folder = folderWith({
+      "team.yaml": "\uFEFFskills: [./lib/Triage, stored, tone]\r\nplugins:\r\n  - lib\\kit # ours\r\n",
+      "lib/Triage/SKILL.md": "",
+      "skills/tone/SKILL.md": "",
+      "lib/kit/.claude-plugin/plugin.json": "{}",
+    });
+    const { config, bundles, text } = loadProject(folder);
+    expect(config).toMatchObject({ skills: ["triage", "stored", "tone"], plugins: ["kit"] });
+    expect(bundles.map(({ name }) => name)).toEqual(["triage", "tone", "kit"]);
+    expect(text.indexOf("stored")).toBe("skills: [./lib/Triage, ".length);
+  });
+
+  test.each([
+    [
+      "members:\n  - name: a\n    rol: x\n",
+      'team.yaml:3:5: members[0].rol: Unknown key. Did you mean "role"?',
+    ],
+    ["skills:\n  - ./gone\n", "team.yaml:2:5: skills[0]: There is no "],
+    ["a: [\n", "team.yaml:2:1: Not valid YAML"],
+    [Buffer.from("instructions: caf\xe9", "latin1"), "Save it as UTF-8"],
+  ])("with a fault gives its place and the fix: %s", (content, message) => {
+    expect(() => loadProject(folderWith({ "team.yaml": content }))).toThrow(message);
+  });
+
+  test("may be UTF-16", () => {
+    const folder = folderWith({ "team.yaml": Buffer.from("\uFEFFinstructions: 組", "utf16le") });
+    expect(loadProject(folder).config.instructions).toBe("組");
+  });
+
+  test("gives its name, or its folder's, to the team", () => {
+    const files = ["/a/Support EU.yaml", "/a/_My.Shop/team.yaml", "/組/team.json"];
+    expect(files.map(teamNameFor)).toEqual(["support-eu", "my-shop", "team"]);
+  });
+
+  test("has a published schema that is current (if not: npm run schema)", () => {
+    expect(JSON.parse(readFileSync("team.schema.json", "utf8"))).toEqual(teamFileSchema());
+  });
+});
+
+test("an upload skips keys and bulk, and refuses two files for one path", () => {
+  const folder = folderWith({ "a/x.txt": "", "a/.env": "", "a/.git/HEAD": "", "a/sub/y": "", "b/x.txt": "" });
+  expect(filesToUpload([join(folder, "a")]).map(({ path }) => path)).toEqual(["sub/y", "x.txt"]);
+  expect(() => filesToUpload([join(folder, "a"), join(folder, "b")])).toThrow("would both be x.txt");
+});
+
+describe("the terminal", () => {
+  test.each([
+    [" YES ", { approve: true }],
+    ["n too much", { approve: false, reason: "too much" }],
+    ["no", { approve: false }],
+    ["yes, but only half", null],
+    ["", null],
+  ])("reads %j", (line, decision) => {
+    expect(readDecision(line, false)).toEqual(decision);
+  });
+
+  test("obeys nothing in a model's text", () => {
+    expect(printable("a\x1b[2Jb\rc\u202e\n")).toBe("a\\u001b[2Jb\\u000dc\\u202e\n");
+    const payload = { tool: "pay", input: { to: "x\u009b2K" }, intent: "fine\nApprove?" };
+    expect(describeRequest({ kind: "tool_approval", from: "a", payload })).toBe(
+      'a wants to call pay ("fine\\nApprove?") with:\n{\n  "to": "x\\u009b2K"\n}',
+    );
+  });
+});
+
+describe("the watchdog", () => {
+  /** Counts restarts over 200 looks at a runtime that uses `cpuPerLook` seconds between them. */
+  async function restarts({ answers, cpuPerLook }) {
+    const stop = new AbortController();
+    let [looks, count] = [0, 0];
+    const look = () => ++looks >= 200 && stop.abort();
+    const patient = {
+      probe: async () => (answers ? look() : new Promise(() => {})),
+      cpuSeconds: () => look() || looks * cpuPerLook,
+      restart: () => count++,
+    };
+    await watch(patient, stop.signal, 1);
+    return count;
+  }
+
+  test("restarts a runtime that spins", async () => {
+    expect(await restarts({ answers: false, cpuPerLook: 1 })).toBeGreaterThan(0);
+  });
+
+  test("leaves one that is starved of the processor, or busy but answering", async () => {
+    expect(await restarts({ answers: false, cpuPerLook: FROZEN_AFTER_CPU_SECONDS / 400 })).toBe(0);
+    expect(await restarts({ answers: true, cpuPerLook: 100 })).toBe(0);
+  });
+
+  test("reads processor time as the system counts it", () => {
+    const { user, system } = process.cpuUsage();
+    expect(Math.abs(cpuSeconds(process.pid) - (user + system) / 1e6)).toBeLessThan(1);
+  });
+});
+
+test("a lock has one holder at a time", async () => {
+  const name = scratchFolder();
+  const log = [];
+  const hold = () => withLock(name, () => sleep(log.push("in")).then(() => log.push("out")));
+  await Promise.all([hold(), hold(), hold()]);
+  expect(log.join()).toBe("in,out,in,out,in,out");
+  const release = await tryLock(name);
+  expect([await isLocked(name), await tryLock(name)]).toEqual([true, null]);
+  release();
+});
