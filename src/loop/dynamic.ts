@@ -1,0 +1,94 @@
+import type { JobContext } from "../records/jobs.ts";
+import type { MemberProfile, PlanState } from "../records/members.ts";
+import type { PlanGate, TeamFacts } from "../records/teammate-api.ts";
+import { clip, isoTime } from "../records/text.ts";
+import type { MemberContext } from "../records/tools.ts";
+
+/** The dynamic part of the prompt: what code knows for certain, appended whenever it changes. */
+
+/** A member that does not own the job is quoted this much of the asker's words. */
+const QUOTED_CHARACTERS = 8000;
+
+export interface Situation {
+  profile: MemberProfile;
+  job: JobContext;
+  facts: TeamFacts;
+  member: MemberContext;
+  gate: PlanGate;
+  isPlanMode: boolean;
+}
+
+export type Sections = Record<"job" | "roster" | "board" | "requests" | "mode" | "worktree", string>;
+
+/** What to say when a section that had something in it becomes empty. */
+const WHEN_EMPTIED: Partial<Record<string, string>> = {
+  board: "This job has no open tasks.",
+  mode: "You are no longer read-only.",
+  worktree: "You are working in the main worktree.",
+};
+
+export function sectionsOf({ profile, job, facts, member, gate, isPlanMode }: Situation): Sections {
+  const mode = modeSection(gate, isPlanMode);
+  const worktree = member.worktree === null ? "" : `You are working in the worktree "${member.worktree}".`;
+  if (profile.subagent) return { job: "", roster: "", board: "", requests: "", mode, worktree };
+  return {
+    job: jobSection(profile, job),
+    roster: facts.roster,
+    board: facts.board,
+    requests: facts.requests,
+    mode,
+    worktree,
+  };
+}
+
+/** The sections that differ from what the member was last told. */
+export function changes(told: Partial<Record<string, string>>, sections: Sections): string[] {
+  return Object.entries(sections)
+    .filter(([name, text]) => text !== (told[name] ?? ""))
+    .map(([name, text]) => text || (WHEN_EMPTIED[name] ?? ""))
+    .filter((text) => text !== "");
+}
+
+export function timeSection(now: number): string {
+  return `The time is ${isoTime(now).slice(0, 16).replace("T", " ")} UTC.`;
+}
+
+export function todoSection({ todos, current_focus }: PlanState): string {
+  if (todos.length === 0) return "";
+  const lines = todos.map((todo) => `- [${todo.status}] ${todo.content}`);
+  return ["Your todos:", ...lines, ...(current_focus ? [`Your focus: ${current_focus}`] : [])].join("\n");
+}
+
+function jobSection({ name }: MemberProfile, job: JobContext): string {
+  const lines = [];
+  if (job.owner === name) {
+    lines.push(`You own job ${job.id}: your closing text is the reply.`);
+    if (job.output_schema) {
+      lines.push(
+        `You must call finish with an \`output\` that fits this JSON Schema: ${JSON.stringify(job.output_schema)}`,
+      );
+    }
+  } else {
+    const words = JSON.stringify(clip(job.content, QUOTED_CHARACTERS));
+    lines.push(
+      `You are helping with job ${job.id}, which ${job.owner} owns. Do only the part that you are given.`,
+    );
+    lines.push(
+      `For background, ${askerOf(job)} asked at ${isoTime(job.created_at)}, in these words: ${words}`,
+    );
+  }
+  if (job.unattended) lines.push("No person is available in this job, so whatever needs approval is denied.");
+  return lines.join("\n");
+}
+
+function askerOf({ origin, user }: JobContext): string {
+  if (origin.type === "schedule" || origin.type === "webhook") return `the ${origin.type} "${origin.name}"`;
+  return user === null ? "a person" : `the user ${JSON.stringify(user)}`;
+}
+
+function modeSection(gate: PlanGate, isPlanMode: boolean): string {
+  if (isPlanMode) return "The team is in plan mode: you can read, but change nothing. Say what you would do.";
+  if (gate === null) return "";
+  const approver = gate === "human" ? "a person" : "the lead";
+  return `You are read-only in this job until ${approver} approves your plan. Look around, call submit_plan, and end your turn.`;
+}

@@ -1,0 +1,66 @@
+import { messageOf } from "../records/errors.ts";
+import type { HookConfig, HookEvent, HookKind, HookReply } from "../records/hooks.ts";
+import type { JsonObject } from "../records/ids.ts";
+import { matchesGlob } from "../records/match.ts";
+import { clip } from "../records/text.ts";
+
+/** Hooks that guard an action fail closed. One that only observes must not stop a team by being down. */
+const GUARDS: HookKind[] = ["pre_tool", "task_completed"];
+const SHOWN_CHARACTERS = 8000;
+
+export interface HookHost {
+  hooks: HookConfig[];
+  /** Throws if the hook is down, slow or answers nonsense. */
+  post(hook: HookConfig, event: HookEvent): Promise<HookReply>;
+  emit(type: string, data: JsonObject): void;
+}
+
+/** What an event's hooks said, taken together. */
+export interface HookVerdict {
+  decision: "ask" | "block" | null;
+  reason: string;
+  /** The input as the hooks left it. */
+  input: JsonObject | null;
+  context: string[];
+}
+
+/** Calls the hooks for an event in the team file's order, each seeing the input as the last left it. A block ends the run. */
+export async function runHooks(host: HookHost, event: HookEvent): Promise<HookVerdict> {
+  const verdict: HookVerdict = { decision: null, reason: "", input: event.input, context: [] };
+  for (const [index, hook] of host.hooks.entries()) {
+    if (hook.event !== event.kind || !matchesGlob(hook.tool, event.tool_name ?? hook.tool)) continue;
+    const reply = await askHook(host, hook, index, { ...event, input: verdict.input });
+    if (reply.input && event.kind === "pre_tool") verdict.input = reply.input;
+    if (reply.context) verdict.context.push(clip(reply.context, SHOWN_CHARACTERS));
+    if (reply.decision !== "ask" && reply.decision !== "block") continue;
+    verdict.decision = reply.decision;
+    verdict.reason = clip(reply.reason ?? "It gave no reason.", SHOWN_CHARACTERS);
+    host.emit("hook.decided", {
+      hook: index,
+      kind: event.kind,
+      decision: reply.decision,
+      reason: verdict.reason,
+    });
+    if (reply.decision === "block") break;
+  }
+  return verdict;
+}
+
+async function askHook(
+  host: HookHost,
+  hook: HookConfig,
+  index: number,
+  event: HookEvent,
+): Promise<HookReply> {
+  try {
+    return await host.post(hook, event);
+  } catch (error) {
+    const on_failure = hook.on_failure ?? (GUARDS.includes(hook.event) ? "block" : "allow");
+    host.emit("hook.failed", { hook: index, kind: event.kind, error: messageOf(error), on_failure });
+    if (on_failure === "allow") return {};
+    return {
+      decision: "block",
+      reason: `The ${event.kind} hook failed, which counts as a block. ${messageOf(error)}`,
+    };
+  }
+}
