@@ -1,8 +1,34 @@
-import { DurableObject } from "cloudflare:workers";
 import { app } from "./api/app.ts";
+import type { Env } from "./platform/env.ts";
+import { logError } from "./platform/log.ts";
+import { QueuedNotification } from "./records/teammate-api.ts";
+import { recordDeadLetters } from "./store/dead-letters.ts";
 
-export class Team extends DurableObject {}
-export class Teammate extends DurableObject {}
+export { Team } from "./team/team.ts";
+export { Teammate } from "./teammate/teammate.ts";
 export { Workspace } from "./workspace/workspace.ts";
 
-export default { fetch: app.fetch };
+const RETRY_DELAY_SECONDS = 2;
+
+export default {
+  fetch: app.fetch,
+
+  async queue(batch: MessageBatch, env: Env): Promise<void> {
+    if (batch.queue.endsWith("-dead-letters")) return recordDeadLetters(env, batch);
+    await Promise.all(batch.messages.map((message) => consume(message, env)));
+  },
+
+  async scheduled(): Promise<void> {},
+} satisfies ExportedHandler<Env>;
+
+/** Each message is acknowledged by itself, so that one failure does not repeat the batch. */
+async function consume(message: Message, env: Env): Promise<void> {
+  try {
+    const { member_id, envelope } = QueuedNotification.parse(message.body);
+    await env.TEAMMATE.getByName(member_id).notify(envelope);
+    message.ack();
+  } catch (error) {
+    logError("queue.failed", error, { attempts: message.attempts });
+    message.retry({ delaySeconds: RETRY_DELAY_SECONDS * message.attempts });
+  }
+}

@@ -20,7 +20,7 @@ export function note(content: string): string {
 }
 
 export function frameMail(envelope: MessageEnvelope, now: number): string {
-  const { from, type, id, user, timestamp, notification } = envelope;
+  const { from, type, id, user, timestamp, notification, attachments } = envelope;
   const hasWaited = from === HUMAN && now - timestamp >= MINUTE;
   const attributes = [
     attribute("from", from),
@@ -28,6 +28,7 @@ export function frameMail(envelope: MessageEnvelope, now: number): string {
     attribute("id", id),
     user === null ? "" : attribute("user", user),
     notification === null ? "" : attribute("about", notification.source),
+    attachments.length === 0 ? "" : attribute("attachments", attachments.join(", ")),
     from === HUMAN ? attribute("sent", isoTime(timestamp)) : "",
     hasWaited ? attribute("waited", duration(now - timestamp)) : "",
   ];

@@ -105,6 +105,12 @@ export class Outbox<Item> implements Duty {
     this.#progress.notify();
   }
 
+  /** Cuts a lane's wait short. */
+  hurry(name: string): void {
+    const lane = this.#lanes.get(name);
+    if (lane) lane.dueAt = 0;
+  }
+
   /** Drops what a lane has not sent. */
   clear(lane: string): void {
     deletePacked(this.#db, "outbox", "name = ? AND lane = ?", this.#name, lane);

@@ -22,11 +22,12 @@ const PAUSE_AFTER_BUG_MS = 5 * SECOND;
  */
 export class Pump {
   readonly #storage: DurableObjectStorage;
-  readonly #duties: Duty[];
+  #duties: Duty[];
   readonly #changed = new Signal();
   readonly #pausedUntil = new Map<Duty, number>();
   #inFlight = 0;
   #isRunning = false;
+  #isStopped = false;
   /** Undefined until this instance has set the alarm. */
   #armedAt: number | null | undefined;
 
@@ -37,6 +38,7 @@ export class Pump {
 
   /** Call after storing work, with no await between: the alarm then commits with it. */
   wake(): void {
+    if (this.#isStopped) return;
     if (this.#isRunning) this.#changed.notify();
     else this.#arm(this.#inFlight > 0 ? Date.now() : this.#nextDue());
   }
@@ -49,7 +51,7 @@ export class Pump {
     try {
       for (let starts = 0; starts < OBJECT_LIMITS.startsPerAlarm && Date.now() < endAt; ) {
         starts += this.#startDue();
-        if (this.#inFlight === 0) break;
+        if (this.#inFlight === 0 || this.#isStopped) break;
         if (this.#armedAt === null) this.#arm(Date.now() + OBJECT_LIMITS.recoveryAlarmMs);
         await this.#changed.wait(Math.min(this.#nextDue() ?? endAt, endAt) - Date.now());
       }
@@ -59,6 +61,14 @@ export class Pump {
       if (this.#armedAt !== null) this.#armedAt = undefined;
       this.wake();
     }
+  }
+
+  /** For an object that is being erased: starts nothing more, and leaves no alarm. */
+  stop(): void {
+    this.#arm(null);
+    this.#duties = [];
+    this.#isStopped = true;
+    this.#changed.notify();
   }
 
   #startDue(): number {

@@ -13,7 +13,7 @@ import { GitRemote } from "./workspace.ts";
 export const DEFAULT_MODEL = "claude-sonnet-5-6";
 
 /** Set for the whole team, and overridden by each member. */
-const modelSettings = {
+const modelKeys = {
   model: z.string().trim().min(1).max(200).optional(),
   effort: z.enum(["low", "medium", "high", "xhigh", "max"]).optional(),
   fallback_model: z.string().trim().min(1).max(200).optional(),
@@ -28,7 +28,7 @@ export const MemberConfig = z.strictObject({
   name: MemberName,
   role: Role.optional(),
   instructions: BoundedText.default(""),
-  ...modelSettings,
+  ...modelKeys,
   may_claim: z
     .union([z.array(Label), z.literal("*")])
     .default([])
@@ -83,7 +83,7 @@ function uniqueNames(items: { name: string }[], context: z.RefinementCtx): void 
 /** A team file, with its defaults filled in. */
 export const TeamConfig = z
   .strictObject({
-    ...modelSettings,
+    ...modelKeys,
     instructions: BoundedText.default("").describe("Shown to every member."),
     members: z.array(MemberConfig).superRefine(uniqueNames).default([]),
     permissions: Permissions.prefault({}),
@@ -121,4 +121,17 @@ export function configuredMembers(config: { members: MemberConfig[] }): MemberCo
 
 export function memberConfig(config: TeamConfig, name: string): MemberConfig | undefined {
   return configuredMembers(config).find((member) => member.name === name);
+}
+
+export type ModelSettings = Pick<MemberConfig, "effort" | "fallback_model" | "max_turns"> & { model: string };
+
+/** A member's model settings: its own, else the team's. */
+export function modelSettings(config: TeamConfig, name: string): ModelSettings {
+  const own = memberConfig(config, name);
+  return {
+    model: own?.model ?? config.model ?? DEFAULT_MODEL,
+    effort: own?.effort ?? config.effort,
+    fallback_model: own?.fallback_model ?? config.fallback_model,
+    max_turns: own?.max_turns ?? config.max_turns,
+  };
 }

@@ -63,6 +63,12 @@ export const LOOP_LIMITS = {
   /** The API sends pings while the model thinks, so this much silence is a dead stream. */
   streamIdleMs: 90 * SECOND,
   crashesInARow: 5,
+  /** How long a step is retried while D1 or the workspace does not answer. */
+  unreachableMs: 3 * MINUTE,
+  /** A live context is held in memory, and copied for each request. Past this size it is compacted. */
+  contextCharacters: 16 * MB,
+  /** Mail read before one model call. The rest waits for the next. */
+  mailCharactersAtOnce: 400_000,
   /** A Worker has six connections awaiting headers; more would only queue. */
   concurrentCalls: 6,
   subagentTurns: 50,

@@ -14,7 +14,7 @@ export const MessageEnvelope = z
     id: z.string(),
     seq: z.number().describe("Rises within a team, with gaps. An inbox is read in this order."),
     type: z.enum(["job", "message", "task", "request", "notification"]),
-    from: z.string().describe('A member\'s name, "human" or "system".'),
+    from: z.string().describe('A member\'s name, "human", "system", "schedule:NAME" or "webhook:NAME".'),
     to: z.string(),
     job_id: z.string(),
     content: z.string(),

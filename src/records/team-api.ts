@@ -17,17 +17,23 @@ import type {
 } from "./requests.ts";
 import type { NewTask, TaskEdit, TaskRecord } from "./tasks.ts";
 import type { MemberAddress } from "./teammate-api.ts";
+import type { Trigger, TriggerOutcome } from "./triggers.ts";
 
 export const TeamStatus = z
   .object({ members: z.array(TeamMember), jobs: z.array(Job) })
   .meta({ id: "Status" });
 export type TeamStatus = z.infer<typeof TeamStatus>;
 
+/** The same key gives the same job. With another fingerprint it is a conflict. */
+export interface Idempotency {
+  key: string;
+  fingerprint: string;
+}
+
 export interface JobOpening {
   spec: JobSpec;
   origin: JobOrigin;
-  /** The same key gives the same job. With another fingerprint it is a conflict. */
-  idempotency?: { key: string; fingerprint: string };
+  idempotency?: Idempotency;
 }
 
 export interface Filter {
@@ -59,12 +65,17 @@ export interface TeamApi {
   status(filter: Filter): Promise<Result<TeamStatus>>;
 
   openJob(opening: JobOpening): Promise<Result<Job>>;
+  /** The job that an idempotency key has opened, if any. */
+  findJob(idempotency: Idempotency): Promise<Result<Job | null>>;
   /** Waits up to `waitSeconds` for the job to end or need input. */
   readJob(id: string, waitSeconds: number): Promise<Result<Job>>;
   listJobs(query: PageQuery & Filter & { status?: JobStatus }): Promise<Result<Page<Job>>>;
   steerJob(id: string, steering: Steering): Promise<Result<Job>>;
   /** Cancelling a job that has ended changes nothing, and returns it. */
   cancelJob(id: string, by: Person): Promise<Result<Job>>;
+
+  /** Work that arrives by itself: a schedule's firing, or something said in Slack. */
+  trigger(trigger: Trigger): Promise<Result<TriggerOutcome>>;
 
   /** For a stream, `fetch` with a WebSocket upgrade gives WatchMessages. */
   listEvents(query: PageQuery & Filter & { after?: number }): Promise<Result<Page<TeamEvent>>>;

@@ -46,3 +46,6 @@ export const SlackConfig = z.strictObject({
   follow_ups: z.enum(["all", "mention"]).default("all"),
 });
 export type SlackConfig = z.infer<typeof SlackConfig>;
+
+export type Trigger = { type: "none" };
+export type TriggerOutcome = null;

@@ -16,7 +16,8 @@ import type { WorkspaceApi } from "../records/workspace.ts";
 export interface TeamLink {
   /** Applied once for this call, however often the call is run. Returns Team's answer in words. */
   operate(operation: Operation): Promise<string>;
-  taskToComplete(id: string | null): Promise<TaskToComplete>;
+  /** Null if the member could not complete that task, in which case `operate` says why. */
+  taskToComplete(id: string | null): Promise<TaskToComplete | null>;
   readOutput(id: string, offset: number): Promise<string>;
 }
 
@@ -43,6 +44,8 @@ export interface ToolUseContext {
   headers: Record<string, string>;
   /** Aborts when the job is cancelled, or the member or runtime task is stopped. */
   signal: AbortSignal;
+  /** For a repeatable call that is about to do something unrepeatable: after a crash its outcome is unknown. */
+  cannotRepeat(): void;
   /** Logs an event of this member and job. */
   emit(type: string, data: JsonObject): void;
   /** Streams a `tool.progress` event. */

@@ -1,0 +1,115 @@
+import { deletePacked } from "../platform/chunks.ts";
+import { Refusal } from "../records/errors.ts";
+import { MAIN_THREAD } from "../records/ids.ts";
+import { DAY } from "../records/limits.ts";
+import { D1_LANE } from "./carriers.ts";
+import { cancelJob } from "./job-end.ts";
+import { forgetThreadOutside } from "./outside.ts";
+import type { JobRow } from "./rows.ts";
+import { syncUsage } from "./spending.ts";
+import { stageOf, type TeamStore } from "./store.ts";
+import { eraseMember } from "./subagents.ts";
+import { withdrawOffers } from "./tasks.ts";
+import { recheckThread } from "./threads.ts";
+
+/** How jobs, threads and the whole team are removed, on request or by age. */
+
+/** Retention removes this many jobs or threads in one transaction, then lets other work in. */
+const REMOVED_AT_ONCE = 25;
+
+/** Erases a thread's histories, jobs, tasks and events. Returns the members whose objects have yet to erase themselves. */
+export function deleteThread(team: TeamStore, key: string): string[] {
+  const thread = team.threads.get(key);
+  if (!thread && key !== MAIN_THREAD)
+    throw new Refusal("not_found", `The team has no thread ${JSON.stringify(key)}.`);
+  for (const job of team.jobs.where("thread = ? AND ended_at IS NULL", key)) cancelJob(team, job);
+  const members = team.members.where("thread = ?", key);
+  for (const member of members) eraseMember(team, member);
+  for (const job of team.jobs.where("thread = ?", key)) removeJob(team, job);
+  team.events.deleteWhere("job_id IS NULL AND thread = ?", key);
+  forgetThreadOutside(team, key);
+  if (thread) team.threads.delete(thread);
+  return members.map((member) => member.id);
+}
+
+/** Stops all work and queues the erasure of all that the team has elsewhere. */
+export function beginErasure(team: TeamStore): void {
+  for (const job of team.jobs.where("ended_at IS NULL")) cancelJob(team, job);
+  for (const member of team.members.where("true")) eraseMember(team, member);
+  syncUsage(team);
+  team.toD1.put(D1_LANE, { type: "delete_team" });
+  deletePacked(team.db, "outbox", "name = 'outside'");
+  team.db.run("DELETE FROM timers");
+  team.isErasing.set(true);
+}
+
+/** Removes what is older than `retention_days`, and sets the timer for what will be next. */
+export function applyRetention(team: TeamStore): void {
+  const keptMs = team.config.limits.retention_days * DAY;
+  const cutoff = Date.now() - keptMs;
+  for (const job of oldestEnded(team, REMOVED_AT_ONCE, cutoff)) {
+    removeJob(team, job);
+    recheckThread(team, job.thread);
+  }
+  for (const { id } of idleThreads(team, REMOVED_AT_ONCE).filter((thread) => thread.last_active_at <= cutoff))
+    deleteThread(team, id);
+  team.events.deleteWhere("job_id IS NULL AND at <= ?", cutoff);
+  scheduleRetention(team);
+}
+
+export function scheduleRetention(team: TeamStore): void {
+  const times = [
+    oldestEnded(team, 1, Infinity)[0]?.ended_at,
+    idleThreads(team, 1)[0]?.last_active_at,
+    team.events.oldestWithoutJob(),
+  ];
+  const oldest = Math.min(...times.filter((time) => typeof time === "number"));
+  if (oldest === Infinity) team.timers.cancel("retention", "");
+  else team.timers.set("retention", "", oldest + team.config.limits.retention_days * DAY);
+}
+
+function oldestEnded(team: TeamStore, limit: number, through: number): JobRow[] {
+  team.jobs.flush();
+  const query = `SELECT id FROM jobs WHERE ended_at <= ? ORDER BY ended_at LIMIT ${limit}`;
+  return team.db
+    .all<{ id: string }>(query, Math.min(through, Number.MAX_SAFE_INTEGER))
+    .map(({ id }) => team.jobs.require(id));
+}
+
+function idleThreads(team: TeamStore, limit: number): { id: string; last_active_at: number }[] {
+  team.threads.flush();
+  team.jobs.flush();
+  return team.db.all(
+    `SELECT id, last_active_at FROM threads
+     WHERE id != ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE thread = threads.id AND ended_at IS NULL)
+     ORDER BY last_active_at LIMIT ${limit}`,
+    MAIN_THREAD,
+  );
+}
+
+function removeJob(team: TeamStore, job: JobRow): void {
+  if (job.has_tasks) removeTasks(team, job);
+  team.requests.deleteWhere("job_id = ?", job.id);
+  team.runs.deleteWhere("job_id = ?", job.id);
+  team.db.run("DELETE FROM outputs WHERE job_id = ?", job.id);
+  team.events.deleteWhere(
+    "seq BETWEEN ? AND ? AND job_id = ?",
+    job.first_event_seq,
+    job.last_event_seq,
+    job.id,
+  );
+  team.jobTexts.deleteWhere("seq = ?", job.seq);
+  team.jobs.delete(job);
+}
+
+function removeTasks(team: TeamStore, job: JobRow): void {
+  for (const task of team.tasks.where("job_id = ?", job.id)) {
+    if (stageOf(task) !== "closed") team.openTaskCount.set(team.openTaskCount.value - 1);
+    withdrawOffers(team, task);
+    for (const id of task.record.dependencies) {
+      team.db.run("DELETE FROM task_edges WHERE dependency_id = ? AND task_id = ?", id, task.id);
+    }
+    team.tasks.delete(task);
+  }
+  team.toD1.put(D1_LANE, { type: "delete_job", job_id: job.id });
+}

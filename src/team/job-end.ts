@@ -1,0 +1,83 @@
+import { log } from "../platform/log.ts";
+import type { FinalStatus, JobError } from "../records/jobs.ts";
+import { closeDelivery } from "./mail.ts";
+import { goIdle } from "./queries.ts";
+import { cancelRequests } from "./requests.ts";
+import { findMember } from "./roster.ts";
+import type { JobRow } from "./rows.ts";
+import { killRun } from "./runs.ts";
+import { syncUsage } from "./spending.ts";
+import { type TeamStore, within } from "./store.ts";
+import { removeSubagents } from "./subagents.ts";
+import { openTasksOf, saveTask, setTaskStatus } from "./tasks.ts";
+import { recheckThread, touchThread } from "./threads.ts";
+import { jobView } from "./views.ts";
+
+/** Ends a job of which nothing is open any more. Tasks that nobody could take are parked. */
+export function concludeJob(team: TeamStore, job: JobRow): void {
+  const { spec, finish, last_reply } = team.jobTexts.require(job.id);
+  const stranded = openTasksOf(team, job);
+  if (finish?.failed) {
+    failJob(team, job, {
+      code: "gave_up",
+      message: finish.result ?? last_reply ?? "The owner gave up, and did not say why.",
+    });
+  } else if (spec.output_schema && !finish && stranded.length === 0) {
+    const message =
+      "The owner ended without calling finish with an output that fits output_schema, though it was reminded.";
+    failJob(team, job, { code: "invalid_output", message });
+  } else {
+    for (const task of stranded) saveTask(team, Object.assign(task, { is_parked: true }));
+    recordEnd(team, job, stranded.length > 0 ? "incomplete" : "completed", null);
+    if (stranded.length > 0) recheckThread(team, job.thread);
+  }
+}
+
+export function failJob(team: TeamStore, job: JobRow, error: JobError): void {
+  if (job.ended_at !== null) return;
+  abortWork(team, job, `Job ${job.id} failed: ${error.message}`);
+  recordEnd(team, job, "failed", error);
+}
+
+export function cancelJob(team: TeamStore, job: JobRow): void {
+  if (job.ended_at !== null) return;
+  abortWork(team, job, `Job ${job.id} was cancelled by a person.`);
+  recordEnd(team, job, "cancelled", null);
+}
+
+/** Closes all that is open of a job, and has its members stop. They stay usable. */
+function abortWork(team: TeamStore, job: JobRow, reason: string): void {
+  removeSubagents(team, job.thread, (subagent) => subagent.job_id === job.id);
+  cancelRequests(team, team.requests.where("job_id = ? AND status = 'pending'", job.id));
+  for (const run of team.runs.where("job_id = ? AND status = 'running'", job.id)) killRun(team, run, reason);
+  for (const delivery of team.deliveries.where("job_id = ?", job.id)) closeDelivery(team, delivery);
+  for (const member of team.members.where("job_id = ?", job.id)) goIdle(team, member);
+  for (const task of openTasksOf(team, job)) setTaskStatus(team, task, "cancelled", null);
+  for (const name of Object.keys(job.participants)) {
+    const member = findMember(team, job.thread, name);
+    if (member) team.toMembers.put(member.id, { type: "abort_job", job_id: job.id, reason });
+  }
+  if (job.has_tasks) recheckThread(team, job.thread);
+}
+
+function recordEnd(team: TeamStore, job: JobRow, status: FinalStatus, error: JobError | null): void {
+  const text = team.jobTexts.save(team.jobTexts.require(job.id));
+  const taskResult = job.task_id === null ? null : team.tasks.get(job.task_id)?.record.result;
+  text.result = text.finish?.result ?? text.last_reply ?? taskResult ?? null;
+  text.last_reply = null;
+  Object.assign(team.jobs.save(job), { status, error, ended_at: Date.now() });
+  team.db.run("DELETE FROM verdicts WHERE job_id = ?", job.id);
+  team.timers.cancel("deadline", job.id);
+  touchThread(team, job.thread);
+  syncUsage(team);
+  team.emit(`job.${status}`, within(job, job.owner), jobView(team, job));
+  const { tenant, team: name } = team.identity;
+  log(`job.${status}`, {
+    tenant,
+    team: name,
+    job: job.id,
+    code: error?.code,
+    calls: job.usage.model_calls,
+    usd: job.usage.usd,
+  });
+}

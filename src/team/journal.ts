@@ -1,0 +1,175 @@
+import { pack, unpack } from "../platform/chunks.ts";
+import { logError } from "../platform/log.ts";
+import { type ErrorCode, failed, Refusal } from "../records/errors.ts";
+import type { Journal, JournalEntry, Operation, OperationRequest, Verdict } from "../records/teammate-api.ts";
+import { type Actor, decline, taskClaim, taskCreate, taskUpdate } from "./board.ts";
+import { taskList, teamStatus } from "./facts.ts";
+import { finish } from "./jobs.ts";
+import { spawn } from "./lifecycle.ts";
+import { closeDelivery, markStored, sendMessage } from "./mail.ts";
+import { deliverClosingText, endQuery, goIdle, isServing } from "./queries.ts";
+import { askHuman, holdCall, requestShutdown, respond, submitPlan } from "./requests.ts";
+import type { MemberRow } from "./rows.ts";
+import { endRun, inspectRun, startBackgroundRun } from "./runs.ts";
+import { chargeLostCall, closePermit } from "./spending.ts";
+import { type TeamStore, within } from "./store.ts";
+import { startSubagent } from "./subagents.ts";
+
+/** What Team does with a teammate's journal, and with the operations that come with it. */
+
+/** These change nothing, so a repeat needs no stored verdict. */
+const READS: Operation["type"][] = ["team_status", "task_list"];
+
+/** Applies the batches that are new, in order. Returns the member, unless it has been erased. */
+export function applyJournal(team: TeamStore, { member_id, batches }: Journal): MemberRow | undefined {
+  const member = team.members.get(member_id);
+  if (!member) return undefined;
+  for (const { seq, item: entries } of batches.filter((batch) => batch.seq > member.journal_seq)) {
+    for (const entry of entries) applyEntry(team, member, entry);
+    team.members.save(member).journal_seq = seq;
+  }
+  return member;
+}
+
+function applyEntry(team: TeamStore, member: MemberRow, entry: JournalEntry): void {
+  switch (entry.type) {
+    case "event":
+      recordEvent(team, member, entry);
+      break;
+    case "activity":
+      if (member.job_id === entry.job_id) member.activity = entry.activity;
+      break;
+    case "usage":
+    case "permit_unused":
+      if (member.permit?.id === entry.permit_id)
+        closePermit(team, member, entry.type === "usage" ? entry : null);
+      break;
+    case "notified":
+    case "consumed":
+      for (const id of entry.type === "notified" ? [entry.id] : entry.ids) {
+        const delivery = team.deliveries.get(id);
+        if (delivery) markStored(team, delivery);
+        if (delivery && entry.type === "consumed") closeDelivery(team, delivery);
+      }
+      break;
+    case "todos":
+      member.todos = entry.todos;
+      break;
+    case "said":
+      if (member.job_id === entry.job_id)
+        deliverClosingText({ team, member, job: team.jobs.require(entry.job_id) }, entry.text, false);
+      break;
+    case "query_dropped":
+      if (!entry.in_call) chargeLostCall(team, member);
+      if (member.query_id === entry.query_id) goIdle(team, member);
+      member.ended_query_id = entry.query_id;
+      break;
+    case "run_ended": {
+      // A run that finished just as it was killed still has its true outcome recorded.
+      const run = team.runs.get(entry.id);
+      if (run) endRun(team, run, entry.status, entry.preview);
+      break;
+    }
+  }
+}
+
+/** Once a job has ended, only the outcomes of its calls are still logged. */
+function recordEvent(
+  team: TeamStore,
+  member: MemberRow,
+  { job_id, event, data }: Extract<JournalEntry, { type: "event" }>,
+): void {
+  const job = team.jobs.get(job_id);
+  if (job && (job.ended_at === null || event === "tool.finished"))
+    team.emit(event, within(job, member.name), data);
+}
+
+/** Decides an operation once. A repeat, after a crash or a lost answer, gets the stored verdict. */
+export function operate(team: TeamStore, memberId: string, request: OperationRequest): Verdict {
+  const { id, job_id, operation } = request;
+  const stored = team.db.first<{ data: string }>(
+    "SELECT data FROM verdicts WHERE job_id = ? AND id = ?",
+    job_id,
+    id,
+  );
+  if (stored) return unpack(team.db, stored.data);
+  const actor = actorOf(team, memberId, job_id);
+  if (!actor) return refused("not_found", "The job has ended, or you have been shut down.");
+  const verdict = attempt(actor, request);
+  if (!READS.includes(operation.type) && team.jobs.require(job_id).ended_at === null) {
+    team.db.run(
+      "INSERT INTO verdicts (job_id, id, data) VALUES (?, ?, ?)",
+      job_id,
+      id,
+      pack(team.db, verdict),
+    );
+  }
+  return verdict;
+}
+
+/** Null unless the member is active and the job is open. */
+export function actorOf(team: TeamStore, memberId: string, jobId: string): Actor | null {
+  const member = team.members.get(memberId);
+  const job = team.jobs.get(jobId);
+  return member && isServing(team, member) && job?.ended_at === null ? { team, job, member } : null;
+}
+
+/** A refused operation leaves no trace. One that meets a bug is refused too, or its member would repeat it for ever. */
+function attempt(actor: Actor, { id, operation }: OperationRequest): Verdict {
+  const { team, job } = actor;
+  if (operation.type === "end_query") {
+    const objection = endQuery(actor, operation);
+    return objection === null ? { ok: true, value: "" } : refused("conflict", objection);
+  }
+  try {
+    return { ok: true, value: team.db.transaction(() => perform(actor, id, operation)) };
+  } catch (error) {
+    if (error instanceof Refusal) return failed(error);
+    logError("operation.failed", error, { ...team.identity, job: job.id, operation: operation.type });
+    return refused("unavailable", "Kumi met an internal error, and changed nothing.");
+  }
+}
+
+function perform(actor: Actor, id: string, operation: Exclude<Operation, { type: "end_query" }>): string {
+  const { team, job, member } = actor;
+  switch (operation.type) {
+    case "spawn":
+      return spawn(actor, operation);
+    case "send":
+      return sendMessage(team, job, member, operation.to, operation.content);
+    case "team_status":
+      return teamStatus(actor);
+    case "finish":
+      return finish(team, job, member, operation);
+    case "start_subagent":
+      return startSubagent(actor, id, operation.prompt, operation.worktree);
+    case "task_create":
+      return taskCreate(actor, operation.task);
+    case "task_update":
+      return taskUpdate(actor, operation.id, operation.change);
+    case "task_claim":
+      return taskClaim(actor, operation.id);
+    case "task_list":
+      return taskList(actor);
+    case "decline":
+      return decline(actor, operation);
+    case "submit_plan":
+      return submitPlan(actor, operation.plan);
+    case "request_shutdown":
+      return requestShutdown(actor, operation.member, operation.reason);
+    case "respond":
+      return respond(actor, operation);
+    case "ask_human":
+      return askHuman(actor, operation.question);
+    case "hold_call":
+      return holdCall(actor, operation.call);
+    case "start_run":
+      return startBackgroundRun(actor, operation.call);
+    case "runtime_task":
+      return inspectRun(actor, operation.id, operation.action);
+  }
+}
+
+function refused(code: ErrorCode, message: string): Verdict {
+  return { ok: false, error: { code, message } };
+}

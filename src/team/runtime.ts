@@ -1,0 +1,122 @@
+import type { Env } from "../platform/env.ts";
+import { logError } from "../platform/log.ts";
+import { type Duty, Pump } from "../platform/pump.ts";
+import { migrate } from "../platform/schema.ts";
+import { Signal } from "../platform/signal.ts";
+import type { WatchMessage } from "../records/events.ts";
+import { SECOND } from "../records/limits.ts";
+import { applyRetention } from "./erasure.ts";
+import { failJob } from "./job-end.ts";
+import { resend } from "./mail.ts";
+import { expire } from "./requests.ts";
+import { TEAM_MIGRATIONS } from "./schema.ts";
+import { settle } from "./settle.ts";
+import { AllowanceCache, syncUsage } from "./spending.ts";
+import { TeamStore, type TimerKind } from "./store.ts";
+
+const ERASE_RETRY_MS = 5 * SECOND;
+
+/** A Team's store, with what drives it: transactions that settle, its alarm, and those who wait for news. */
+export class TeamRuntime {
+  readonly team: TeamStore;
+  readonly pump: Pump;
+  readonly allowance: AllowanceCache;
+  /** Notified when a job has changed status, and when the team is erased. */
+  readonly news = new Signal();
+  isErased = false;
+  readonly #ctx: DurableObjectState;
+  #announcedSeq: number;
+
+  constructor(ctx: DurableObjectState, env: Env) {
+    migrate(ctx.storage, TEAM_MIGRATIONS);
+    const team = new TeamStore(ctx.storage, env, (kind, subject) => this.#fire(kind, subject));
+    this.team = team;
+    this.#ctx = ctx;
+    this.#announcedSeq = team.events.lastSeq;
+    this.allowance = new AllowanceCache(team);
+    this.pump = new Pump(ctx.storage, [
+      team.timers,
+      team.toMembers,
+      team.toQueue,
+      team.toD1,
+      team.toOutside,
+      this.#erasure(),
+    ]);
+    // Timers and carriers start transactions too, so watchers are told after any that commits.
+    team.db.register({ release: () => this.#announce(), discard: () => {} });
+  }
+
+  get isWatched(): boolean {
+    return this.#ctx.getWebSockets().length > 0;
+  }
+
+  /** Every change to a team goes through here. */
+  change<T>(work: (team: TeamStore) => T): T {
+    const result = this.team.db.transaction(() => {
+      const value = work(this.team);
+      settle(this.team);
+      return value;
+    });
+    this.pump.wake();
+    return result;
+  }
+
+  /** Waits until a job has ended or needs input, for at most `timeoutMs`. */
+  async untilAtRest(jobId: string, timeoutMs: number): Promise<void> {
+    const isAtRest = (): boolean =>
+      this.isErased || !this.team.jobs.has("id = ? AND status = 'running'", jobId);
+    await this.news.until(isAtRest, timeoutMs);
+  }
+
+  broadcast(message: WatchMessage): void {
+    for (const socket of this.#ctx.getWebSockets()) {
+      if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+    }
+  }
+
+  #announce(): void {
+    const seq = this.team.events.lastSeq;
+    if (seq === this.#announcedSeq) return;
+    this.#announcedSeq = seq;
+    this.broadcast({ type: "stored", seq });
+    if (this.team.takeStatusNews()) this.news.notify();
+  }
+
+  #fire(kind: TimerKind, subject: string): void {
+    const { team } = this;
+    const job = kind === "deadline" ? team.jobs.get(subject) : undefined;
+    if (job) {
+      const message = `The job has run for its ${job.budget.seconds} seconds. Raise its budget.seconds.`;
+      failJob(team, job, { code: "budget_exceeded", message });
+    }
+    if (kind === "expiry") expire(team, team.requests.get(subject));
+    if (kind === "resend") resend(team, subject);
+    if (kind === "usage") syncUsage(team);
+    if (kind === "retention") applyRetention(team);
+    settle(team);
+  }
+
+  /** Once the members and D1 have confirmed their erasure, the workspace goes, and last this object's own storage. */
+  #erasure(): Duty {
+    const { team } = this;
+    let notBefore: number | null = 0;
+    const erase = async (): Promise<void> => {
+      notBefore = null;
+      try {
+        await team.env.WORKSPACE.getByName(team.identity.team_id).erase();
+      } catch (error) {
+        logError("erase.failed", error, { ...team.identity });
+        notBefore = Date.now() + ERASE_RETRY_MS;
+        return;
+      }
+      this.pump.stop();
+      this.isErased = true;
+      await this.#ctx.storage.deleteAll();
+      this.news.notify();
+    };
+    return {
+      dueAt: () => (team.isErasing.value && team.toMembers.isEmpty && team.toD1.isEmpty ? notBefore : null),
+      start: () => [erase()],
+    };
+  }
+}

@@ -1,0 +1,92 @@
+import { HUMAN, SYSTEM } from "../records/ids.ts";
+import { canStillStart, eligibleFor, handOutTasks } from "./claims.ts";
+import { concludeJob } from "./job-end.ts";
+import { sendMail } from "./mail.ts";
+import { FINISH_REMINDER, isBusy, owesFinish } from "./queries.ts";
+import { findActive, roster } from "./roster.ts";
+import type { JobRow } from "./rows.ts";
+import { type TeamStore, within } from "./store.ts";
+import { tasksAt } from "./tasks.ts";
+import { jobWaits } from "./waits.ts";
+
+/**
+ * Runs at the end of every transaction. It hands out tasks that can start, and ends jobs of which nothing
+ * is open. So whatever closes one item opens its successor, or ends its job, in the same transaction.
+ */
+export function settle(team: TeamStore): void {
+  const { threads, jobs } = team.unsettled;
+  while (threads.size > 0 || jobs.size > 0) {
+    const thread = take(threads);
+    if (thread !== undefined) {
+      handOutTasks(team, thread);
+      continue;
+    }
+    const job = team.jobs.get(take(jobs) ?? "");
+    if (job && job.ended_at === null) settleJob(team, job);
+  }
+}
+
+function take(set: Set<string>): string | undefined {
+  const [first] = set;
+  if (first !== undefined) set.delete(first);
+  return first;
+}
+
+function settleJob(team: TeamStore, job: JobRow): void {
+  const status = statusOf(team, job);
+  if (status === "over") concludeJob(team, job);
+  if (status === "over" || status === job.status) return;
+  team.jobs.save(job).status = status;
+  if (status === "needs_input")
+    team.emit("job.needs_input", within(job, job.owner), { waiting_on: jobWaits(team, job) });
+}
+
+/** May send a reminder, which keeps the job running. */
+function statusOf(team: TeamStore, job: JobRow): "running" | "needs_input" | "over" {
+  if (hasActivity(team, job) || isNextInLine(team, job)) return "running";
+  const pending = team.requests.where("job_id = ? AND status = 'pending'", job.id);
+  if (pending.length > 0)
+    return pending.every(({ record }) => record.to === HUMAN) ? "needs_input" : "running";
+  if (remindHolders(team, job) || canStillStart(team, job) || remindToFinish(team, job)) return "running";
+  return "over";
+}
+
+/** Whether a query, a delivery or a runtime task of the job is open. */
+export function hasActivity(team: TeamStore, job: JobRow): boolean {
+  return (
+    team.members.has("job_id = ?", job.id) ||
+    team.deliveries.has("job_id = ?", job.id) ||
+    team.runs.has("job_id = ? AND status = 'running'", job.id)
+  );
+}
+
+/** Whether one of its ready tasks waits only for a member that is busy with another job. */
+function isNextInLine(team: TeamStore, job: JobRow): boolean {
+  if (!job.has_tasks) return false;
+  const busy = roster(team, job.thread).filter(
+    ({ row }) => row && isBusy(team, row, (jobId) => jobId !== job.id),
+  );
+  return busy.length > 0 && tasksAt(team, job, "ready").some((task) => eligibleFor(task, busy).length > 0);
+}
+
+/** A holder may have gone idle to wait for something that then ended in silence. */
+function remindHolders(team: TeamStore, job: JobRow): boolean {
+  const held = job.has_tasks ? [...tasksAt(team, job, "held")] : [];
+  for (const task of held) {
+    const { id, title, owner } = task.record;
+    const holder = findActive(team, job.thread, owner);
+    if (!holder) throw new Error(`The task ${id} is held by a member that is not active.`);
+    team.tasks.save(task).was_holder_reminded = true;
+    const content = `Nothing else is happening in this job, and you still hold ${id} ("${title}"). Complete it with task_update, or decline it.`;
+    sendMail(team, job, holder, { type: "message", from: SYSTEM, content });
+  }
+  return held.length > 0;
+}
+
+function remindToFinish(team: TeamStore, job: JobRow): boolean {
+  const owner = findActive(team, job.thread, job.owner);
+  if (!owner || !owesFinish(team, job)) return false;
+  team.jobs.save(job).was_reminded_to_finish = true;
+  sendMail(team, job, owner, { type: "message", from: SYSTEM, content: FINISH_REMINDER });
+  return true;
+}

@@ -1,0 +1,341 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Env } from "../platform/env.ts";
+import { schemaVersion } from "../platform/schema.ts";
+import { Refusal, type Result, toResult } from "../records/errors.ts";
+import { newId } from "../records/ids.ts";
+import { SECOND } from "../records/limits.ts";
+import type { TeamApi } from "../records/team-api.ts";
+import type { TeamForMembers } from "../records/teammate-api.ts";
+import { isoTime } from "../records/text.ts";
+import { taskToComplete } from "./board.ts";
+import { D1_LANE } from "./carriers.ts";
+import { configure } from "./configure.ts";
+import { beginErasure, deleteThread } from "./erasure.ts";
+import { cancelJob } from "./job-end.ts";
+import { findJob, openJob, requireJob, steerJob } from "./jobs.ts";
+import { actorOf, applyJournal, operate } from "./journal.ts";
+import { addMember, shutDown } from "./lifecycle.ts";
+import { readOutput, storeOutput, wholeOutput } from "./outputs.ts";
+import { permit } from "./queries.ts";
+import { decide, requireRequest } from "./requests.ts";
+import { enlist, requireSeat } from "./roster.ts";
+import { requireRun } from "./runs.ts";
+import { TeamRuntime } from "./runtime.ts";
+import { syncUsage } from "./spending.ts";
+import type { TeamStore } from "./store.ts";
+import { createTaskByPerson, editTaskByPerson } from "./task-edits.ts";
+import { touchThread } from "./threads.ts";
+import { handleTrigger } from "./triggers.ts";
+import {
+  addressOf,
+  eventPage,
+  inboxPage,
+  jobView,
+  memberPage,
+  memberView,
+  statusView,
+  threadView,
+} from "./views.ts";
+
+type Api = TeamApi & TeamForMembers;
+/** A method's parameters and result are declared once, in the interface. */
+type In<Method extends keyof Api> = Parameters<Api[Method]>;
+type Out<Method extends keyof Api> = ReturnType<Api[Method]>;
+
+/** How long a caller is kept while an outbox catches up. The outbox goes on after that regardless. */
+const HANDOVER_WAIT_MS = 5 * SECOND;
+
+/** One team: its config, rosters, jobs, board, requests and log. It decides in its own SQLite, and never awaits a member. */
+export class Team extends DurableObject<Env> implements Api {
+  #runtime: TeamRuntime | null = null;
+
+  configure(...[identity, config]: In<"configure">): Out<"configure"> {
+    return toResult(async () => {
+      const runtime = this.#stored() ?? this.#create();
+      const { team } = runtime;
+      if (team.isErasing.value) throw noSuchTeam();
+      const created = team.charter.value === null;
+      const told = runtime.change(() => configure(team, identity, config));
+      const { version } = team.versionedConfig;
+      await team.toMembers.delivered(told, HANDOVER_WAIT_MS);
+      return { version, created };
+    });
+  }
+
+  readConfig(): Out<"readConfig"> {
+    return this.#read((team) => team.versionedConfig);
+  }
+
+  erase(): Out<"erase"> {
+    return toResult(async () => {
+      const runtime = this.#stored();
+      if (!runtime?.team.charter.value) throw noSuchTeam();
+      if (!runtime.team.isErasing.value) runtime.change(beginErasure);
+      for (const socket of this.ctx.getWebSockets()) socket.close(1000, "The team was deleted.");
+      await runtime.news.until(() => runtime.isErased, HANDOVER_WAIT_MS);
+      return null;
+    });
+  }
+
+  flushRecords(): Out<"flushRecords"> {
+    return toResult(async () => {
+      this.#live.change(syncUsage);
+      if (await this.#flushD1()) return null;
+      throw new Refusal(
+        "unavailable",
+        "D1 is not taking the team's writes. Nothing is lost: try again shortly.",
+      );
+    });
+  }
+
+  status(...[filter]: In<"status">): Out<"status"> {
+    return this.#read((team) => statusView(team, filter));
+  }
+
+  openJob(...[opening]: In<"openJob">): Out<"openJob"> {
+    return this.#change((team) => {
+      this.#live.allowance.warm();
+      return jobView(team, openJob(team, opening));
+    });
+  }
+
+  findJob(...[idempotency]: In<"findJob">): Out<"findJob"> {
+    return this.#read((team) => {
+      const job = findJob(team, idempotency);
+      return job && jobView(team, job);
+    });
+  }
+
+  readJob(...[id, waitSeconds]: In<"readJob">): Out<"readJob"> {
+    return toResult(async () => {
+      await this.#live.untilAtRest(id, waitSeconds * SECOND);
+      return jobView(this.#live.team, requireJob(this.#live.team, id));
+    });
+  }
+
+  listJobs(...[{ thread, status, ...query }]: In<"listJobs">): Out<"listJobs"> {
+    return this.#read((team) => team.jobs.page(query, { thread, status }, (job) => jobView(team, job)));
+  }
+
+  steerJob(...[id, steering]: In<"steerJob">): Out<"steerJob"> {
+    return this.#changeJob(id, (team) => steerJob(team, requireJob(team, id), steering));
+  }
+
+  cancelJob(...[id]: In<"cancelJob">): Out<"cancelJob"> {
+    return this.#changeJob(id, (team) => cancelJob(team, requireJob(team, id)));
+  }
+
+  trigger(...[trigger]: In<"trigger">): Out<"trigger"> {
+    return this.#change((team) => handleTrigger(team, trigger));
+  }
+
+  listEvents(...[query]: In<"listEvents">): Out<"listEvents"> {
+    return this.#read((team) => eventPage(team, query));
+  }
+
+  announce(...[{ type, data }]: In<"announce">): Out<"announce"> {
+    return this.#change((team) => {
+      team.emit(type, {}, data);
+      return null;
+    });
+  }
+
+  listThreads(...[query]: In<"listThreads">): Out<"listThreads"> {
+    return this.#read((team) => team.threads.page(query, {}, (thread) => threadView(team, thread)));
+  }
+
+  deleteThread(...[key]: In<"deleteThread">): Out<"deleteThread"> {
+    return toResult(async () => {
+      const members = this.#live.change((team) => deleteThread(team, key));
+      await Promise.all([this.#live.team.toMembers.delivered(members, HANDOVER_WAIT_MS), this.#flushD1()]);
+      return null;
+    });
+  }
+
+  listMembers(...[thread, query]: In<"listMembers">): Out<"listMembers"> {
+    return this.#read((team) => memberPage(team, thread, query));
+  }
+
+  readMember(...[thread, name]: In<"readMember">): Out<"readMember"> {
+    return this.#read((team) => memberView(team, requireSeat(team, thread, name)));
+  }
+
+  addMember(...[thread, input]: In<"addMember">): Out<"addMember"> {
+    return this.#change((team) => {
+      const created = addMember(team, thread, input);
+      return { created, member: memberView(team, requireSeat(team, thread, input.name)) };
+    });
+  }
+
+  stopMember(...[thread, name]: In<"stopMember">): Out<"stopMember"> {
+    return this.#change((team) => {
+      const seat = requireSeat(team, thread, name);
+      touchThread(team, thread);
+      shutDown(team, enlist(team, seat), "person");
+      return memberView(team, seat);
+    });
+  }
+
+  listInbox(...[thread, name, query]: In<"listInbox">): Out<"listInbox"> {
+    return this.#read((team) => inboxPage(team, requireSeat(team, thread, name), query));
+  }
+
+  locateMember(...[thread, name]: In<"locateMember">): Out<"locateMember"> {
+    return this.#read((team) => addressOf(team, requireSeat(team, thread, name)));
+  }
+
+  createTask(...[thread, task]: In<"createTask">): Out<"createTask"> {
+    return this.#change((team) => createTaskByPerson(team, thread, task).record);
+  }
+
+  editTask(...[id, edit]: In<"editTask">): Out<"editTask"> {
+    return this.#change((team) => editTaskByPerson(team, id, edit).record);
+  }
+
+  listRequests(...[{ thread, job_id, status, ...query }]: In<"listRequests">): Out<"listRequests"> {
+    return this.#read((team) =>
+      team.requests.page(query, { thread, job_id, status }, (request) => request.record),
+    );
+  }
+
+  readRequest(...[id]: In<"readRequest">): Out<"readRequest"> {
+    return this.#read((team) => requireRequest(team, id).record);
+  }
+
+  decideRequest(...[id, decision, by]: In<"decideRequest">): Out<"decideRequest"> {
+    return this.#change((team) => {
+      const request = requireRequest(team, id);
+      decide(team, request, decision, by);
+      return request.record;
+    });
+  }
+
+  listRuntimeTasks(
+    ...[{ thread, job_id, status, ...query }]: In<"listRuntimeTasks">
+  ): Out<"listRuntimeTasks"> {
+    return this.#read((team) => team.runs.page(query, { thread, job_id, status }, (run) => run.record));
+  }
+
+  readRuntimeTask(...[id]: In<"readRuntimeTask">): Out<"readRuntimeTask"> {
+    return this.#read((team) => requireRun(team, id).record);
+  }
+
+  readRuntimeTaskOutput(...[id]: In<"readRuntimeTaskOutput">): Out<"readRuntimeTaskOutput"> {
+    return this.#read((team) => wholeOutput(team, requireRun(team, id).id));
+  }
+
+  async record(...[journal]: In<"record">): Out<"record"> {
+    this.#serving()?.change((team) => applyJournal(team, journal));
+  }
+
+  async operate(...[journal, request]: In<"operate">): Out<"operate"> {
+    const verdict = this.#serving()?.change((team) => {
+      applyJournal(team, journal);
+      return operate(team, journal.member_id, request);
+    });
+    return verdict ?? { ok: false, error: { code: "not_found", message: noSuchTeam().message } };
+  }
+
+  async permit(...[journal, request]: In<"permit">): Out<"permit"> {
+    const allowance = await this.#serving()?.allowance.get();
+    const runtime = this.#serving();
+    if (!runtime || !allowance)
+      return { granted: false, reason: "The team was deleted.", through_seq: Number.MAX_SAFE_INTEGER };
+    const context = { allowance, watched: runtime.isWatched };
+    return runtime.change((team) => permit(team, applyJournal(team, journal), request, context));
+  }
+
+  async taskToComplete(...[memberId, jobId, id]: In<"taskToComplete">): Out<"taskToComplete"> {
+    const team = this.#serving()?.team;
+    const actor = team && actorOf(team, memberId, jobId);
+    return actor ? taskToComplete(actor, id) : null;
+  }
+
+  async storeOutput(...[jobId, id, text]: In<"storeOutput">): Out<"storeOutput"> {
+    this.#serving()?.change((team) => team.jobs.get(jobId) && storeOutput(team, jobId, id, text));
+  }
+
+  readOutput(...[memberId, id, offset]: In<"readOutput">): Out<"readOutput"> {
+    return this.#read((team) => readOutput(team, team.members.get(memberId)?.thread ?? "", id, offset));
+  }
+
+  async stream(...[memberId, { type, job_id, data }]: In<"stream">): Out<"stream"> {
+    const runtime = this.#serving();
+    const member = runtime?.isWatched ? runtime.team.members.get(memberId) : undefined;
+    if (!runtime || !member) return false;
+    const { tenant, team } = runtime.team.identity;
+    const subject = { tenant, team, thread: member.thread, job_id, member: member.name };
+    runtime.broadcast({
+      type: "live",
+      event: { id: newId("evt"), type, at: isoTime(Date.now()), ...subject, data },
+    });
+    return true;
+  }
+
+  /** A watcher's socket. It is hibernatable, so an open stream does not keep the team awake. */
+  override fetch(): Response {
+    if (!this.#serving()) return new Response(null, { status: 404 });
+    const { 0: client, 1: server } = new WebSocketPair();
+    this.ctx.acceptWebSocket(server);
+    return new Response(null, { status: 101, webSocket: client });
+  }
+
+  override webSocketClose(socket: WebSocket): void {
+    socket.close();
+  }
+
+  override async alarm(): Promise<void> {
+    await this.#stored()?.pump.run();
+  }
+
+  #read<T>(work: (team: TeamStore) => T): Promise<Result<T>> {
+    return toResult(() => work(this.#live.team));
+  }
+
+  #change<T>(work: (team: TeamStore) => T): Promise<Result<T>> {
+    return toResult(() => this.#live.change(work));
+  }
+
+  /** Shows the job as the change left it once settled. */
+  #changeJob(id: string, work: (team: TeamStore) => void): Out<"readJob"> {
+    return this.#read((team) => {
+      this.#live.change(work);
+      return jobView(team, requireJob(team, id));
+    });
+  }
+
+  #flushD1(): Promise<boolean> {
+    const { team, pump } = this.#live;
+    team.toD1.hurry(D1_LANE);
+    pump.wake();
+    return team.toD1.delivered([D1_LANE], HANDOVER_WAIT_MS);
+  }
+
+  get #live(): TeamRuntime {
+    const runtime = this.#serving();
+    if (!runtime) throw noSuchTeam();
+    return runtime;
+  }
+
+  /** Null before the team is configured, and once its erasure has begun. */
+  #serving(): TeamRuntime | null {
+    const runtime = this.#stored();
+    return runtime?.team.charter.value && !runtime.team.isErasing.value ? runtime : null;
+  }
+
+  /** Only `configure` creates storage, so a late call cannot bring an erased team back. */
+  #stored(): TeamRuntime | null {
+    if (this.#runtime) return this.#runtime.isErased ? null : this.#runtime;
+    return schemaVersion(this.ctx.storage.sql) > 0 ? this.#create() : null;
+  }
+
+  #create(): TeamRuntime {
+    if (this.#runtime?.isErased) throw noSuchTeam();
+    this.#runtime = new TeamRuntime(this.ctx, this.env);
+    return this.#runtime;
+  }
+}
+
+function noSuchTeam(): Refusal {
+  return new Refusal("not_found", "There is no such team. Create it with PUT /v1/teams/{team}.");
+}

@@ -1,0 +1,1 @@
+export const TRIGGER_TABLES_V1 = "SELECT 1;";

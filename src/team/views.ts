@@ -1,0 +1,88 @@
+import type { TeamEvent } from "../records/events.ts";
+import type { Job } from "../records/jobs.ts";
+import { INPUT_LIMITS, TEAM_LIMITS } from "../records/limits.ts";
+import type { MessageEnvelope } from "../records/mail.ts";
+import type { TeamMember, Thread } from "../records/members.ts";
+import { mapPage, numericCursor, type Page, type PageQuery, takePage } from "../records/page.ts";
+import type { Filter, TeamStatus } from "../records/team-api.ts";
+import type { MemberAddress } from "../records/teammate-api.ts";
+import { clip, isoTime } from "../records/text.ts";
+import { findSeat, profileOf, roster, type Seat, statusOf } from "./roster.ts";
+import type { JobRow, ThreadRow } from "./rows.ts";
+import type { TeamStore } from "./store.ts";
+import { activityText, jobWaits, memberWaits } from "./waits.ts";
+
+/** The stored records as the API shows them. */
+
+export function jobView(team: TeamStore, job: JobRow): Job {
+  const { id, status, thread, owner, error, usage, created_at, ended_at } = job;
+  const { spec, origin, finish, result } = team.jobTexts.require(id);
+  return {
+    ...{ id, status, thread, owner, user: spec.user ?? null, content: spec.content, result },
+    output: ended_at === null ? null : (finish?.output ?? null),
+    ...{ error, waiting_on: jobWaits(team, job), usage, origin, metadata: spec.metadata },
+    created_at: isoTime(created_at),
+    ended_at: ended_at === null ? null : isoTime(ended_at),
+  };
+}
+
+export function memberView(team: TeamStore, { name, thread, role, row }: Seat): TeamMember {
+  return {
+    ...{ name, thread, role, status: statusOf(row), job_id: row?.job_id ?? null },
+    activity: row?.job_id ? activityText(row.activity) : null,
+    unread: row ? team.deliveries.count("member_id = ?", row.id) : 0,
+    todos: row?.todos ?? [],
+    waiting_on: row ? memberWaits(team, row) : [],
+  };
+}
+
+/** A roster is short and partly unstored, so its cursor is a position in it. */
+export function memberPage(team: TeamStore, thread: string, query: PageQuery): Page<TeamMember> {
+  const { direction, start } = numericCursor(query);
+  const all = [...roster(team, thread).entries()];
+  const rest = direction === "ASC" ? all.slice(start + 1) : all.slice(0, start).reverse();
+  return mapPage(
+    takePage(rest, query.limit, ([position]) => position),
+    ([, seat]) => memberView(team, seat),
+  );
+}
+
+export function threadView(team: TeamStore, { id, created_at, last_active_at }: ThreadRow): Thread {
+  const open_jobs = team.jobs.count("thread = ? AND ended_at IS NULL", id);
+  return { key: id, created_at: isoTime(created_at), last_active_at: isoTime(last_active_at), open_jobs };
+}
+
+/** Contents are shortened, so that a full team's status still fits in one answer. */
+export function statusView(team: TeamStore, { thread }: Filter): TeamStatus {
+  const isShown = (row: { thread: string }): boolean => thread === undefined || row.thread === thread;
+  const working = team.members.where("job_id IS NOT NULL").filter(isShown);
+  const jobs = team.jobs
+    .where("ended_at IS NULL")
+    .filter(isShown)
+    .map((job) => jobView(team, job));
+  const characters = Math.floor(INPUT_LIMITS.pageBytes / TEAM_LIMITS.openJobs);
+  return {
+    members: working
+      .flatMap((row) => findSeat(team, row.thread, row.name) ?? [])
+      .map((seat) => memberView(team, seat)),
+    jobs: jobs.map((job) => ({ ...job, content: clip(job.content, characters) })),
+  };
+}
+
+export function eventPage(team: TeamStore, query: PageQuery & Filter & { after?: number }): Page<TeamEvent> {
+  const job = query.job_id === undefined ? undefined : team.jobs.get(query.job_id);
+  if (query.job_id !== undefined && !job) return { data: [], next_cursor: null };
+  const after = Math.max(query.after ?? 0, (job?.first_event_seq ?? 1) - 1);
+  return team.events.page(query, { after, through: job?.last_event_seq ?? team.events.lastSeq });
+}
+
+/** A member's unread mail. */
+export function inboxPage(team: TeamStore, { row }: Seat, query: PageQuery): Page<MessageEnvelope> {
+  return team.deliveries.page(query, { member_id: row?.id ?? "" }, (delivery) => delivery.envelope);
+}
+
+/** A member that has never been used has no object. Any unused name stands in, as it holds nothing either. */
+export function addressOf(team: TeamStore, { thread, name, row }: Seat): MemberAddress {
+  const identity = { ...team.identity, member_id: row?.id ?? `${team.identity.team_id}.unused` };
+  return { ...team.versionedConfig, identity, profile: profileOf(team, thread, name, row) };
+}

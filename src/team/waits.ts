@@ -1,0 +1,115 @@
+import { HUMAN } from "../records/ids.ts";
+import type { Wait } from "../records/jobs.ts";
+import type { Activity } from "../records/teammate-api.ts";
+import { isoTime, oneLine } from "../records/text.ts";
+import { eligibleFor } from "./claims.ts";
+import { roster, type Seat } from "./roster.ts";
+import type { DeliveryRow, JobRow, MemberRow, RequestRow, RunRow, TaskRow } from "./rows.ts";
+import type { TeamStore } from "./store.ts";
+import { nameOf, openTasksOf } from "./tasks.ts";
+
+/** Why nothing is happening: each thing that a job or member waits for, and what would move it. */
+
+/** Of each kind. */
+const MOST_LISTED = 20;
+
+export function jobWaits(team: TeamStore, job: JobRow): Wait[] {
+  if (job.ended_at !== null) return [];
+  const tasks = openTasksOf(team, job, MOST_LISTED);
+  const seats = tasks.length > 0 ? roster(team, job.thread) : [];
+  return distinct([
+    ...team.requests.where("job_id = ? AND status = 'pending'", job.id).map(requestWait),
+    ...team.members.where("job_id = ?", job.id).map(queryWait),
+    ...team.runs.oldest(MOST_LISTED, "job_id = ? AND status = 'running'", job.id).map(runWait),
+    ...team.deliveries.oldest(MOST_LISTED, "job_id = ?", job.id).map((delivery) => mailWait(team, delivery)),
+    ...tasks.map((task) => taskWait(team, task, seats)),
+  ]);
+}
+
+export function memberWaits(team: TeamStore, member: MemberRow): Wait[] {
+  const { name, thread } = member;
+  const requests = team.requests.where("thread = ? AND status = 'pending'", thread);
+  const runs = team.runs.where("thread = ? AND status = 'running'", thread);
+  return [
+    ...(member.job_id === null ? [] : [queryWait(member)]),
+    ...requests.filter(({ record }) => record.from === name).map(requestWait),
+    ...runs.filter(({ record }) => record.member === name).map(runWait),
+  ];
+}
+
+export function activityText(activity: Activity | null): string {
+  if (activity?.kind === "tool") return `running ${activity.summary}`;
+  if (activity?.kind === "retry") return `waiting to retry its model call at ${isoTime(activity.at)}`;
+  return `waiting for ${activity?.model ?? "the model"} to answer`;
+}
+
+function queryWait({ name, activity, subagent }: MemberRow): Wait {
+  const summary = `${name} is ${activityText(activity)}.${activity?.kind === "retry" ? ` ${activity.cause}` : ""}`;
+  if (subagent) return { kind: "subagent", id: name, summary: `The subagent ${summary}` };
+  return { kind: activity?.kind ?? "model", id: activity?.kind === "tool" ? activity.id : name, summary };
+}
+
+function requestWait({ record, call }: RequestRow): Wait {
+  const { id, kind, from, to, payload, expires_at } = record;
+  const needs = {
+    tool_approval: `approve or reject ${from}'s call of ${call?.tool}`,
+    plan_approval: `approve or reject ${from}'s plan`,
+    shutdown: `answer ${from}'s request that it shut down`,
+    question: `answer ${from}'s question, ${JSON.stringify(oneLine(String(payload.question), 200))}`,
+  };
+  const how = to === HUMAN ? `, with POST /requests/${id}/decision` : "";
+  return {
+    kind: "request",
+    id,
+    summary: `${to === HUMAN ? "A person" : to} must ${needs[kind]}${how}. It expires at ${expires_at}.`,
+  };
+}
+
+function runWait({ record: { id, member, tool, started_at } }: RunRow): Wait {
+  return {
+    kind: "runtime_task",
+    id,
+    summary: `${member}'s ${tool} has been running since ${started_at}, and wakes it when it ends.`,
+  };
+}
+
+function mailWait(team: TeamStore, { id, member_id, envelope }: DeliveryRow): Wait {
+  const { from, to, job_id } = envelope;
+  const current = team.members.get(member_id)?.job_id;
+  if (current && current !== job_id) {
+    return {
+      kind: "job",
+      id: current,
+      summary: `${to} is working on ${current}, which is ahead, and reads this job's mail when that query ends.`,
+    };
+  }
+  const when = current ? "will read it before its next model call" : "is being woken to read it";
+  return { kind: "mail", id, summary: `${to} has mail from ${from}, and ${when}.` };
+}
+
+function taskWait(team: TeamStore, task: TaskRow, seats: Seat[]): Wait {
+  const { id, status, owner, blocked_by } = task.record;
+  if (status === "in_progress")
+    return { kind: "task", id, summary: `${owner} holds ${nameOf(task)}, and must complete it.` };
+  if (blocked_by.length > 0) {
+    const blockers = blocked_by.slice(0, 3).map((other) => team.tasks.get(other));
+    const named = blockers.map((other) =>
+      other ? `${nameOf(other)}, which is ${other.record.status}` : "a task that was removed",
+    );
+    return {
+      kind: "dependency",
+      id,
+      summary: `${nameOf(task)} can start only after ${named.join(", and ")}.`,
+    };
+  }
+  const names = eligibleFor(task, seats).map((seat) => seat.name);
+  const summary =
+    names.length > 0
+      ? `${nameOf(task)} is ready, and starts when ${names.join(" or ")} is free.`
+      : `No member may claim ${nameOf(task)}. Give it an owner with PATCH /tasks/${id}, or change may_claim in the team file.`;
+  return { kind: "task", id, summary };
+}
+
+function distinct(waits: Wait[]): Wait[] {
+  return [...new Map(waits.map((wait) => [wait.summary, wait])).values()];
+}

@@ -1,0 +1,149 @@
+import type { QueryParams } from "../loop/query.ts";
+import { ModelClient } from "../model/client.ts";
+import { modelSettings } from "../records/config.ts";
+import { newId } from "../records/ids.ts";
+import { LOOP_LIMITS } from "../records/limits.ts";
+import type { Assignment, Permit } from "../records/teammate-api.ts";
+import type { CallSite } from "../tools/call-site.ts";
+import type { Member } from "./member.ts";
+import { openSite } from "./site.ts";
+import type { Query } from "./state.ts";
+
+export type GrantedPermit = Extract<Permit, { granted: true }> & { id: string };
+
+/** Team has refused a permit: the job has ended, or the member is shut down. */
+export class PermitDenied extends Error {
+  readonly throughSeq: number;
+
+  constructor(reason: string, throughSeq: number) {
+    super(reason);
+    this.throughSeq = throughSeq;
+  }
+}
+
+/** The part of a query that lives in memory only. After a restart it is made again from what is stored. */
+export class ActiveQuery {
+  readonly member: Member;
+  readonly query: Query;
+  /** The memory version that the prompt was last brought up to date with. Null: not yet in this query. */
+  briefedAt: number | null = null;
+  /** Whether a model call is under way, whose usage will be recorded when it ends. */
+  isCalling = false;
+  readonly #controller = new AbortController();
+  #site: CallSite | null = null;
+  #client: ModelClient | null = null;
+  #permitId: string | null = null;
+
+  constructor(member: Member, query: Query) {
+    this.member = member;
+    this.query = query;
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get assignment(): Assignment {
+    const assignment = this.member.assignment.value;
+    if (!assignment || !this.query.is_assigned) throw new Error("A query went on without its assignment.");
+    return assignment;
+  }
+
+  get params(): QueryParams {
+    const { assignment, state } = this.member;
+    const { config, profile } = assignment.value ?? {};
+    const settings =
+      config && profile ? modelSettings(config, profile.subagent?.maker ?? profile.name) : null;
+    const turns = Math.min(
+      settings?.max_turns ?? Infinity,
+      profile?.subagent ? LOOP_LIMITS.subagentTurns : Infinity,
+    );
+    return {
+      model: settings?.model ?? "",
+      fallback_model: settings?.fallback_model ?? null,
+      effort: settings?.effort ?? null,
+      max_turns: turns === Infinity ? null : turns,
+      was_rejected_before: state.rejections > 0,
+    };
+  }
+
+  get model(): string {
+    const { model, fallback_model } = this.params;
+    return this.query.state.uses_fallback ? (fallback_model ?? model) : model;
+  }
+
+  /** Waits for `work`, unless the query is abandoned first. What follows it may then change state safely. */
+  async unlessAbandoned<T>(work: Promise<T>): Promise<T> {
+    const { promise: abandoned, reject } = Promise.withResolvers<never>();
+    const onAbort = (): void => reject(this.signal.reason);
+    this.signal.addEventListener("abort", onAbort);
+    if (this.signal.aborted) onAbort();
+    try {
+      const result = await Promise.race([work, abandoned]);
+      this.signal.throwIfAborted();
+      return result;
+    } finally {
+      this.signal.removeEventListener("abort", onAbort);
+    }
+  }
+
+  async site(): Promise<CallSite> {
+    const { member, query, assignment, signal } = this;
+    const options = { assignment, signal, gate: () => query.gate, context: () => member.state.context };
+    this.#site ??= await this.unlessAbandoned(openSite(member, options));
+    return this.#site;
+  }
+
+  /** A tenant's own key takes precedence over the deployment's. */
+  client({ env, secrets }: CallSite): ModelClient {
+    const apiKey = secrets.get("ANTHROPIC_API_KEY") ?? env.ANTHROPIC_API_KEY;
+    this.#client ??= new ModelClient({ apiKey: apiKey?.trim(), baseUrl: env.ANTHROPIC_BASE_URL });
+    return this.#client;
+  }
+
+  /** Asks Team for leave to make one model call. Until that is spent, asking again is free. */
+  async permit(): Promise<GrantedPermit> {
+    const { member, query } = this;
+    this.#permitId ??= newId("permit");
+    const request = {
+      id: this.#permitId,
+      query_id: query.id,
+      job_id: query.job_id,
+      first: !query.is_assigned,
+      version: Math.max(member.latestPermissions.value?.version ?? 0, member.assignment.value?.version ?? 0),
+      context_tokens: member.state.live.tokens,
+    };
+    const permit = await this.unlessAbandoned(
+      member.journal.exchange((team, journal) => team.permit(journal, request)),
+    );
+    if (!permit.granted) throw new PermitDenied(permit.reason, permit.through_seq);
+    query.gate = permit.gate;
+    if (permit.permissions) member.latestPermissions.set(permit.permissions);
+    if (permit.assignment) this.#accept(permit.assignment);
+    return { ...permit, id: request.id };
+  }
+
+  spendPermit(): void {
+    this.#permitId = null;
+  }
+
+  /** Tells Team that the permit in hand, if any, was not used, so that it is not charged as a lost call. */
+  returnPermit(): void {
+    if (this.#permitId !== null)
+      this.member.journal.record({ type: "permit_unused", permit_id: this.#permitId });
+    this.#permitId = null;
+  }
+
+  abort(reason: string): void {
+    this.#controller.abort(new Error(reason));
+  }
+
+  #accept(assignment: Assignment): void {
+    const { member, query } = this;
+    member.commit(() => {
+      member.assignment.set(assignment);
+      query.is_assigned = true;
+      if (assignment.profile.subagent) member.state.context.worktree = assignment.profile.subagent.worktree;
+    });
+  }
+}

@@ -1,0 +1,197 @@
+import { type QueryHost, step } from "../loop/loop.ts";
+import { FIRST_STATE, type Phase } from "../loop/query.ts";
+import type { Transition } from "../loop/transitions.ts";
+import { logError } from "../platform/log.ts";
+import type { Duty } from "../platform/pump.ts";
+import { messageOf, Unreachable } from "../records/errors.ts";
+import { newId } from "../records/ids.ts";
+import { LOOP_LIMITS, SECOND } from "../records/limits.ts";
+import { clip } from "../records/text.ts";
+import { ActiveQuery, PermitDenied } from "./active-query.ts";
+import { compact, restartContext } from "./compact-step.ts";
+import { checkStop, close, recordEnding } from "./ending-steps.ts";
+import { TeamUnreachable } from "./journal.ts";
+import type { Member } from "./member.ts";
+import { callModel } from "./model-step.ts";
+import type { Query } from "./state.ts";
+import { answerCalls, runTools } from "./tool-step.ts";
+
+/** The pause before a step that threw is tried again grows between these. */
+const PAUSE_MS = { least: SECOND / 10, most: 10 * SECOND };
+/** After this many refusals in a row, the history that provokes them is set aside. */
+const REJECTIONS_BEFORE_RESTART = 2;
+
+/** Runs a member's queries, one step at a time, and takes them up again after a crash. */
+export class Driver implements Duty {
+  readonly #member: Member;
+  #active: ActiveQuery | null = null;
+  #isStepping = false;
+  #trouble: { since: number; retryAt: number } | null = null;
+
+  constructor(member: Member) {
+    this.#member = member;
+  }
+
+  dueAt(): number | null {
+    if (this.#isStepping) return null;
+    const { query } = this.#member.state;
+    if (query ? query.is_waiting : this.#member.inbox.nextJob() === undefined) return null;
+    return Math.max(query?.state.retry?.at ?? 0, this.#trouble?.retryAt ?? 0);
+  }
+
+  start(): Promise<void>[] {
+    const active = this.#active ?? this.#takeUp();
+    return active ? [this.#step(active)] : [];
+  }
+
+  /** Ends the query, if it serves `jobId` or that is null, leaving the history valid. Call within `commit`. */
+  abandon(jobId: string | null, reason: string): void {
+    const member = this.#member;
+    const { query } = member.state;
+    if (!query || (jobId !== null && query.job_id !== jobId)) return;
+    const active = this.#active ?? new ActiveQuery(member, query);
+    const { phase } = query.state;
+    active.abort(reason);
+    active.returnPermit();
+    answerCalls(member, query, reason);
+    if (phase.name === "close") recordEnding(active, phase);
+    else if (query.has_started) member.tell(query.job_id, `${reason} Do not resume that work unasked.`);
+    member.journal.record({ type: "query_dropped", query_id: query.id, in_call: active.isCalling });
+    this.#end();
+  }
+
+  /** Resumes the stored query, or begins one for the oldest mail. */
+  #takeUp(): ActiveQuery | null {
+    const member = this.#member;
+    member.commit(() => {
+      const { query } = member.state;
+      if (query) this.#countCrash(query, "Kumi restarted");
+      else member.state.query = this.#newQuery();
+    });
+    this.#active = member.state.query && new ActiveQuery(member, member.state.query);
+    return this.#active;
+  }
+
+  #newQuery(): Query | null {
+    const member = this.#member;
+    const job_id = member.inbox.nextJob();
+    if (job_id === undefined) return null;
+    member.inbox.prune(job_id);
+    if (member.state.rejections >= REJECTIONS_BEFORE_RESTART) {
+      restartContext(member, job_id, { cause: "refusals", summary: null, quotesLatest: false });
+      member.state.rejections = 0;
+    }
+    return {
+      ...{
+        id: newId("query"),
+        job_id,
+        state: FIRST_STATE,
+        is_assigned: false,
+        has_started: false,
+        gate: null,
+      },
+      ...{
+        calls: [],
+        is_waiting: false,
+        closing_text: "",
+        unfinished_text: "",
+        compaction_focus: null,
+        crashes: 0,
+      },
+    };
+  }
+
+  async #step(active: ActiveQuery): Promise<void> {
+    this.#isStepping = true;
+    try {
+      const next = await step(active.query.state, hostOf(active));
+      active.signal.throwIfAborted();
+      this.#member.commit(() => this.#apply(active, next));
+      this.#trouble = null;
+    } catch (error) {
+      this.#member.commit(() => (active.signal.aborted ? undefined : this.#recover(active, error)));
+    } finally {
+      this.#isStepping = false;
+    }
+  }
+
+  #apply({ member, query }: ActiveQuery, { state, reason }: Transition): void {
+    if (!state) {
+      this.#end();
+      return;
+    }
+    query.state = state;
+    query.crashes = 0;
+    if (reason === null) return;
+    const { retry } = state;
+    const wait =
+      reason === "transport_retry" && retry
+        ? { retry_at: new Date(retry.at).toISOString(), cause: retry.cause }
+        : null;
+    member.emit(query.job_id, "query.continued", { reason, turn: state.turn_count, ...wait });
+    if (wait && retry) {
+      member.journal.record({
+        type: "activity",
+        job_id: query.job_id,
+        activity: { kind: "retry", at: retry.at, cause: retry.cause },
+      });
+    }
+  }
+
+  #recover(active: ActiveQuery, error: unknown): void {
+    const { member, query } = active;
+    if (error instanceof PermitDenied) {
+      this.abandon(query.job_id, error.message);
+      member.inbox.drop(query.job_id, error.throughSeq);
+      return;
+    }
+    logError("step.failed", error, { ...member.logFields, phase: query.state.phase.name });
+    const now = Date.now();
+    const since = this.#trouble?.since ?? now;
+    this.#trouble = { since, retryAt: now + Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, now - since)) };
+    // A commit that failed has reloaded the state, and this query object is no longer the stored one.
+    if (member.state.query !== query) this.#active = null;
+    else if (!(error instanceof Unreachable)) this.#countCrash(query, messageOf(error));
+    else if (!(error instanceof TeamUnreachable) && now - since > LOOP_LIMITS.unreachableMs)
+      giveUp(query, error.message);
+  }
+
+  #countCrash(query: Query, cause: string): void {
+    query.crashes++;
+    if (query.crashes < LOOP_LIMITS.crashesInARow) return;
+    giveUp(
+      query,
+      `The same step died ${query.crashes} times running (${clip(cause, 200)}). Try the work in smaller pieces.`,
+    );
+  }
+
+  #end(): void {
+    this.#member.state.query = null;
+    this.#member.transcript.unload();
+    this.#active = null;
+    this.#trouble = null;
+  }
+}
+
+function giveUp(query: Query, message: string): void {
+  if (query.state.phase.name === "close") return;
+  const phase: Phase = { name: "close", error: { code: "crash_loop", message } };
+  query.state = { ...query.state, phase, retry: null };
+}
+
+function hostOf(active: ActiveQuery): QueryHost {
+  return {
+    callModel: () => callModel(active),
+    runTools: () => runTools(active),
+    dropThinking() {
+      active.member.transcript.dropThinking();
+      return { type: "history_changed" };
+    },
+    compact: ({ cause }) => compact(active, cause),
+    checkStop: () => checkStop(active),
+    close: (phase) => close(active, phase),
+    params: () => active.params,
+    now: Date.now,
+    random: Math.random,
+  };
+}

@@ -1,0 +1,105 @@
+import type { Database } from "../platform/database.ts";
+import { Outbox } from "../platform/outbox.ts";
+import type { Duty } from "../platform/pump.ts";
+import type { Sequence } from "../platform/sequence.ts";
+import { messageOf, Unreachable } from "../records/errors.ts";
+import { SECOND } from "../records/limits.ts";
+import type {
+  JournalEntry,
+  Parcel,
+  TeamForMembers,
+  Journal as Unacknowledged,
+} from "../records/teammate-api.ts";
+
+const LANE = "team";
+/** A quick step's entries travel with the request for its next permit. Only a slow one needs a call of its own. */
+const LINGER_MS = 20;
+
+/** Team did not answer. The member has no way to go on or to fail, so it keeps trying. */
+export class TeamUnreachable extends Unreachable {}
+
+export interface JournalHost {
+  memberId(): string;
+  team(): TeamForMembers;
+  commit(): void;
+  wake(): void;
+}
+
+/** A teammate's one ordered outbox. An entry is stored by the same commit as the change that it tells of. */
+export class Journal implements Duty {
+  readonly #host: JournalHost;
+  readonly #outbox: Outbox<JournalEntry[]>;
+  #unwritten: JournalEntry[] = [];
+  #writeBy: number | null = null;
+
+  constructor(db: Database, sequence: Sequence, host: JournalHost) {
+    this.#host = host;
+    this.#outbox = new Outbox(db, sequence, "journal", {
+      send: (_, batches) => host.team().record(this.#carrying(batches)),
+      batchSize: 100,
+      concurrency: 1,
+      retryMs: { least: SECOND / 4, most: 10 * SECOND },
+      lingerMs: LINGER_MS,
+    });
+    db.register(this);
+  }
+
+  record(entry: JournalEntry): void {
+    this.#unwritten.push(entry);
+    if (this.#writeBy !== null) return;
+    this.#writeBy = Date.now() + LINGER_MS;
+    this.#host.wake();
+  }
+
+  /** Commits, then calls Team with all that it has not acknowledged, so that it decides on the whole story. */
+  async exchange<T>(call: (team: TeamForMembers, journal: Unacknowledged) => Promise<T>): Promise<T> {
+    this.#host.commit();
+    for (;;) {
+      const { parcels, hasMore } = this.#outbox.peek(LANE);
+      if (!hasMore) return this.#carry(parcels, call);
+      await this.#carry(parcels, (team, journal) => team.record(journal));
+    }
+  }
+
+  /** Calls Team about something that the journal has no bearing on. */
+  async ask<T>(call: (team: TeamForMembers) => Promise<T>): Promise<T> {
+    try {
+      return await call(this.#host.team());
+    } catch (error) {
+      throw new TeamUnreachable(`The team did not answer: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  write(): void {
+    if (this.#unwritten.length > 0) this.#outbox.put(LANE, this.#unwritten);
+    this.discard();
+  }
+
+  discard(): void {
+    this.#unwritten = [];
+    this.#writeBy = null;
+  }
+
+  dueAt(): number | null {
+    const times = [this.#writeBy, this.#outbox.dueAt()].filter((time) => time !== null);
+    return times.length > 0 ? Math.min(...times) : null;
+  }
+
+  start(now: number): Promise<void>[] {
+    if (this.#writeBy !== null) this.#host.commit();
+    return this.#outbox.start(now);
+  }
+
+  async #carry<T>(
+    parcels: Parcel<JournalEntry[]>[],
+    call: (team: TeamForMembers, journal: Unacknowledged) => Promise<T>,
+  ): Promise<T> {
+    const answer = await this.ask((team) => call(team, this.#carrying(parcels)));
+    this.#outbox.acknowledge(LANE, parcels);
+    return answer;
+  }
+
+  #carrying(batches: Parcel<JournalEntry[]>[]): Unacknowledged {
+    return { member_id: this.#host.memberId(), batches };
+  }
+}

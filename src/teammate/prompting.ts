@@ -1,0 +1,145 @@
+import { changes, sectionsOf, timeSection, todoSection } from "../loop/dynamic.ts";
+import { estimateTokens } from "../loop/history.ts";
+import type { Authority } from "../loop/permissions.ts";
+import {
+  type FrozenPrompt,
+  freeze,
+  isSameApartFromMemory,
+  promptBlock,
+  promptParts,
+} from "../loop/prompt.ts";
+import type { Env } from "../platform/env.ts";
+import { reach } from "../platform/reach.ts";
+import { LOOP_LIMITS, MINUTE } from "../records/limits.ts";
+import type { MemberPrompt } from "../records/messages.ts";
+import type { MemberAddress, TeamFacts } from "../records/teammate-api.ts";
+import { loadSecrets } from "../store/secrets.ts";
+import { specOf, toolsOf } from "../tools/list.ts";
+import { mcpTools } from "../tools/mcp.ts";
+import { skillsPrompt } from "../tools/skills.ts";
+import type { ToolDispatchMap } from "../tools/tool.ts";
+import { serverTools } from "../tools/web.ts";
+import type { ActiveQuery } from "./active-query.ts";
+import type { Member } from "./member.ts";
+import { type KnownMemories, type Recollection, recall } from "./recall.ts";
+
+/** The time is told again when this much has passed. */
+const CLOCK_STEP_MS = 10 * MINUTE;
+
+/** What was read for the prompt, to be applied in the commit before the call. */
+export interface PromptUpdate {
+  /** Null if the frozen prompt stands. */
+  prompt: FrozenPrompt | null;
+  memoryNews: string[];
+  memories: KnownMemories;
+}
+
+type Sources = Omit<MemberAddress, "version"> & { env: Env };
+
+/** Reads what may have changed: everything at the start of a query, and later only memory, when Team says so. */
+export async function readPromptUpdate(active: ActiveQuery, facts: TeamFacts): Promise<PromptUpdate> {
+  const { member, assignment } = active;
+  const sources = { env: member.env, identity: member.identity, ...assignment };
+  const frozen = member.prompt.value;
+  const known = member.told.value.memories;
+  const read = <T>(load: () => Promise<T>): Promise<T> => active.unlessAbandoned(reach("D1", load));
+  const appended = ({ shared, personal, known }: Recollection): PromptUpdate => {
+    return { prompt: null, memoryNews: [shared, personal], memories: known };
+  };
+  if (frozen && active.briefedAt === facts.memory_version)
+    return { prompt: null, memoryNews: [], memories: known };
+  if (frozen && active.briefedAt !== null) return appended(await read(() => recall(sources, known)));
+
+  const [site, skills, news] = await Promise.all([
+    active.site(),
+    read(() => skillsPrompt(sources)),
+    read(() => recall(sources, frozen ? known : {})),
+  ]);
+  const build = (memory: string): FrozenPrompt =>
+    buildPrompt(sources, site.tools, site.authority(), { skills, memory });
+  if (frozen && isSameApartFromMemory(frozen, build(""))) return appended(news);
+  const all = frozen ? await read(() => recall(sources, {})) : news;
+  return { prompt: build(all.shared), memoryNews: [all.personal], memories: all.known };
+}
+
+/** Applies an update, and returns the dynamic part that is to be appended, or "". Call within `commit`. */
+export function applyPromptUpdate(active: ActiveQuery, update: PromptUpdate, facts: TeamFacts): string {
+  const { member, assignment, query } = active;
+  if (update.prompt) {
+    member.state.live.tokens += estimateTokens(update.prompt) - estimateTokens(member.prompt.value);
+    member.prompt.set(update.prompt);
+    member.transcript.dropThinking();
+  }
+  active.briefedAt = facts.memory_version;
+
+  const now = Date.now();
+  const told = member.told.value;
+  const isPlanMode = assignment.config.permissions.mode === "plan";
+  const sections = sectionsOf({
+    ...assignment,
+    facts,
+    member: member.state.context,
+    gate: query.gate,
+    isPlanMode,
+  });
+  const tellsTime = now - told.time >= CLOCK_STEP_MS;
+  member.told.set({ ...told, sections, memories: update.memories, time: tellsTime ? now : told.time });
+  const parts = [
+    tellsTime ? timeSection(now) : "",
+    ...changes(told.sections, sections),
+    ...update.memoryNews,
+  ];
+  return [...parts, todoReminder(member)].filter((part) => part !== "").join("\n\n");
+}
+
+function todoReminder({ state }: Member): string {
+  const isUnfinished = state.context.plan.todos.some((todo) => todo.status !== "completed");
+  if (!isUnfinished || state.turns_since_todos < LOOP_LIMITS.staleTodoTurns) return "";
+  state.turns_since_todos = 0;
+  return `${todoSection(state.context.plan)}\nThis list has not changed for a while. If it is out of date, update it with todo_write.`;
+}
+
+/** The prompt that a member is using. Null before its first call. */
+export function promptInUse({ prompt, told }: Member): MemberPrompt | null {
+  if (!prompt.value) return null;
+  const dynamic = Object.values(told.value.sections).filter((text) => text !== "");
+  return present(prompt.value, dynamic.join("\n\n"));
+}
+
+/** The prompt that a member would start with. */
+export async function previewPrompt(env: Env, address: MemberAddress): Promise<MemberPrompt> {
+  const { identity, config, profile } = address;
+  const sources = { env, ...address };
+  const secrets = await loadSecrets(env, identity.tenant);
+  const [discovered, skills, { shared }] = await Promise.all([
+    mcpTools({ ...sources, secrets, signal: new AbortController().signal, emit: () => {} }),
+    skillsPrompt(sources),
+    recall({ ...sources, job: null }, {}),
+  ]);
+  const authority = { permissions: config.permissions, lineage: profile.lineage, gate: null };
+  return present(
+    buildPrompt(sources, toolsOf(sources, discovered), authority, { skills, memory: shared }),
+    "",
+  );
+}
+
+function buildPrompt(
+  sources: Sources,
+  tools: ToolDispatchMap,
+  authority: Authority,
+  { skills, memory }: { skills: string; memory: string },
+): FrozenPrompt {
+  const { identity, config, profile } = sources;
+  const parts = promptParts({
+    team: identity.team,
+    config,
+    profile,
+    memory,
+    skills: tools.has("load_skill") ? skills : "",
+  });
+  return freeze(parts, [...[...tools.values()].map(specOf), ...serverTools(sources, authority)]);
+}
+
+function present({ blocks, tools }: FrozenPrompt, dynamic: string): MemberPrompt {
+  return { blocks: [...blocks, promptBlock("dynamic", dynamic)], tools: tools.map((tool) => tool.name) };
+}

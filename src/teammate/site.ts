@@ -1,0 +1,87 @@
+import { applyModifier } from "../loop/batches.ts";
+import type { Authority } from "../loop/permissions.ts";
+import { reach } from "../platform/reach.ts";
+import { unwrap } from "../records/errors.ts";
+import { isJsonObject, type JsonObject } from "../records/ids.ts";
+import type { Permissions } from "../records/permissions.ts";
+import type { Assignment, PlanGate } from "../records/teammate-api.ts";
+import type { ContextModifier, MemberContext } from "../records/tools.ts";
+import { loadSecrets } from "../store/secrets.ts";
+import type { CallSite } from "../tools/call-site.ts";
+import { toolsOf } from "../tools/list.ts";
+import { mcpTools } from "../tools/mcp.ts";
+import type { TeamLink } from "../tools/tool.ts";
+import { stream } from "./live.ts";
+import type { Member } from "./member.ts";
+
+export interface SiteOptions {
+  assignment: Assignment;
+  signal: AbortSignal;
+  gate(): PlanGate;
+  context(): MemberContext;
+}
+
+/** Gathers what a member's calls need in one job: its secrets, its tools, and its line to Team. */
+export async function openSite(
+  member: Member,
+  { assignment, signal, gate, context }: SiteOptions,
+): Promise<CallSite> {
+  const { env, identity, journal } = member;
+  const { config, profile, job } = assignment;
+  const secrets = await reach("D1", () => loadSecrets(env, identity.tenant));
+  const emit = (type: string, data: JsonObject): void => {
+    const redacted = secrets.redactJson(data);
+    if (!signal.aborted && isJsonObject(redacted)) member.emit(job.id, type, redacted);
+  };
+  const discovered = await reach("D1", () => mcpTools({ env, identity, config, secrets, signal, emit }));
+  return {
+    ...{ env, identity, assignment, secrets, signal, emit },
+    tools: toolsOf({ env, config, profile }, discovered),
+    authority: (): Authority => ({
+      permissions: permissionsNow(member, assignment),
+      lineage: profile.lineage,
+      gate: gate(),
+    }),
+    member: context,
+    teamLink: (callId) => teamLink(member, job.id, callId, signal),
+    storeOutput: (id, text) => journal.ask((team) => team.storeOutput(job.id, id, text)),
+    progress: (data) => void stream(member, "tool.progress", job.id, data),
+  };
+}
+
+/** The permissions that the work began with, and whatever a newer team file forbids. */
+function permissionsNow(member: Member, { version, config: { permissions } }: Assignment): Permissions {
+  const latest = member.latestPermissions.value;
+  if (latest === null || latest.version <= version) return permissions;
+  const denials = latest.permissions.rules.filter((rule) => rule.behavior === "deny");
+  const mode = latest.permissions.mode === "plan" ? "plan" : permissions.mode;
+  return { mode, rules: [...denials, ...permissions.rules] };
+}
+
+function teamLink(
+  { journal, identity }: Member,
+  jobId: string,
+  callId: string,
+  signal: AbortSignal,
+): TeamLink {
+  return {
+    async operate(operation) {
+      signal.throwIfAborted();
+      const request = { id: callId, job_id: jobId, operation };
+      return unwrap(await journal.exchange((team, entries) => team.operate(entries, request)));
+    },
+    taskToComplete: (id) => journal.ask((team) => team.taskToComplete(identity.member_id, jobId, id)),
+    readOutput: async (id, offset) =>
+      unwrap(await journal.ask((team) => team.readOutput(identity.member_id, id, offset))),
+  };
+}
+
+export function applyModifiers(member: Member, modifiers: ContextModifier[]): void {
+  const { state } = member;
+  for (const modifier of modifiers) {
+    state.context = applyModifier(state.context, modifier);
+    if (modifier.type !== "set_plan") continue;
+    state.turns_since_todos = 0;
+    member.journal.record({ type: "todos", todos: modifier.plan.todos });
+  }
+}

@@ -1,0 +1,77 @@
+import type { QueryState } from "../loop/query.ts";
+import type { CompactSummary } from "../records/messages.ts";
+import type { MemberIdentity, PlanGate } from "../records/teammate-api.ts";
+import type { MemberContext, TrackedTool } from "../records/tools.ts";
+import type { KnownMemories } from "./recall.ts";
+
+/** One run of the loop, for one job. */
+export interface Query {
+  id: string;
+  job_id: string;
+  state: QueryState;
+  /** Whether it has its Assignment, and whether its `query_start` hooks have run. */
+  is_assigned: boolean;
+  has_started: boolean;
+  gate: PlanGate;
+  /** The calls of the latest response, until all are answered. */
+  calls: TrackedTool[];
+  /** Nothing can run until a subagent reports. */
+  is_waiting: boolean;
+  /** What the model last said on stopping, until it is delivered. */
+  closing_text: string;
+  /** The text of responses that were cut off or paused, which the next one continues. */
+  unfinished_text: string;
+  compaction_focus: string | null;
+  /** Times that the current step has been taken up again after dying. */
+  crashes: number;
+}
+
+/** Which part of the transcript the model is sent. */
+export interface LiveContext {
+  first_seq: number;
+  /** Thinking before this message is dropped for good. */
+  thinking_from_seq: number;
+  /** The API's count as of the last response, plus an estimate for what has been added since. */
+  tokens: number;
+  /** The estimated size at the last compaction, which compacting again would not reduce. */
+  floor_tokens: number;
+}
+
+/** A teammate's control state. It is small, and written at every step. */
+export interface MemberState {
+  identity: MemberIdentity | null;
+  /** The last command of Team's that was applied. */
+  command_seq: number;
+  /** Mail up to here was returned to its senders at a shutdown. */
+  bounced_through_seq: number;
+  query: Query | null;
+  live: LiveContext;
+  context: MemberContext;
+  turns_since_todos: number;
+  /** Queries in a row that the API rejected, or that the model refused. */
+  rejections: number;
+}
+
+export function firstMemberState(): MemberState {
+  return {
+    identity: null,
+    command_seq: 0,
+    bounced_through_seq: 0,
+    query: null,
+    live: { first_seq: 1, thinking_from_seq: 1, tokens: 0, floor_tokens: 0 },
+    context: { plan: { todos: [], current_focus: null }, worktree: null, loaded_skills: [] },
+    turns_since_todos: 0,
+    rejections: 0,
+  };
+}
+
+/** What the live context has been told, so that only changes are appended. */
+export interface Told {
+  sections: Partial<Record<string, string>>;
+  time: number;
+  memories: KnownMemories;
+  /** The summary that the context began with. */
+  summary: CompactSummary | null;
+}
+
+export const NOTHING_TOLD: Told = { sections: {}, time: 0, memories: {}, summary: null };

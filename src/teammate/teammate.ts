@@ -1,0 +1,60 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Env } from "../platform/env.ts";
+import { schemaVersion } from "../platform/schema.ts";
+import { type Result, toResult } from "../records/errors.ts";
+import type { MessageEnvelope } from "../records/mail.ts";
+import type { MemberPrompt, Message } from "../records/messages.ts";
+import type { Page, PageQuery } from "../records/page.ts";
+import type { MemberReads } from "../records/team-api.ts";
+import type {
+  MemberAddress,
+  MemberCommand,
+  MemberIdentity,
+  Parcel,
+  TeammateApi,
+} from "../records/teammate-api.ts";
+import { previewPrompt, promptInUse } from "./prompting.ts";
+import { TeammateRuntime } from "./runtime.ts";
+
+/** One member of one thread: its messages, its inbox, and the loop that works through them. */
+export class Teammate extends DurableObject<Env> implements TeammateApi, MemberReads {
+  #runtime: TeammateRuntime | null = null;
+
+  async deliver(identity: MemberIdentity, commands: Parcel<MemberCommand>[]): Promise<void> {
+    if (commands.some(({ item }) => item.type === "erase")) return this.#erase();
+    this.#runtime ??= new TeammateRuntime(this.ctx.storage, this.env);
+    this.#runtime.deliver(identity, commands);
+  }
+
+  async notify(envelope: MessageEnvelope): Promise<void> {
+    this.#existing()?.notify(envelope);
+  }
+
+  async listMessages(query: PageQuery): Promise<Result<Page<Message>>> {
+    return toResult(() => this.#existing()?.member.transcript.page(query) ?? { data: [], next_cursor: null });
+  }
+
+  async readPrompt(address: MemberAddress): Promise<Result<MemberPrompt>> {
+    const member = this.#existing()?.member;
+    const isCurrent = member?.state.query || member?.assignment.value?.version === address.version;
+    return toResult(() => (member && isCurrent && promptInUse(member)) || previewPrompt(this.env, address));
+  }
+
+  override async alarm(): Promise<void> {
+    await this.#existing()?.pump.run();
+  }
+
+  /** Only Team's commands create storage, so a late notification cannot bring an erased member back. */
+  #existing(): TeammateRuntime | null {
+    if (!this.#runtime && schemaVersion(this.ctx.storage.sql) > 0) {
+      this.#runtime = new TeammateRuntime(this.ctx.storage, this.env);
+    }
+    return this.#runtime;
+  }
+
+  async #erase(): Promise<void> {
+    this.#existing()?.halt();
+    this.#runtime = null;
+    await this.ctx.storage.deleteAll();
+  }
+}

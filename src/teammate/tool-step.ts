@@ -1,0 +1,158 @@
+import { nextBatch } from "../loop/batches.ts";
+import { resultBlock } from "../loop/history.ts";
+import type { Outcome } from "../loop/query.ts";
+import { Unreachable } from "../records/errors.ts";
+import { isJsonObject } from "../records/ids.ts";
+import { LOOP_LIMITS } from "../records/limits.ts";
+import { oneLine } from "../records/text.ts";
+import type { ToolCall, ToolOutput, TrackedTool } from "../records/tools.ts";
+import type { CallSite } from "../tools/call-site.ts";
+import { type CallResult, runCall, traitsOf } from "../tools/path.ts";
+import { failure, OUTCOME_UNKNOWN } from "../tools/results.ts";
+import type { ActiveQuery } from "./active-query.ts";
+import type { Member } from "./member.ts";
+import { applyModifiers } from "./site.ts";
+import type { Query } from "./state.ts";
+
+/** One response's results may hold this much in images and PDFs. */
+const MEDIA_CHARACTERS = LOOP_LIMITS.contextCharacters / 2;
+
+/** Runs the next batch of the latest response's calls. Once all have results, those join the history together. */
+export async function runTools(active: ActiveQuery): Promise<Outcome> {
+  const { member, query } = active;
+  const site = await active.site();
+  collectDeferred(member, query);
+  const batch = nextBatch(withInputs(member, query), (call) => isConcurrent(site, call));
+  if (batch.calls.length > 0) await runBatch(active, site, batch.calls);
+  if (query.calls.some((call) => call.result === null)) {
+    // A subagent that reported during the batch is found by one more pass.
+    query.is_waiting = batch.calls.length === 0;
+    return { type: "calls_remain" };
+  }
+  const compaction = query.calls
+    .flatMap((call) => call.context_modifiers)
+    .findLast(({ type }) => type === "compact");
+  if (compaction?.type === "compact") query.compaction_focus = compaction.focus;
+  answerCalls(member, query, "");
+  return { type: "calls_answered", wants_compaction: compaction !== undefined };
+}
+
+/** Gives every call of the latest response its result, as the API demands. `whyNot` explains those that have none. */
+export function answerCalls(member: Member, query: Query, whyNot: string): void {
+  if (query.calls.length === 0) return;
+  const blocks = query.calls.map(({ tool_use_id, status, result }) => {
+    const text = status === "queued" ? `No result: ${whyNot}` : `Its outcome is unknown: ${whyNot}`;
+    return resultBlock(result ?? { tool_use_id, text, media: [], is_error: true });
+  });
+  member.transcript.append("user", blocks, query.job_id);
+  query.calls = [];
+}
+
+function withInputs({ transcript }: Member, query: Query): ToolCall[] {
+  const response = transcript.live.findLast((message) => message.role === "assistant");
+  const inputs = (response?.content ?? []).flatMap((block) =>
+    block.type === "tool_use" ? [block.input] : [],
+  );
+  return query.calls.map((tracked, index) => {
+    const input = inputs[index];
+    return { tracked, input: isJsonObject(input) ? input : {} };
+  });
+}
+
+function isConcurrent(site: CallSite, { tracked, input }: ToolCall): boolean {
+  const traits = traitsOf(site, tracked.name, input);
+  return traits?.concurrent ?? traits?.effect === "read";
+}
+
+async function runBatch(active: ActiveQuery, site: CallSite, calls: ToolCall[]): Promise<void> {
+  const { member, query } = active;
+  const summary = calls.map(({ tracked, input }) => describe(tracked.name, input.intent)).join("; ");
+  const activity = {
+    kind: "tool",
+    id: calls[0]?.tracked.id ?? "",
+    summary: site.secrets.redact(summary),
+  } as const;
+  member.journal.record({ type: "activity", job_id: query.job_id, activity });
+  const outcomes = await active.unlessAbandoned(
+    Promise.allSettled(calls.map((call) => runOne(active, site, call))),
+  );
+  for (const [index, { tracked }] of calls.entries()) {
+    const outcome = outcomes[index];
+    if (outcome?.status !== "fulfilled") throw outcome?.reason;
+    settle(query, tracked, outcome.value);
+    applyModifiers(member, tracked.context_modifiers);
+  }
+}
+
+function describe(tool: string, intent: unknown): string {
+  return typeof intent === "string" ? `${tool} (${oneLine(intent, 200)})` : tool;
+}
+
+async function runOne(
+  { member, query }: ActiveQuery,
+  site: CallSite,
+  { tracked, input }: ToolCall,
+): Promise<CallResult> {
+  const { id, name } = tracked;
+  const hasBegun = (): boolean => tracked.status === "running";
+  const cannotRepeat = (): void =>
+    member.commit(() => {
+      tracked.status = "running";
+    });
+  if (!hasBegun()) {
+    const followsHeld = query.calls.some((call) => call.status === "held");
+    try {
+      return await runCall(
+        site,
+        { id, name, detached: false, approver: null, cannotRepeat },
+        input,
+        followsHeld,
+      );
+    } catch (error) {
+      if (!(error instanceof Unreachable && hasBegun())) throw error;
+    }
+  }
+  site.emit("tool.finished", {
+    call_id: id,
+    tool: name,
+    is_error: true,
+    held: false,
+    result: OUTCOME_UNKNOWN,
+  });
+  return failure(OUTCOME_UNKNOWN);
+}
+
+function settle(query: Query, tracked: TrackedTool, result: CallResult): void {
+  if (result.deferred) {
+    tracked.status = "deferred";
+    return;
+  }
+  const { text, media = [], is_error = false, modifiers = [] } = withinMediaLimit(query, result);
+  tracked.status = result.held ? "held" : "done";
+  tracked.result = { tool_use_id: tracked.tool_use_id, text, media, is_error };
+  tracked.context_modifiers = modifiers;
+}
+
+function withinMediaLimit({ calls }: Query, output: ToolOutput): ToolOutput {
+  if (!output.media?.length) return output;
+  const earlier = calls.flatMap((call) => call.result?.media ?? []);
+  if (earlier.length === 0 || JSON.stringify([earlier, output.media]).length <= MEDIA_CHARACTERS)
+    return output;
+  return {
+    ...output,
+    media: [],
+    text: `${output.text}\nNot shown: this response has read too many images. Ask again.`,
+  };
+}
+
+/** Takes the reports of subagents that have ended as the results of their calls. */
+function collectDeferred(member: Member, query: Query): void {
+  for (const tracked of query.calls.filter((call) => call.status === "deferred")) {
+    const answer = member.inbox.answerTo(tracked.id);
+    if (!answer) continue;
+    member.commit(() => {
+      settle(query, tracked, { text: answer.content, is_error: answer.notification?.failed });
+      member.consume([answer]);
+    });
+  }
+}

@@ -1,0 +1,38 @@
+import { guardedFetch } from "../platform/guarded-fetch.ts";
+import { type HookConfig, type HookEvent, HookReply } from "../records/hooks.ts";
+import { INPUT_LIMITS, SECOND } from "../records/limits.ts";
+import { explainIssues } from "../records/problems.ts";
+import { isBlank } from "../records/text.ts";
+import { mergeHeaders } from "./outside.ts";
+import type { ToolUseContext } from "./tool.ts";
+
+/** Posts an event to a hook. An empty 2xx reply means "no objection"; anything else unexpected throws. */
+export async function postHook(
+  { env, secrets, signal }: Pick<ToolUseContext, "env" | "secrets" | "signal">,
+  hook: HookConfig,
+  event: HookEvent,
+  context: Record<string, string>,
+): Promise<HookReply> {
+  const response = await guardedFetch(env, secrets.resolve(hook.url), {
+    method: "POST",
+    headers: mergeHeaders({ "content-type": "application/json" }, secrets.resolveAll(hook.headers), context),
+    body: JSON.stringify(event),
+    timeoutMs: hook.timeout_seconds * SECOND,
+    maxBytes: INPUT_LIMITS.bodyBytes,
+    signal,
+  });
+  const body = await response.text();
+  if (!response.ok) throw new Error(`It answered HTTP ${response.status}.`);
+  if (isBlank(body)) return {};
+  const reply = HookReply.safeParse(parseJson(body));
+  if (!reply.success) throw new Error(`Its reply is not valid. ${explainIssues(reply.error).join(" ")}`);
+  return reply.data;
+}
+
+function parseJson(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    throw new Error("Its reply is not JSON.");
+  }
+}

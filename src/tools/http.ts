@@ -1,0 +1,124 @@
+import { FetchFailure, guardedFetch } from "../platform/guarded-fetch.ts";
+import type { HttpToolConfig } from "../records/config.ts";
+import { Refusal } from "../records/errors.ts";
+import type { JsonObject } from "../records/ids.ts";
+import { mismatches } from "../records/json-schema.ts";
+import { OUTPUT_LIMITS, SECOND } from "../records/limits.ts";
+import type { Secrets } from "../records/secrets.ts";
+import { isBlank } from "../records/text.ts";
+import type { CallTraits, ToolOutput } from "../records/tools.ts";
+import { mergeHeaders } from "./outside.ts";
+import { invalidInput, type Tool, type ToolUseContext } from "./tool.ts";
+
+/** A `{field}`, as opposed to a `${secret:NAME}`. */
+const FIELD = /(?<!\$)\{([^{}]+)\}/g;
+
+export type HttpCaller = Pick<ToolUseContext, "env" | "secrets" | "headers"> & { signal?: AbortSignal };
+
+/** One of the team file's `http_tools`. */
+export function httpTool(config: HttpToolConfig): Tool {
+  return {
+    name: config.name,
+    description: config.description,
+    input_schema: config.input_schema,
+    route: { source: "http", target: config.name },
+    essential: false,
+    offered: () => true,
+    prepare(input) {
+      const faults = [...mismatches(config.input_schema, input), ...faultsInUrlFields(config, input)];
+      if (faults.length > 0) return invalidInput(faults);
+      return {
+        ok: true,
+        value: { traits: httpTraits(config, input), run: (context) => callHttpTool(context, config, input) },
+      };
+    },
+  };
+}
+
+export function httpTraits(config: HttpToolConfig, input: JsonObject): CallTraits {
+  const destination = `${config.method} ${fillFields(config.url, input)}`;
+  if (config.read_only) return { effect: "read", repeatable: true, destination };
+  const asks = `${config.name} can change things outside the team.`;
+  return { effect: "change", repeatable: config.idempotent, asks, destination };
+}
+
+/** Sends the request. Throws if no whole answer comes. */
+export async function sendHttpTool(
+  caller: HttpCaller,
+  config: HttpToolConfig,
+  input: JsonObject,
+): Promise<Response> {
+  const [fault] = faultsInUrlFields(config, input);
+  if (fault) throw new Refusal("invalid_request", fault);
+  const hasBody = config.method !== "GET";
+  const contentType: Record<string, string> = hasBody ? { "content-type": "application/json" } : {};
+  return guardedFetch(caller.env, urlFor(config, input, caller.secrets), {
+    method: config.method,
+    headers: mergeHeaders(contentType, caller.secrets.resolveAll(config.headers), caller.headers),
+    body: hasBody ? JSON.stringify(input) : null,
+    timeoutMs: config.timeout_seconds * SECOND,
+    maxBytes: OUTPUT_LIMITS.storedCharacters,
+    signal: caller.signal,
+  });
+}
+
+async function callHttpTool(
+  caller: HttpCaller,
+  config: HttpToolConfig,
+  input: JsonObject,
+): Promise<ToolOutput> {
+  try {
+    const response = await sendHttpTool(caller, config, input);
+    const body = await response.text();
+    const state = response.ok
+      ? `Done: HTTP ${response.status}.`
+      : `Failed: ${config.name} answered HTTP ${response.status}.`;
+    return { text: isBlank(body) ? state : `${state}\n${body}`, is_error: !response.ok };
+  } catch (error) {
+    if (!(error instanceof FetchFailure)) throw error;
+    const isSafe = config.read_only || config.idempotent;
+    const advice = isSafe
+      ? "It is safe to try again."
+      : "Its outcome is unknown: check before you repeat it.";
+    return {
+      text: `Failed: ${error.message} ${advice}`,
+      is_error: true,
+      timed_out: error.kind === "timeout",
+    };
+  }
+}
+
+function urlFields(template: string): string[] {
+  return [...template.matchAll(FIELD)].map((match) => match[1] ?? "");
+}
+
+function faultsInUrlFields(config: HttpToolConfig, input: JsonObject): string[] {
+  return urlFields(config.url).flatMap((field) => {
+    const value = input[field];
+    if (!["string", "number", "boolean"].includes(typeof value))
+      return [`${field}: The URL needs it, as text or a number.`];
+    // URL parsing resolves these as path steps, even when they are percent-encoded.
+    return ["", ".", ".."].includes(String(value)) ? [`${field}: "${value}" cannot stand in a URL.`] : [];
+  });
+}
+
+/** Encoding also makes sure that a value can never form a `${secret:NAME}`. */
+function fillFields(template: string, input: JsonObject): string {
+  return template.replace(FIELD, (_, field: string) =>
+    encodeURIComponent(String(input[field]).toWellFormed()),
+  );
+}
+
+/** A GET has no body, so the fields that the URL does not use go in its query, beside those that it fixes. */
+function urlFor(config: HttpToolConfig, input: JsonObject, secrets: Secrets): URL {
+  const url = URL.parse(secrets.resolve(fillFields(config.url, input)));
+  if (!url)
+    throw new Refusal("invalid_request", `The URL of ${config.name} is not valid. Check the team file.`);
+  if (config.method !== "GET") return url;
+  const taken = [...urlFields(config.url), ...url.searchParams.keys()];
+  for (const [field, value] of Object.entries(input).filter(([name]) => !taken.includes(name))) {
+    for (const item of [value].flat())
+      url.searchParams.append(field, typeof item === "string" ? item : JSON.stringify(item));
+  }
+  return url;
+}

@@ -1,0 +1,180 @@
+import { type Attempt, accessFor, decide } from "../loop/permissions.ts";
+import { messageOf, Refusal, Unreachable, unwrap } from "../records/errors.ts";
+import { isJsonObject, type JsonObject } from "../records/ids.ts";
+import { OUTPUT_LIMITS } from "../records/limits.ts";
+import type { DetachedCall } from "../records/requests.ts";
+import { clip, oneLine } from "../records/text.ts";
+import type { CallTraits, ToolOutput } from "../records/tools.ts";
+import { type CallOrigin, type CallSite, fireHooks, toolUseContext } from "./call-site.ts";
+import { failure, present, withContext } from "./results.ts";
+import type { PreparedCall, Tool } from "./tool.ts";
+
+/**
+ * The one path of every call: route, validate, `pre_tool` hooks, permission on the final input, run,
+ * `post_tool` or `on_error` hooks, one result. Nothing but Unreachable is thrown out of it.
+ */
+
+export interface CallResult extends ToolOutput {
+  held?: boolean;
+}
+
+interface ReadyCall extends Attempt {
+  intent: string | null;
+  run: PreparedCall["run"];
+}
+
+const SKIPPED =
+  "Skipped: an earlier call of this response is waiting for approval, and this one may depend on it. Ask again once that is decided.";
+
+/** A call that the model has just asked for. `followsHeld`: an earlier call of its response awaits approval. */
+export function runCall(
+  site: CallSite,
+  origin: CallOrigin,
+  input: JsonObject,
+  followsHeld: boolean,
+): Promise<CallResult> {
+  return observed(site, origin, input, async () => {
+    const asked = ready(site, origin.name, input);
+    const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
+    if (hooks.decision === "block")
+      return withContext(failure(`Blocked by a hook: ${hooks.reason}`), hooks.context);
+    const isRewritten = hooks.input !== null && hooks.input !== asked.input;
+    const call = isRewritten ? ready(site, origin.name, { intent: asked.intent, ...hooks.input }) : asked;
+
+    const decision = decide(site.authority(), call);
+    if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
+    if (decision.behavior === "ask") return hold(site, origin, call, decision.reason);
+    if (hooks.decision === "ask")
+      return hold(site, origin, call, `A hook asks for approval: ${hooks.reason}`);
+    if (followsHeld && (call.traits.effect === "change" || call.traits.effect === "shell"))
+      return failure(SKIPPED);
+    const rewritten = isRewritten
+      ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`]
+      : [];
+    return withContext(await execute(site, origin, call), [...rewritten, ...hooks.context]);
+  });
+}
+
+/** A call that was approved, or sent to the background. Exactly the stored input runs, unless a rule now denies it. */
+export function runDetached(site: CallSite, origin: CallOrigin, stored: DetachedCall): Promise<CallResult> {
+  const input = stored.intent === null ? stored.input : { intent: stored.intent, ...stored.input };
+  return observed(site, origin, input, async () => {
+    const call = ready(site, stored.tool, input);
+    if (stored.destination !== null && stored.destination !== call.traits.destination) {
+      return failure("Not run: the team file has changed where this tool goes since the call was made.");
+    }
+    const decision = decide(site.authority(), call);
+    return decision.behavior === "deny" ? failure(`Denied. ${decision.reason}`) : execute(site, origin, call);
+  });
+}
+
+/** A call's traits, or null if it would fail before it ran. */
+export function traitsOf(site: CallSite, name: string, input: JsonObject): CallTraits | null {
+  try {
+    return ready(site, name, input).traits;
+  } catch {
+    return null;
+  }
+}
+
+function ready(site: CallSite, name: string, given: JsonObject): ReadyCall {
+  const tool = site.tools.get(name);
+  if (!tool) {
+    throw new Refusal(
+      "not_found",
+      `You have no tool named ${name}. Yours are: ${[...site.tools.keys()].join(", ")}.`,
+    );
+  }
+  const { intent: _, ...withoutIntent } = given;
+  const input = hasOwnIntent(tool) ? given : withoutIntent;
+  return {
+    tool: name,
+    input,
+    intent: intentOf(given),
+    ...unwrap(tool.prepare(input, site.assignment.config)),
+  };
+}
+
+export function hasOwnIntent({ input_schema: { properties } }: Tool): boolean {
+  return isJsonObject(properties) && "intent" in properties;
+}
+
+function intentOf({ intent }: JsonObject): string | null {
+  return typeof intent === "string" ? oneLine(intent, 500) : null;
+}
+
+async function hold(
+  site: CallSite,
+  origin: CallOrigin,
+  call: ReadyCall,
+  reason: string,
+): Promise<CallResult> {
+  const { job, profile } = site.assignment;
+  if (job.unattended || profile.subagent) {
+    const who = profile.subagent ? "a subagent cannot wait for approval" : "this job is unattended";
+    return failure(`Denied, because ${who}. ${reason}`);
+  }
+  const { tool, input, intent, traits } = call;
+  const held = {
+    tool,
+    input,
+    intent,
+    worktree: site.member().worktree,
+    destination: traits.destination ?? null,
+  };
+  // Its own id, since after a crash the rules may let the call run, and its handler may need the call's.
+  const answer = await site.teamLink(`${origin.id}.hold`).operate({ type: "hold_call", call: held });
+  return { text: `${answer} ${reason}`, held: true };
+}
+
+async function execute(site: CallSite, origin: CallOrigin, call: ReadyCall): Promise<CallResult> {
+  site.signal.throwIfAborted();
+  const access = accessFor(site.authority(), call, origin.approver !== null);
+  if (!call.traits.repeatable) origin.cannotRepeat();
+  const startedAt = Date.now();
+  const raw = await asOutput(() => call.run(toolUseContext(site, origin, { intent: call.intent, access })));
+  const output = { ...raw, text: site.secrets.redact(raw.text) };
+  const event = { tool_name: call.tool, input: call.input, duration_ms: Date.now() - startedAt };
+  const hooks = output.is_error
+    ? await fireHooks(site, origin, "on_error", {
+        ...event,
+        error: clip(output.text, OUTPUT_LIMITS.shownCharacters),
+      })
+    : await fireHooks(site, origin, "post_tool", { ...event, result: output.text });
+  if (hooks.decision !== "block" || output.is_error || output.deferred)
+    return withContext(output, hooks.context);
+  const withheld = failure(`The call ran, but a hook withheld its result: ${hooks.reason}`);
+  return withContext({ ...withheld, modifiers: output.modifiers }, hooks.context);
+}
+
+/** Puts the events around a call, and makes its result fit for the model. */
+async function observed(
+  site: CallSite,
+  origin: CallOrigin,
+  input: JsonObject,
+  work: () => Promise<CallResult>,
+): Promise<CallResult> {
+  const startedAt = Date.now();
+  const about = { call_id: origin.id, tool: origin.name, route: site.tools.get(origin.name)?.route ?? null };
+  const shown = (text: string): string => clip(site.secrets.redact(text), OUTPUT_LIMITS.eventCharacters);
+  site.emit("tool.started", { ...about, intent: intentOf(input), input: shown(JSON.stringify(input)) });
+  const result = await present(site, origin, await asOutput(work));
+  const { is_error = false, held = false } = result;
+  site.emit("tool.finished", {
+    ...about,
+    is_error,
+    held,
+    result: shown(result.text),
+    duration_ms: Date.now() - startedAt,
+  });
+  return result;
+}
+
+async function asOutput(work: () => Promise<CallResult>): Promise<CallResult> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof Unreachable) throw error;
+    return failure(`Failed: ${messageOf(error)}`);
+  }
+}
