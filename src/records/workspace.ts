@@ -211,6 +211,13 @@ export interface WorkspaceApi {
   readAttachment(path: string, access: WorkspaceAccess): Promise<Result<Attachment>>;
 
   runShell(request: ShellRequest): Promise<Result<RunOutcome>>;
+  /** Runs an ES module as if it were a file at the root. */
+  runScript(request: RunRequest & { code: string }): Promise<Result<RunOutcome>>;
+
+  enterWorktree(entry: WorktreeEntry): Promise<Result<{ worktree: WorktreeRecord; created: boolean }>>;
+  /** Merging or removing a worktree stops the runs in it. */
+  closeWorktree(closing: WorktreeClosing): Promise<Result<WorktreeClosed>>;
+  listWorktrees(query: PageQuery): Promise<Result<Page<WorktreeRecord>>>;
 
   /** Removes everything and stops every run. Safe to repeat, and the object stays usable. */
   erase(): Promise<void>;

@@ -35,14 +35,8 @@ export function deleteFile(fs: Filesystem, path: string): null {
 }
 
 export function listFiles(tree: Tree, query: PageQuery, prefix: string): Page<FileRecord> {
-  checkCursor(query);
   const page = takePage(tree.files(query, prefix), query.limit, ({ id }) => id);
   return mapPage(page, recordOf);
-}
-
-export function checkCursor({ cursor }: PageQuery): void {
-  if (cursor === undefined || /^\d{1,15}$/.test(cursor)) return;
-  throw new Refusal("invalid_request", "The cursor is not valid. Pass a `next_cursor` as it was given.");
 }
 
 export function viewFile(fs: Filesystem, path: string, range: LineRange): FileView {

@@ -3,6 +3,7 @@ import type { PageQuery } from "../records/page.ts";
 import { ancestorsOf, parentOf } from "../records/paths.ts";
 import { WORKSPACE_LIMITS } from "../records/workspace.ts";
 import { Contents } from "./contents.ts";
+import { afterCursor } from "./cursor.ts";
 import { FsError, notDirectory } from "./fs-error.ts";
 
 /** What is at a path. A link's contents are its target, and a directory has none. */
@@ -80,17 +81,9 @@ export class Tree {
 
   /** Files and links, oldest first, from just past the cursor to one row past the page. */
   files(query: PageQuery, prefix: string): (Entry & { id: number })[] {
-    const [beyond, start] = query.order === "asc" ? [">", 0] : ["<", Number.MAX_SAFE_INTEGER];
-    const rows = this.#sql.exec<Entry & { id: number }>(
-      `SELECT id, ${COLUMNS} FROM entries
-       WHERE tree = ?1 AND kind != 'directory' AND id ${beyond} ?2 AND substr(path, 1, length(?3)) = ?3
-       ORDER BY id ${query.order} LIMIT ?4`,
-      this.id,
-      query.cursor === undefined ? start : Number(query.cursor),
-      prefix,
-      query.limit + 1,
-    );
-    return rows.toArray();
+    const select = `SELECT id, ${COLUMNS} FROM entries
+      WHERE tree = ?1 AND kind != 'directory' AND substr(path, 1, length(?2)) = ?2 AND ${afterCursor(query)}`;
+    return this.#sql.exec<Entry & { id: number }>(select, this.id, prefix).toArray();
   }
 
   /** Makes missing parents. The caller has emptied any directory that this replaces. */

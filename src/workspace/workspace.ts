@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
 import { migrate } from "../platform/schema.ts";
-import { type Result, toResult } from "../records/errors.ts";
+import { Refusal, type Result, toResult } from "../records/errors.ts";
 import type { Page, PageQuery } from "../records/page.ts";
 import { cleanPath } from "../records/paths.ts";
 import type { WorkspaceAccess } from "../records/permissions.ts";
@@ -14,9 +14,14 @@ import type {
   Once,
   Place,
   RunOutcome,
+  RunRequest,
   ShellRequest,
   TextEdit,
   WorkspaceApi,
+  WorktreeClosed,
+  WorktreeClosing,
+  WorktreeEntry,
+  WorktreeRecord,
 } from "../records/workspace.ts";
 import { deleteFile, editFile, listFiles, readAttachment, saveFile, viewFile } from "./files.ts";
 import { Filesystem } from "./filesystem.ts";
@@ -25,6 +30,7 @@ import { once } from "./receipts.ts";
 import { Runs } from "./runs.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { Tree } from "./tree.ts";
+import { Worktrees } from "./worktrees.ts";
 
 /** A team's files, worktrees and shell. The shell, git and the script runner load on first use. */
 export class Workspace extends DurableObject<Env> implements WorkspaceApi {
@@ -70,6 +76,33 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     );
   }
 
+  runScript(request: RunRequest & { code: string }): Promise<Result<RunOutcome>> {
+    return toResult(() =>
+      this.#runs.perform(this.#tree(request.worktree), request, async (run) => {
+        if (!this.env.LOADER) throw new Refusal("unavailable", "This deployment cannot run JavaScript.");
+        const { runScript } = await import("./code/run-script.ts");
+        return runScript(this.env.LOADER, { path: "[run_js]", source: request.code, cwd: "", args: [] }, run);
+      }),
+    );
+  }
+
+  enterWorktree(entry: WorktreeEntry): Promise<Result<{ worktree: WorktreeRecord; created: boolean }>> {
+    return this.#once(entry, () => new Worktrees(this.#storage).enter(entry));
+  }
+
+  closeWorktree(closing: WorktreeClosing): Promise<Result<WorktreeClosed>> {
+    return this.#once(closing, () => {
+      const tree = this.#tree(closing.name);
+      const closed = new Worktrees(this.#storage).close(closing);
+      if (["merged", "removed"].includes(closed.worktree.status)) this.#runs.stop(tree);
+      return closed;
+    });
+  }
+
+  listWorktrees(query: PageQuery): Promise<Result<Page<WorktreeRecord>>> {
+    return toResult(() => new Worktrees(this.#storage).list(query));
+  }
+
   async erase(): Promise<void> {
     this.#runs.stop();
     this.#isPrepared = false;
@@ -86,8 +119,8 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     return this.ctx.storage;
   }
 
-  #tree(_worktree: Place["worktree"]): Tree {
-    return new Tree(this.#storage);
+  #tree(worktree: Place["worktree"]): Tree {
+    return new Worktrees(this.#storage).treeOf(worktree);
   }
 
   #open({ worktree, access }: Place): Filesystem {

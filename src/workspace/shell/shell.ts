@@ -9,6 +9,7 @@ import type { Guard } from "../guard.ts";
 import type { Printed, Run } from "../runs.ts";
 import { bundledCommands } from "./bundled-commands.ts";
 import { explainFailures } from "./explanations.ts";
+import { ownCommands } from "./own-commands.ts";
 import { PROGRAM_DIRECTORY, shellFs } from "./shell-fs.ts";
 
 /** Commands between two turns of the event loop, in which other members' calls and a stop get through. */
@@ -38,7 +39,7 @@ const LIMITS: BashOptions["executionLimits"] = {
 /** Runs one line in a fresh shell, at the root of the run's tree. */
 export async function runShell(env: Env, request: ShellRequest, run: Run): Promise<Printed> {
   const { guard } = run.fs;
-  const commands = bundledCommands(run.fs);
+  const commands = [...bundledCommands(run.fs), ...ownCommands(env, request, run)];
   const bash = new Bash({
     fs: shellFs(run.fs, new Set(commands.map(({ name }) => name))),
     cwd: "/",

@@ -1,0 +1,93 @@
+/** The everyday part of `node:test`, for a script's isolate. It is JavaScript, as text. */
+export const TEST_SOURCE = String.raw`
+export function testRunner(print, describeError) {
+  const newSuite = (parent) => ({ parent, members: [], before: [], after: [], beforeEach: [], afterEach: [] });
+  const root = newSuite(null);
+  const counts = { pass: 0, fail: 0, skipped: 0 };
+  let current = root;
+
+  function parse(kind, [name, ...rest], preset) {
+    const options = { ...rest.find((value) => typeof value === "object"), ...preset };
+    const body = [name, ...rest].find((value) => typeof value === "function");
+    return { kind, body, name: typeof name === "string" ? name : body?.name, isSkipped: !body || options.skip || options.todo };
+  }
+
+  function declarer(kind) {
+    const declare = (preset) => async (...values) => void current.members.push(parse(kind, values, preset));
+    return Object.assign(declare(), { only: declare(), skip: declare({ skip: true }), todo: declare({ todo: true }) });
+  }
+
+  const hooksOf = (suite, name) => (suite ? [...hooksOf(suite.parent, name), ...suite[name]] : []);
+
+  async function runAll(hooks, context) {
+    for (const hook of hooks) await hook(context);
+  }
+
+  function callWithDone(body, context) {
+    if (body.length < 2) return body(context);
+    return new Promise((resolve, reject) => body(context, (error) => (error ? reject(error) : resolve())));
+  }
+
+  function report(outcome, title, detail = "") {
+    counts[outcome]++;
+    print({ pass: "ok", fail: "not ok", skipped: "skipped" }[outcome] + " - " + title + detail.replace(/^(?=.)/, "\n").replaceAll("\n", "\n  "));
+  }
+
+  async function runTest({ body }, suite, title) {
+    const [cleanups, subtests] = [[], []];
+    let outcome = "pass";
+    const context = {
+      name: title,
+      diagnostic: print,
+      skip: () => void (outcome = "skipped"),
+      todo: () => void (outcome = "skipped"),
+      after: (hook) => void cleanups.push(hook),
+      test: (...values) => subtests[subtests.push(runMember(parse("test", values), suite, title + " > ")) - 1],
+    };
+    await runAll(hooksOf(suite, "beforeEach"), context);
+    try {
+      await callWithDone(body, context);
+      await Promise.all(subtests);
+    } finally {
+      await runAll([...cleanups, ...hooksOf(suite, "afterEach").reverse()], context);
+    }
+    report(outcome, title);
+  }
+
+  async function runSuite(suite, prefix) {
+    await runAll(suite.before);
+    for (const member of suite.members) await runMember(member, suite, prefix);
+    await runAll(suite.after);
+  }
+
+  async function runMember(member, suite, prefix) {
+    const title = prefix + member.name;
+    try {
+      if (member.isSkipped) return report("skipped", title);
+      if (member.kind === "test") return await runTest(member, suite, title);
+      current = newSuite(suite);
+      await member.body();
+      await runSuite(current, title + " > ");
+    } catch (error) {
+      report("fail", title, describeError(error));
+    } finally {
+      current = suite;
+    }
+  }
+
+  const [test, describe] = [declarer("test"), declarer("suite")];
+  const hooks = ["before", "after", "beforeEach", "afterEach"].map((name) => [name, (hook) => void current[name].push(hook)]);
+  const wereDeclared = () => root.members.length > 0;
+  return {
+    api: Object.assign(test, { test, it: test, describe, suite: describe }, Object.fromEntries(hooks)),
+    wereDeclared,
+    /** Runs what was declared, and returns how many failed. */
+    async run() {
+      if (!wereDeclared()) return 0;
+      await runSuite(root, "");
+      print(counts.pass + " passed, " + counts.fail + " failed, " + counts.skipped + " skipped");
+      return counts.fail;
+    },
+  };
+}
+`;

@@ -1,0 +1,145 @@
+import { ancestorsOf } from "../../records/paths.ts";
+import { MAIN_WORKTREE, type MergeConflict, WORKSPACE_LIMITS } from "../../records/workspace.ts";
+import { type Guard, isGitPath } from "../guard.ts";
+import { type Change, sameVersion, type Tree, type Version } from "../tree.ts";
+import { mergeFile, type Side } from "./file.ts";
+import { mergeHistories } from "./history.ts";
+import { hasMarkers, type Sides } from "./lines.ts";
+
+/** What main is to hold at a path. */
+type Step = Pick<Change, "path" | "now">;
+
+const ASIDE_SUFFIX = ".from-main";
+
+/** One attempt to merge a worktree into main. It runs inside the caller's transaction. */
+export class WorktreeMerge {
+  readonly #main: Tree;
+  readonly #worktree: Tree;
+  readonly #name: string;
+  readonly #labels: Sides<string>;
+  readonly #steps: Step[] = [];
+  readonly #conflicts: MergeConflict[] = [];
+
+  constructor(main: Tree, worktree: Tree, name: string) {
+    this.#main = main;
+    this.#worktree = worktree;
+    this.#name = name;
+    this.#labels = { ours: `worktree ${name}`, theirs: MAIN_WORKTREE };
+  }
+
+  /** With any conflict, main is untouched, and the worktree shows what is to be settled. */
+  run(guard: Guard): { conflicts: MergeConflict[]; notes: string[] } {
+    const { files = [], history = [] } = Object.groupBy(this.#worktree.changes(), ({ path }) =>
+      isGitPath(path) ? "history" : "files",
+    );
+    checkMayChange(guard, files);
+    const { take, notes } = mergeHistories(this.#main, this.#worktree, history, this.#name);
+    checkMayChange(guard.forGit(), take);
+
+    const staging = this.#main.scratch();
+    for (const change of files) this.#plan(change, staging);
+    this.#findClashesOfShape();
+    if (this.#conflicts.length === 0) this.#apply([...this.#steps, ...take]);
+    staging.drop();
+    return { conflicts: this.#conflicts, notes: this.#conflicts.length === 0 ? notes : [] };
+  }
+
+  #plan(change: Change, staging: Tree): void {
+    const { path, base, now } = change;
+    const theirs = this.#main.get(path);
+    const hindrance = this.#whyUnsettled(change);
+    if (hindrance) this.#conflicts.push({ path, advice: hindrance });
+    else if (sameVersion(theirs, base)) this.#steps.push(change);
+    else if (sameVersion(theirs, now)) return;
+    // A directory's fate follows from the files in it, which `findClashesOfShape` looks at.
+    else if ([now, theirs].every((side) => side === null || side.kind === "directory"))
+      this.#steps.push(change);
+    else if (now?.kind === "directory" || theirs?.kind === "directory") this.#clash(path);
+    else this.#planContested(change, theirs, staging);
+  }
+
+  #planContested({ path, base, now }: Change, theirs: Version | null, staging: Tree): void {
+    const versions = { base: this.#side(base), ours: this.#side(now), theirs: this.#side(theirs) };
+    const merge = mergeFile(versions, this.#labels);
+    if (merge.outcome === "unmergeable") {
+      this.#conflicts.push({ path, advice: this.#offerChoice(path, theirs) });
+    } else {
+      const version: Version = { kind: "file", mode: merge.mode, ...staging.contents.store(merge.bytes) };
+      if (merge.outcome === "merged") {
+        staging.put(String(this.#steps.length), version);
+        this.#steps.push({ path, now: version });
+        return;
+      }
+      this.#worktree.put(path, version);
+      this.#conflicts.push({ path, advice: `${merge.cause}. Edit it to remove the conflict markers.` });
+    }
+    this.#worktree.unsettle(path, theirs);
+  }
+
+  #offerChoice(path: string, theirs: Version | null): string {
+    const cause = "changed on both sides, and it cannot be merged by line";
+    const keep = "To keep yours, `touch` it";
+    if (!theirs) return `${cause}: main deleted it. ${keep}; otherwise remove it.`;
+    const aside = path + ASIDE_SUFFIX;
+    if (!this.#worktree.get(path)) {
+      this.#worktree.put(path, theirs);
+      return `${cause}: you deleted it, and main's version is now back. Remove it again, or \`touch\` it to keep it.`;
+    }
+    if (this.#worktree.get(aside)) return `${cause}. ${keep}; otherwise write the version to keep.`;
+    this.#worktree.putAside(aside, theirs);
+    return `${cause}. ${keep}; to take main's, \`mv\` ${aside} over it.`;
+  }
+
+  #whyUnsettled({ base, now, unsettled }: Change): string | null {
+    const isMarked = (version: Version | null): boolean =>
+      version?.kind === "file" &&
+      version.size <= 3 * WORKSPACE_LIMITS.diffBytes &&
+      hasMarkers(this.#worktree.contents.read(version), this.#labels);
+    if (isMarked(now) && !isMarked(base)) return "it still has conflict markers. Edit it to remove them.";
+    return unsettled
+      ? "its conflict is not settled. Write, `touch` or remove it, to say which version stands."
+      : null;
+  }
+
+  /** One side may have a file where the other has a directory with files in it. */
+  #findClashesOfShape(): void {
+    const planned = new Map(this.#steps.map(({ path, now }) => [path, now]));
+    const staysAsFile = (path: string): boolean => {
+      const version = planned.has(path) ? planned.get(path) : this.#main.get(path);
+      return version != null && version.kind !== "directory";
+    };
+    for (const { path, now } of this.#steps) {
+      if (!now) continue;
+      const below = now.kind === "directory" ? [] : this.#main.descendants(path).map((entry) => entry.path);
+      if ([...ancestorsOf(path), ...below].some(staysAsFile)) this.#clash(path);
+    }
+  }
+
+  #clash(path: string): void {
+    const advice = "one side has a file where the other has a directory. Move yours to another path.";
+    this.#conflicts.push({ path, advice });
+  }
+
+  #apply(steps: Step[]): void {
+    const main = this.#main;
+    for (const { path, now } of steps.toReversed()) {
+      if (now === null && main.children(path).length === 0) main.remove(path);
+    }
+    for (const { path, now } of steps) {
+      if (!now) continue;
+      const emptyDirectories = now.kind === "directory" ? [] : main.descendants(path);
+      for (const directory of emptyDirectories) main.remove(directory.path);
+      main.put(path, now);
+    }
+  }
+
+  #side(version: Version | null): Side {
+    if (version === null || version.kind === "directory") return null;
+    return { ...version, bytes: this.#main.contents.read(version) };
+  }
+}
+
+/** Whoever merges or discards a change needs the right to make it, whoever did make it. */
+export function checkMayChange(guard: Guard, changes: Change[]): void {
+  for (const { path, base, now } of changes) guard.checkWrite(path, (now ?? base)?.kind ?? "file");
+}

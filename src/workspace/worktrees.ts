@@ -1,0 +1,135 @@
+import { Refusal } from "../records/errors.ts";
+import { mapPage, type Page, type PageQuery, takePage } from "../records/page.ts";
+import { isoTime, plural } from "../records/text.ts";
+import {
+  MAIN_WORKTREE,
+  WORKSPACE_LIMITS,
+  type WorktreeClosed,
+  type WorktreeClosing,
+  type WorktreeEntry,
+  type WorktreeRecord,
+} from "../records/workspace.ts";
+import { afterCursor } from "./cursor.ts";
+import { Guard, isGitPath } from "./guard.ts";
+import { checkMayChange, WorktreeMerge } from "./merge/worktree.ts";
+import { type Change, Tree } from "./tree.ts";
+
+/** `tree` is null once the worktree is merged or removed. */
+type Row = WorktreeRecord & { id: number; tree: number | null };
+
+/** The team's worktrees. Callers supply the transaction. */
+export class Worktrees {
+  readonly #storage: DurableObjectStorage;
+  readonly #sql: SqlStorage;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+    this.#sql = storage.sql;
+  }
+
+  treeOf(name: string | null | undefined): Tree {
+    if (name == null || name === MAIN_WORKTREE) return new Tree(this.#storage);
+    const row = this.#find(name);
+    if (row?.tree != null) return new Tree(this.#storage, row.tree);
+    const open = [MAIN_WORKTREE, ...this.#openNames()].join(", ");
+    const cause = row
+      ? `The worktree ${name} has been ${row.status}.`
+      : `There is no worktree named ${name}.`;
+    throw new Refusal("not_found", `${cause} Open ones: ${open}. A member moves to one with worktree_enter.`);
+  }
+
+  list(query: PageQuery): Page<WorktreeRecord> {
+    const rows = this.#sql.exec<Row>(`SELECT * FROM worktrees WHERE ${afterCursor(query)}`).toArray();
+    const page = takePage(rows, query.limit, ({ id }) => id);
+    return mapPage(page, recordOf);
+  }
+
+  /** A name that is new, or whose worktree was closed, starts as a copy of main. */
+  enter({ name, task_id, member }: WorktreeEntry): { worktree: WorktreeRecord; created: boolean } {
+    if (this.#find(name)?.tree != null) {
+      this.#sql.exec("UPDATE worktrees SET task_id = coalesce(?, task_id) WHERE name = ?", task_id, name);
+      return { worktree: this.#mark(name, "active"), created: false };
+    }
+    const limit = WORKSPACE_LIMITS.openWorktrees;
+    if (this.#openNames().length >= limit) {
+      throw new Refusal(
+        "too_large",
+        `A team has at most ${limit} open worktrees. Merge or remove one first.`,
+      );
+    }
+    const row = this.#sql.exec<Row>(
+      `INSERT OR REPLACE INTO worktrees (name, tree, status, task_id, created_by, created_at, updated_at)
+       VALUES (?1, ?2, 'active', ?3, ?4, ?5, ?5) RETURNING *`,
+      ...[name, this.treeOf(null).branch().id, task_id, member, isoTime(Date.now())],
+    );
+    return { worktree: recordOf(row.one()), created: true };
+  }
+
+  close({ name, action, force, access }: WorktreeClosing): WorktreeClosed {
+    const tree = this.treeOf(name);
+    const changes = tree.changes();
+    const paths = changes.filter(isChangeOfFile).map(({ path }) => path);
+    const summary = { changed: paths.length, paths: paths.slice(0, WORKSPACE_LIMITS.listedPaths) };
+    const closed = { ...summary, conflicts: [], notes: [] };
+    if (action === "keep") return { ...closed, worktree: this.#mark(name, "kept") };
+
+    const guard = new Guard(access);
+    if (action === "remove") {
+      if (!force) checkNothingIsLost(name, summary, changes);
+      checkMayChange(guard.forGit(), changes);
+      return { ...closed, worktree: this.#end(name, tree, "removed") };
+    }
+    const { conflicts, notes } = new WorktreeMerge(this.treeOf(null), tree, name).run(guard);
+    const worktree = conflicts.length > 0 ? this.#mark(name, "active") : this.#end(name, tree, "merged");
+    return { ...summary, worktree, notes, conflicts: conflicts.slice(0, WORKSPACE_LIMITS.listedPaths) };
+  }
+
+  #end(name: string, tree: Tree, status: "merged" | "removed"): WorktreeRecord {
+    tree.drop();
+    this.#sql.exec(
+      "DELETE FROM worktrees WHERE id IN (SELECT id FROM worktrees WHERE tree IS NULL ORDER BY id DESC LIMIT -1 OFFSET ?)",
+      WORKSPACE_LIMITS.closedWorktrees - 1,
+    );
+    this.#sql.exec("UPDATE worktrees SET tree = NULL WHERE name = ?", name);
+    return this.#mark(name, status);
+  }
+
+  #mark(name: string, status: WorktreeRecord["status"]): WorktreeRecord {
+    const update = "UPDATE worktrees SET status = ?, updated_at = ? WHERE name = ? RETURNING *";
+    return recordOf(this.#sql.exec<Row>(update, status, isoTime(Date.now()), name).one());
+  }
+
+  #find(name: string): Row | undefined {
+    return this.#sql.exec<Row>("SELECT * FROM worktrees WHERE name = ?", name).toArray()[0];
+  }
+
+  #openNames(): string[] {
+    const rows = this.#sql
+      .exec<{ name: string }>("SELECT name FROM worktrees WHERE tree IS NOT NULL")
+      .toArray();
+    return rows.map(({ name }) => name);
+  }
+}
+
+function isChangeOfFile({ path, base, now }: Change): boolean {
+  return !isGitPath(path) && [base, now].some((version) => version && version.kind !== "directory");
+}
+
+function checkNothingIsLost(
+  name: string,
+  { changed, paths }: Pick<WorktreeClosed, "changed" | "paths">,
+  changes: Change[],
+): void {
+  const hasCommits = changes.some(({ path }) => path.includes(".git/refs/heads/"));
+  if (changed === 0 && !hasCommits) return;
+  const work = changed > 0 ? `changes to ${plural(changed, "file")} (${paths.join(", ")})` : "git branches";
+  const advice = "Merge it, keep it, or remove it with force to throw that work away.";
+  throw new Refusal(
+    "conflict",
+    `The worktree ${name} has unmerged ${work}, so it was not removed. ${advice}`,
+  );
+}
+
+function recordOf({ id: _id, tree: _tree, ...record }: Row): WorktreeRecord {
+  return record;
+}

@@ -1,0 +1,173 @@
+import { describe, expect, test } from "vitest";
+import { FULL_ACCESS } from "../../src/records/permissions.ts";
+import { runJsTool } from "../../src/tools/code.ts";
+import { workspaceWith } from "../workspace/helpers.ts";
+
+const FILES = {
+  "n.json": "[1,20,300]",
+  "lib/sum.js": 'import { add } from "./add.ts";\nexport const sum = (list) => list.reduce(add, 0);\n',
+  "lib/add.ts": "export const add = (a: number, b: number): number => a + b;\n",
+  "lib/old.cjs": 'module.exports = { name: require("path").basename(__filename) };\n',
+  "lib/broken.js": "export const = ;\n",
+  "lib/throws.js": "export function fail() {\n  throw new TypeError('no good');\n}\n",
+  "secret.txt": "hunter2",
+};
+const FS = 'import * as fs from "node:fs/promises";';
+
+async function run(code) {
+  return (await workspaceWith(FILES)).member().call("run_js", { code });
+}
+
+describe("run_js", () => {
+  test.each([
+    [
+      "console and return value",
+      "export default () => { console.log('a', 1); return { n: [2] }; }",
+      'a 1\n{"n":[2]}',
+    ],
+    ["a file", `${FS} export default async () => (await fs.readFile("n.json", "utf8")).length`, "10"],
+    [
+      "imports",
+      'import { sum } from "./lib/sum.js"; import n from "./n.json"; export default () => sum(n)',
+      "321",
+    ],
+    ["CommonJS", 'import old from "./lib/old"; export default () => old.name', "old.cjs"],
+    ["top-level await", `${FS} console.log(await fs.readdir("/"))`, "[ 'lib', 'n.json', 'secret.txt' ]"],
+    ["a computed import", 'const n = "sum"; console.log((await import(`./lib/${n}.js`)).sum([2, 3]))', "5"],
+    [
+      "work that is not awaited",
+      `${FS} setTimeout(() => fs.stat("lib").then((s) => console.log(s.isDirectory())), 20)`,
+      "true",
+    ],
+    [
+      "an error's code",
+      `${FS} export default () => fs.readFile("../outside").catch((e) => e.code)`,
+      "ENOENT",
+    ],
+    ["no variables", "export default () => process.env", "{}"],
+    ["an early exit", "console.log(1); process.exit(0); console.log(2)", "1"],
+    [
+      "Node's modules",
+      'import { createHash } from "node:crypto"; console.log(createHash("md5").digest("hex").length)',
+      "32",
+    ],
+  ])("%s", async (_, code, output) => {
+    expect(await run(code)).toMatchObject({ is_error: false, text: `Finished with exit code 0.\n${output}` });
+  });
+
+  test.each([
+    [
+      "a thrown error",
+      'import { fail } from "./lib/throws.js"; console.log("before"); fail()',
+      /before.*TypeError: no good\n {4}at lib\/throws.js:2/s,
+    ],
+    ["a rejection that nothing awaits", "(async () => { throw new Error('late'); })()", /Error: late/],
+    ["a throwing timer", "setTimeout(() => { throw new Error('late'); })", /Error: late/],
+    ["an exit code", "process.exitCode = 4", /^Failed with exit code 4/],
+    ["bad syntax", "export default () => {", /SyntaxError/],
+    ["bad syntax in an import", 'import "./lib/broken.js"', /SyntaxError in lib\/broken.js/],
+    ["a missing import", 'import "./nope.js"', /Cannot find module .\/nope.js/],
+    ["an npm package", 'import "lodash"', /no npm packages/],
+    ["the platform's modules", 'import "cloudflare:workers"', /Cannot import/],
+    ["synchronous files", 'import fs from "fs"; fs.readFileSync("n.json")', /Use node:fs\/promises/],
+    ["endless output", 'for (;;) console.log("x".repeat(1000))', /output limit of 10 MB/],
+    ["a doubling string", 'let s = "x"; for (;;) s += s;', /Invalid string length/],
+    [
+      "a file past the limit",
+      `${FS} await fs.writeFile("big", new Uint8Array(26 * 2 ** 20))`,
+      /at most 25 MB/,
+    ],
+  ])("fails on %s", async (_, code, message) => {
+    const { is_error, text } = await run(code);
+    expect(text.slice(0, 200) + text.slice(-2000)).toMatch(message);
+    expect(is_error).toBe(true);
+  });
+
+  test("changes the workspace's own files", async () => {
+    const workspace = await workspaceWith(FILES);
+    const code = `${FS}
+      await fs.writeFile("out/a.bin", Uint8Array.of(0, 255));
+      await fs.appendFile("out/a.bin", "é");
+      await fs.rename("out/a.bin", "b.bin");
+      await fs.rm("lib", { recursive: true });`;
+    await workspace.member().call("run_js", { code });
+    expect(await workspace.paths()).toEqual(["b.bin", "n.json", "secret.txt"]);
+    expect([...(await workspace.bytes("b.bin"))]).toEqual([0, 255, 0xc3, 0xa9]);
+  });
+
+  test.each([
+    'console.log(await fs.readFile("lib/../secret.txt", "utf8"))',
+    'await fs.symlink("secret.txt", "l"); console.log(await fs.readFile("l", "utf8"))',
+    'await fs.copyFile("secret.txt", "c"); console.log(await fs.readFile("c", "utf8"))',
+    'await import("./secret.txt")',
+    'await fs.writeFile("n.json", "").catch(() => {})',
+    'await fs.rm("/", { recursive: true })',
+  ])("obeys path rules in %s", async (code) => {
+    const workspace = await workspaceWith(FILES);
+    const ann = workspace.member({ no_read: ["secret.txt"], no_write: ["n.json"] });
+    const { is_error, text } = await ann.call("run_js", { code: FS + code });
+    expect(text).toMatch(/is denied/);
+    expect(text).not.toContain("hunter2");
+    expect(is_error).toBe(true);
+    expect(await workspace.read("n.json")).toBe(FILES["n.json"]);
+  });
+
+  test("a script that waits for ever times out, with what it had printed", async () => {
+    const { stub } = await workspaceWith();
+    const code = "export default () => { console.log('waiting'); return new Promise(() => {}); }";
+    const request = { code, access: FULL_ACCESS, timeout_ms: 2000, untilStopped: () => scheduler.wait(5000) };
+    expect((await stub.runScript(request)).value).toMatchObject({ ending: "timed_out", stdout: "waiting\n" });
+  });
+
+  test("a stopped script writes nothing more", async () => {
+    const workspace = await workspaceWith();
+    const controller = new AbortController();
+    const code = `${FS} for (let n = 0; ; n++) await fs.writeFile("n", String(n)).catch(() => {});`;
+    const running = workspace.member({}, { signal: controller.signal }).call("run_js", { code });
+    await expect.poll(() => workspace.read("n"), { timeout: 30_000 }).not.toBeNull();
+    controller.abort();
+    expect((await running).text).toMatch(/^Failed: stopped/);
+    const last = await workspace.read("n");
+    await scheduler.wait(100);
+    expect(await workspace.read("n")).toBe(last);
+  });
+
+  test("is absent without the loader binding", () => {
+    expect(runJsTool.offered({ env: {} })).toBe(false);
+  });
+});
+
+describe("js FILE", () => {
+  const SUITE = `import assert from "node:assert/strict";
+import { beforeEach, describe, it, test } from "node:test";
+import { sum } from "../lib/sum.js";
+describe("sum", () => {
+  let list;
+  beforeEach(() => { list = [1, 2]; });
+  it("adds", () => assert.equal(sum(list), Number(process.argv[2])));
+  it.skip("later", () => {});
+});
+test("waits", async (t) => { await t.test("inner", () => new Promise((done) => setTimeout(done, 5))); });
+`;
+
+  test("runs node:test files, and exits by their outcome", async () => {
+    const ann = (await workspaceWith({ ...FILES, "test/sum.test.js": SUITE })).member();
+    expect(await ann.sh("js test/sum.test.js 3 | tail -1")).toBe("3 passed, 0 failed, 1 skipped");
+    const { text } = await ann.bash("cd test && js sum.test.js 4");
+    expect(text).toMatch(
+      /^Failed with exit code 1.\nnot ok - sum > adds\n.*AssertionError.*at test\/sum.test.js:7/s,
+    );
+  });
+
+  test("works from the shell's directory, under timeout, and says when the file is missing", async () => {
+    const files = {
+      "d/a.js": `${FS} console.log(await fs.readFile("b", "utf8"), await fs.readFile(new URL("b", import.meta.url), "utf8"))`,
+      "d/b": "日本",
+      "wait.js": "setInterval(() => {}, 10)",
+    };
+    const ann = (await workspaceWith(files)).member();
+    expect(await ann.sh("cd d; js a.js > out; cat out")).toBe("日本 日本");
+    expect(await ann.sh("timeout 0.2 js wait.js; echo $?")).toBe("124");
+    expect((await ann.bash("js nope.js")).text).toMatch(/nope.js does not exist/);
+  });
+});
