@@ -1,4 +1,5 @@
 import type { Env } from "../platform/env.ts";
+import { Signal } from "../platform/signal.ts";
 import { type LiveEvent, type TeamEvent, WatchMessage } from "../records/events.ts";
 import type { Filter } from "../records/team-api.ts";
 import { callWithRetries, teamHandle } from "./objects.ts";
@@ -21,7 +22,7 @@ export class EventFeed {
   readonly #filter: Filter;
   #socket: WebSocket | null = null;
   #messages: WatchMessage[] = [];
-  #wake = (): void => {};
+  readonly #news = new Signal();
   /** The log has been read this far. What was read ahead of its `stored` message waits in `#unsent`. */
   #readThrough: number;
   #unsent: TeamEvent[] = [];
@@ -63,7 +64,7 @@ export class EventFeed {
   /** The next events. None, if a filter took them or if nothing came for `waitMs`. */
   async next(waitMs: number): Promise<FeedEvent[]> {
     if (this.#isBehind) return this.#catchUp();
-    if (this.#messages.length === 0 && this.#socket) await this.#waitForNews(waitMs);
+    if (this.#messages.length === 0 && this.#socket) await this.#news.wait(waitMs);
     if (this.#messages.length > 0) return this.#takeMessages();
     if (!this.#socket && !this.#isClosed) await this.connect();
     return [];
@@ -125,7 +126,7 @@ export class EventFeed {
     } else {
       this.#messages.push(message);
     }
-    this.#wake();
+    this.#news.notify();
   }
 
   #isWanted(event: LiveEvent): boolean {
@@ -133,18 +134,10 @@ export class EventFeed {
     return thread === event.thread && job_id === event.job_id;
   }
 
-  async #waitForNews(waitMs: number): Promise<void> {
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(resolve, waitMs);
-    this.#wake = resolve;
-    await promise;
-    clearTimeout(timer);
-  }
-
   #hangUp(socket: WebSocket): void {
     if (socket !== this.#socket) return;
     this.#socket = null;
-    this.#wake();
+    this.#news.notify();
     try {
       socket.close(1000);
     } catch {

@@ -6,7 +6,7 @@ import { canonicalJson } from "../records/json.ts";
 import { SECOND } from "../records/limits.ts";
 import { FULL_ACCESS } from "../records/permissions.ts";
 import { refusalOf } from "../records/problems.ts";
-import type { JobOpening } from "../records/team-api.ts";
+import type { Idempotency, JobOpening } from "../records/team-api.ts";
 import { callWithRetries, type TeamHandle, teamHandle } from "./objects.ts";
 
 const IDEMPOTENCY_KEY_CHARACTERS = 255;
@@ -17,7 +17,12 @@ export async function openJob(env: Env, teamId: string, spec: JobSpec, key: stri
   refuseToolDeliveries(spec);
   const idempotency = key ? await idempotencyOf(key, spec) : undefined;
   const problems = await checkAttachments(env, teamId, spec.attachments);
-  if (problems.length > 0) throw refusalOf(problems);
+  if (problems.length > 0) {
+    // A repeat's attachments were there the first time, and may have gone since.
+    const earlier = idempotency && (await team.retrying((it) => it.findJob(idempotency)));
+    if (earlier) return earlier;
+    throw refusalOf(problems);
+  }
   const opening: JobOpening = { spec, origin: { type: "api" }, idempotency };
   // Without a key, a second attempt could open a second job.
   return team[idempotency ? "retrying" : "once"]((it) => it.openJob(opening));
@@ -59,7 +64,7 @@ async function checkAttachments(env: Env, teamId: string, paths: string[]): Prom
   return problems;
 }
 
-async function idempotencyOf(key: string, spec: JobSpec): Promise<NonNullable<JobOpening["idempotency"]>> {
+async function idempotencyOf(key: string, spec: JobSpec): Promise<Idempotency> {
   if (key.length > IDEMPOTENCY_KEY_CHARACTERS) {
     throw new Refusal(
       "invalid_request",

@@ -1,0 +1,213 @@
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { admin, anyone, newTeam, newTenant } from "../support/api.ts";
+import { brain, call, script } from "../support/model.ts";
+import { bodiesLike, JUNK_TEXT, valuesLike } from "./arbitraries.ts";
+
+/** These walk /openapi.json, so a new route is covered as soon as it exists. */
+
+const document = await anyone.get("/openapi.json");
+const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map(([verb, operation]) => {
+    const method = verb.toUpperCase();
+    return { ...operation, method, path, name: `${method} ${path}`, access: operation["x-access"] };
+  }),
+);
+const guarded = operations.filter(({ access }) => access !== "open");
+
+const KEYLESS = /^\/(health|openapi\.json|oauth\/callback|webhooks\/.*|slack\/.*)$/;
+const ADMIN_ONLY = /^\/v1\/(tenants|admin)\b/;
+const PRIVATE = "private-words";
+
+/** The published rule, written apart from the routes so that one which declares too little is caught. */
+function scopeNeeded({ method, path }) {
+  if (method === "GET") return null;
+  if (/^\/v1\/teams\/\{team\}\/(jobs|tasks|files|memory)/.test(path)) return "write";
+  return path.endsWith("/decision") ? "decide" : "manage";
+}
+
+/** Fills each parameter by its name, or else by the collection before it. */
+function fill(path, values = {}) {
+  return path.replace(/([\w-]+)\/\{(\w+)\}|\{(\w+)\}/g, (_, collection, name, alone) => {
+    const value = values[name ?? alone] ?? values[collection] ?? "crew";
+    return collection ? `${collection}/${value}` : value;
+  });
+}
+
+function send(key, { method, path }, values) {
+  return anyone.as(key).raw(method, fill(path, values), method === "GET" ? undefined : {});
+}
+
+async function expectAll(chosen, key, statuses) {
+  expect(chosen.length).toBeGreaterThan(0);
+  for (const operation of chosen) {
+    expect(statuses, operation.name).toContain((await send(key, operation)).status);
+  }
+}
+
+describe("the document", () => {
+  test("has unique operation ids, and no reference to nothing", () => {
+    expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(operations.length);
+    const references = JSON.stringify(document).match(/(?<="\$ref":")[^"]+/g);
+    const defined = Object.keys(document.components.schemas).map((id) => `#/components/schemas/${id}`);
+    expect(references.filter((reference) => !defined.includes(reference))).toEqual([]);
+    expect(defined).toEqual(
+      expect.arrayContaining(["#/components/schemas/Job", "#/components/schemas/TeamConfigInput"]),
+    );
+  });
+
+  test("shows only the expected routes as keyless", () => {
+    expect(operations.filter(({ access, path }) => (access === "open") !== KEYLESS.test(path))).toEqual([]);
+  });
+});
+
+describe("isolation", () => {
+  test("no key, or an unknown one, is 401", async () => {
+    await expectAll(guarded, undefined, [401]);
+    await expectAll(guarded, "kumi_unknown", [401]);
+  });
+
+  test("no tenant's key reaches an admin route", async () => {
+    await expectAll(
+      guarded.filter(({ path }) => ADMIN_ONLY.test(path)),
+      (await newTenant()).key,
+      [403],
+    );
+  });
+
+  test.each([[[]], [["write"]], [["decide"]]])(
+    "a key with scopes %j does that much and no more",
+    async (scopes) => {
+      const key = await (await newTeam()).tenant.newKey(scopes);
+      const ofTenants = guarded.filter(({ path }) => !ADMIN_ONLY.test(path));
+      const isAllowed = (operation) => [null, ...scopes].includes(scopeNeeded(operation));
+      await expectAll(
+        ofTenants.filter((operation) => !isAllowed(operation)),
+        key,
+        [403],
+      );
+      await expectAll(ofTenants.filter(isAllowed), key, [200, 201, 204, 400, 404]);
+    },
+  );
+
+  test("a key limited to one team reaches no other, and nothing tenant-wide", async () => {
+    const { tenant } = await newTeam();
+    await newTeam({}, { tenant, name: "mine" });
+    const key = await tenant.newKey(["manage"], ["Mine"]);
+    await expectAll(
+      guarded.filter(({ name }) => name !== "GET /v1/teams"),
+      key,
+      [403],
+    );
+    expect(await tenant.as(key).list("/teams")).toMatchObject([{ name: "mine" }]);
+    expect(await tenant.as(key).list("/teams/mine/jobs")).toEqual([]);
+  });
+
+  test("another tenant, knowing every name and id, sees and changes nothing", async () => {
+    const lead = brain(script(call("ask_human", { question: PRIVATE }), PRIVATE));
+    const team = await newTeam({
+      instructions: PRIVATE,
+      members: [{ name: "lead", instructions: lead.mark }],
+    });
+    const job = await team.post("/jobs?wait=30", { content: PRIVATE });
+    await team.tenant.put("/secrets/crew", { value: PRIVATE });
+    await team.put("/files/crew", PRIVATE);
+    const ids = {
+      jobs: job.id,
+      tasks: (await team.post("/tasks", { title: PRIVATE, labels: ["nobody"] })).id,
+      requests: (await team.list("/requests"))[0].id,
+      keys: (await team.tenant.post("/keys", { name: PRIVATE, scopes: [] })).id,
+      tenants: team.tenant.id,
+      members: "lead",
+      threads: "main",
+    };
+    const reads = guarded.filter(({ method, path }) => method === "GET" && !ADMIN_ONLY.test(path));
+    const readAll = async (key) => {
+      const texts = [];
+      for (const read of reads) texts.push((await send(key, read, ids)).text);
+      return texts;
+    };
+    const settled = (texts) => texts.filter((_, index) => !/status|jobs|members/.test(reads[index].path));
+    const before = await readAll(team.key);
+    expect(before.filter((text) => text.includes(PRIVATE)).length).toBeGreaterThan(8);
+
+    const stranger = await newTenant();
+    const inTeams = guarded.filter(
+      ({ access, name }) => access === "team" && name !== "PUT /v1/teams/{team}",
+    );
+    await expectAll(inTeams, stranger.key, [404]);
+    for (const operation of guarded) {
+      await stranger.put("/teams/crew", {});
+      const { status, text } = await send(stranger.key, operation, ids);
+      expect(text, operation.name).not.toContain(PRIVATE);
+      if (operation.path.includes("{id}")) expect([400, 403, 404], operation.name).toContain(status);
+    }
+    expect(settled(await readAll(team.key))).toEqual(settled(before));
+    expect((await team.get(`/jobs/${job.id}`)).status).toBe("needs_input");
+  });
+});
+
+describe("malformed input is never a 5xx", () => {
+  const SEED = 20261225;
+  const { schemas } = document.components;
+
+  function requestsTo({ parameters, requestBody, method }, known) {
+    const place = (where) => parameters.filter((parameter) => parameter.in === where);
+    const encoded = (schema) =>
+      valuesLike(schema, schemas).map((value) =>
+        encodeURIComponent(JSON.stringify(value).replaceAll('"', "")),
+      );
+    const inUrl = (schema) =>
+      fc.oneof(encoded(schema), fc.constantFrom("%", "%ff", "%ED%A0%80", "%00", "a%2Fb", "%0A", "..%2F.."));
+    const segment = ({ name, schema }) =>
+      fc.oneof(
+        { weight: name === "team" ? 20 : 1, arbitrary: fc.constant(known[name] ?? "lead") },
+        inUrl(schema),
+      );
+    const some = (entries) => fc.record(Object.fromEntries(entries), { requiredKeys: [] });
+    // A wait would only make the test slow.
+    const inQuery = place("query").filter(({ name }) => name !== "wait");
+    const pair = ({ name, schema }) => inUrl(schema).map((value) => `${name}=${value}`);
+    const [content] = Object.values(requestBody?.content ?? {});
+    return fc.record({
+      values: fc.record(
+        Object.fromEntries(place("path").map((parameter) => [parameter.name, segment(parameter)])),
+      ),
+      query:
+        inQuery.length > 0 ? fc.array(fc.oneof(...inQuery.map(pair)), { maxLength: 2 }) : fc.constant([]),
+      headers: some(
+        place("header").map(({ name }) => [name, fc.constantFrom("", "-1", "é", "x".repeat(300))]),
+      ),
+      body: method === "GET" ? fc.constant(undefined) : bodiesLike(content?.schema ?? {}, schemas),
+    });
+  }
+
+  test.each(operations.filter(({ path }) => path !== "/openapi.json"))("$name", async (operation) => {
+    // With a cap of nothing, the jobs that get through call no model.
+    const team = await newTeam({}, { tenant: await newTenant({ monthly_usd: 0 }) });
+    const caller = anyone.as(operation.access === "admin" ? admin.key : team.key);
+    const isAnswered = async ({ values, query, headers, body }) => {
+      const path = `${fill(operation.path, values)}?${query.join("&")}`;
+      const { status, json } = await caller.raw(operation.method, path, body, headers);
+      expect(status).toBeLessThan(500);
+      if (status >= 400 && operation.access !== "open") expect(json.error.message).toMatch(/\w/);
+    };
+    const requests = requestsTo(operation, { team: "crew", tenant: team.tenant.id, scope: "team" });
+    await fc.assert(fc.asyncProperty(requests, isAnswered), {
+      seed: SEED,
+      numRuns: operation.requestBody ? 60 : 15,
+    });
+  });
+
+  test.each(JUNK_TEXT.map((text) => [JSON.stringify(text).slice(0, 30), text]))(
+    "%s in every text of a job",
+    async (_, text) => {
+      const team = await newTeam({}, { tenant: await newTenant({ monthly_usd: 0 }) });
+      const body = { content: `x${text}`, thread: `x${text}`, user: `x${text}`, metadata: { [text]: text } };
+      const { status, json } = await team.raw("POST", "/jobs", body);
+      expect([202, 400, 413]).toContain(status);
+      const stored = await team.list("/jobs");
+      expect(stored.map((job) => job.content)).toEqual(json.error ? [] : [body.content.toWellFormed()]);
+    },
+  );
+});
