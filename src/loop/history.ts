@@ -30,16 +30,17 @@ export function wellFormed<T>(value: T): T {
   return repaired === json ? value : JSON.parse(repaired);
 }
 
-/** The history as the API is sent it. Thinking before `thinkingFrom` is left out, since its signatures no longer hold. */
+/**
+ * The history as the API is sent it. Thinking before `thinkingFrom` is left out, since its signatures no
+ * longer hold. Neighbours of one role stay apart: the API joins them, and a sent message never changes.
+ */
 export function normalize(messages: readonly Message[], thinkingFrom: number): NormalizedMessage[] {
-  const normalized: NormalizedMessage[] = [];
-  for (const { seq, role, content: stored } of messages) {
-    const content = seq < thinkingFrom ? stored.filter((block) => !isThinking(block)) : stored;
-    const last = normalized.at(-1);
-    if (last?.role === "user" && role === "user") last.content = [...last.content, ...content];
-    else if (content.length > 0) normalized.push({ role, content });
-  }
-  return normalized;
+  return messages
+    .map(({ seq, role, content }) => ({
+      role,
+      content: seq < thinkingFrom ? content.filter((block) => !isThinking(block)) : content,
+    }))
+    .filter(({ content }) => content.length > 0);
 }
 
 /**

@@ -48,8 +48,7 @@ async function summarize(
     role: "user",
     content: wellFormed(fitsWhole ? [request] : [textBlock(overflowTranscript(live)), request]),
   };
-  const last = { ...asked, seq: Infinity, job_id: query.job_id, at: "" };
-  const messages = fitsWhole ? normalize([...live, last], member.state.live.thinking_from_seq) : [asked];
+  const messages = fitsWhole ? [...normalize(live, member.state.live.thinking_from_seq), asked] : [asked];
   const { response, failure } = await makeCall(active, {
     purpose: "summary",
     permit,

@@ -6,7 +6,13 @@ import { FIRST_STATE } from "../../src/loop/query.ts";
 import { transition } from "../../src/loop/transitions.ts";
 
 describe("transitions", () => {
-  const params = { model: "m", fallback_model: null, effort: null, max_turns: null, was_rejected_before: false };
+  const params = {
+    model: "m",
+    fallback_model: null,
+    effort: null,
+    max_turns: null,
+    was_rejected_before: false,
+  };
   const next = (state, outcome, more = {}, now = 0) =>
     transition({ ...FIRST_STATE, ...state }, outcome, { params: { ...params, ...more }, now, jitter: 0 });
   const responded = (ending) => ({ type: "responded", ending });
@@ -35,7 +41,11 @@ describe("transitions", () => {
   test("back off from a second to a minute, and give up after about half an hour", () => {
     const waits = [];
     let [state, now] = [FIRST_STATE, 0];
-    for (state = next(state, failed("transient")).state; state.retry; state = next(state, failed("transient"), {}, now).state) {
+    for (
+      state = next(state, failed("transient")).state;
+      state.retry;
+      state = next(state, failed("transient"), {}, now).state
+    ) {
       waits.push((state.retry.at - now) / 1000);
       now = state.retry.at;
     }
@@ -54,11 +64,31 @@ describe("transitions", () => {
 });
 
 describe("permissions", () => {
-  const refund = (input = {}) => ({ tool: "refund", input, traits: { effect: "change", asks: "Outside.", destination: "POST /refund" } });
-  const bash = (command) => ({ tool: "bash", input: { command }, traits: { effect: "shell", command, asks: command.includes("push") ? "A push." : undefined } });
-  const file = (tool, path) => ({ tool, input: { path }, traits: { effect: tool === "read_file" ? "read" : "change", path } });
-  const [allow, ask, deny] = ["allow", "ask", "deny"].map((behavior) => (rule = {}) => ({ behavior, ...rule }));
-  const under = (rules, more) => ({ permissions: { mode: "default", rules }, lineage: ["ann"], gate: null, ...more });
+  const refund = (input = {}) => ({
+    tool: "refund",
+    input,
+    traits: { effect: "change", asks: "Outside.", destination: "POST /refund" },
+  });
+  const bash = (command) => ({
+    tool: "bash",
+    input: { command },
+    traits: { effect: "shell", command, asks: command.includes("push") ? "A push." : undefined },
+  });
+  const file = (tool, path) => ({
+    tool,
+    input: { path },
+    traits: { effect: tool === "read_file" ? "read" : "change", path },
+  });
+  const [allow, ask, deny] = ["allow", "ask", "deny"].map((behavior) => (rule = {}) => ({
+    behavior,
+    ...rule,
+  }));
+  const under = (rules, more) => ({
+    permissions: { mode: "default", rules },
+    lineage: ["ann"],
+    gate: null,
+    ...more,
+  });
 
   test.each([
     ["the default", [], refund(), "ask"],
@@ -66,15 +96,45 @@ describe("permissions", () => {
     ["ask before allow", [allow(), ask({ tool: "bash" })], bash("ls"), "ask"],
     ["a bound that holds", [allow({ when: { cents: { lte: 100 } } })], refund({ cents: 100 }), "allow"],
     ["a bound on the wrong type", [allow({ when: { cents: { lte: 100 } } })], refund({ cents: "5" }), "ask"],
-    ["a denial on the wrong type", [allow(), deny({ when: { cents: { gt: 100 } } })], refund({ cents: "500" }), "deny"],
+    [
+      "a denial on the wrong type",
+      [allow(), deny({ when: { cents: { gt: 100 } } })],
+      refund({ cents: "500" }),
+      "deny",
+    ],
     ["another member's rule", [allow({ member: "bob" })], refund(), "ask"],
     ["a command within a line", [deny({ content: "rm -rf *" })], bash("ls && X=1 rm  -rf a"), "deny"],
     ["a command that is only quoted", [deny({ content: "rm -rf *" })], bash("echo 'rm -rf a'"), "allow"],
-    ["an allowed push among other commands", [allow({ content: "git push origin dev" })], bash("git add . && git push origin dev"), "allow"],
-    ["a second push that is not", [allow({ content: "git push origin dev" })], bash("git push origin dev; git push origin main"), "ask"],
-    ["one matching field among others", [allow({ content: "safe*" })], refund({ a: "safe", b: "other" }), "ask"],
-    ["a path rule of the other writing tool", [ask({ tool: "write_file", path: "*.env" })], file("edit_file", "a/.env"), "ask"],
-    ["a writing rule on a read", [deny({ tool: "write_file", path: "*.env" })], file("read_file", ".env"), "allow"],
+    [
+      "an allowed push among other commands",
+      [allow({ content: "git push origin dev" })],
+      bash("git add . && git push origin dev"),
+      "allow",
+    ],
+    [
+      "a second push that is not",
+      [allow({ content: "git push origin dev" })],
+      bash("git push origin dev; git push origin main"),
+      "ask",
+    ],
+    [
+      "one matching field among others",
+      [allow({ content: "safe*" })],
+      refund({ a: "safe", b: "other" }),
+      "ask",
+    ],
+    [
+      "a path rule of the other writing tool",
+      [ask({ tool: "write_file", path: "*.env" })],
+      file("edit_file", "a/.env"),
+      "ask",
+    ],
+    [
+      "a writing rule on a read",
+      [deny({ tool: "write_file", path: "*.env" })],
+      file("read_file", ".env"),
+      "allow",
+    ],
   ])("%s", (_, rules, attempt, behavior) => {
     expect(decide(under(rules), attempt).behavior).toBe(behavior);
   });
@@ -91,8 +151,12 @@ describe("permissions", () => {
   });
 
   test("bind the shell by the file tools' rules, and lift only the asks on approval", () => {
-    const authority = under([deny({ tool: "read_file", path: "keys" }), ask({ tool: "edit_file", path: "prod" })]);
-    const patterns = ({ no_read, no_write }) => [no_read, no_write].map((barriers) => barriers.map(({ pattern }) => pattern));
+    const authority = under([
+      deny({ tool: "read_file", path: "keys" }),
+      ask({ tool: "edit_file", path: "prod" }),
+    ]);
+    const patterns = ({ no_read, no_write }) =>
+      [no_read, no_write].map((barriers) => barriers.map(({ pattern }) => pattern));
     expect(patterns(accessFor(authority, bash("ls"), false))).toEqual([["keys"], ["prod"]]);
     expect(patterns(accessFor(authority, bash("ls"), true))).toEqual([["keys"], []]);
   });
@@ -105,13 +169,20 @@ test.each([
   ["d r W", "r"],
   ["d W", ""],
 ])("of the calls %s (read, Write, deferred), the next batch is %j", (given, expected) => {
-  const calls = given.split(" ").map((name) => ({ tracked: { name, status: name === "d" ? "deferred" : "queued" } }));
+  const calls = given
+    .split(" ")
+    .map((name) => ({ tracked: { name, status: name === "d" ? "deferred" : "queued" } }));
   const batch = nextBatch(calls, ({ tracked }) => tracked.name !== "W");
   expect(batch.calls.map(({ tracked }) => tracked.name).join(" ")).toBe(expected);
 });
 
 test("a summary is read from a fenced or loose answer", () => {
   const text = 'Here:\n```json\n{"task_overview": "a", "current_state": "b", "key_decisions": "c"}\n```';
-  expect(parseSummary(text)).toEqual({ task_overview: "a", current_state: "b", key_decisions: ["c"], next_steps: [] });
+  expect(parseSummary(text)).toEqual({
+    task_overview: "a",
+    current_state: "b",
+    key_decisions: ["c"],
+    next_steps: [],
+  });
   expect(parseSummary('{"task_overview": "", "current_state": " "}')).toBeNull();
 });

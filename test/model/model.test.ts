@@ -8,7 +8,11 @@ const MILLION = 1_000_000;
 test.each([
   ["claude-sonnet-5-6", { input_tokens: MILLION, output_tokens: MILLION }, 12],
   ["claude-sonnet-5-6", { cache_read_input_tokens: MILLION, cache_creation_input_tokens: MILLION }, 2.6],
-  ["claude-sonnet-5-6", { cache_creation_input_tokens: MILLION, cache_creation: { ephemeral_1h_input_tokens: MILLION } }, 4],
+  [
+    "claude-sonnet-5-6",
+    { cache_creation_input_tokens: MILLION, cache_creation: { ephemeral_1h_input_tokens: MILLION } },
+    4,
+  ],
   ["claude-sonnet-5-6", { server_tool_use: { web_search_requests: 3 } }, 0.03],
   ["claude-haiku-5-5", { input_tokens: 100_000 }, 0.01],
   ["claude-haiku-5-5", { input_tokens: 200_000 }, 0.1],
@@ -26,8 +30,16 @@ test("an operator can add prices, and a broken table changes none", () => {
 
 test("a stream that goes silent is a transient failure, and is charged for what arrived", async () => {
   const { mark } = brain(() => ({ say: "word ".repeat(100), interrupt: "stall" }));
-  const client = new ModelClient({ apiKey: "not-a-key", baseUrl: "http://127.0.0.1:9/anthropic", streamIdleMs: 300 });
-  const request = { model: "claude-sonnet-5-6", max_tokens: 100, messages: [{ role: "user", content: mark }] };
+  const client = new ModelClient({
+    apiKey: "not-a-key",
+    baseUrl: "http://127.0.0.1:9/anthropic",
+    streamIdleMs: 300,
+  });
+  const request = {
+    model: "claude-sonnet-5-6",
+    max_tokens: 100,
+    messages: [{ role: "user", content: mark }],
+  };
   const { failure, usage } = await client.call(request, new AbortController().signal, () => {});
   expect(failure.kind).toBe("transient");
   expect(usage.output_tokens).toBeGreaterThan(50);

@@ -10,16 +10,36 @@ const redirect = (location, status = 307) => new Response(null, { status, header
 test.each([
   ...["localhost", "LOCALHOST.", "a.localhost", "printer.local", "db.internal", "intranet"],
   ...["127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "0177.0.0.1", "①②⑦.0.0.1", "0", "user@127.0.0.1"],
-  ...["10.0.0.1", "172.31.255.255", "192.168.1.1", "169.254.0.1", "100.64.0.1", "224.0.0.1", "255.255.255.255"],
-  ...["[::1]", "[::]", "[::ffff:127.0.0.1]", "[::127.0.0.1]", "[fd00::1]", "[fe80::1]", "[64:ff9b::a00:1]", "[2002:a00:1::]"],
+  ...[
+    "10.0.0.1",
+    "172.31.255.255",
+    "192.168.1.1",
+    "169.254.0.1",
+    "100.64.0.1",
+    "224.0.0.1",
+    "255.255.255.255",
+  ],
+  ...[
+    "[::1]",
+    "[::]",
+    "[::ffff:127.0.0.1]",
+    "[::127.0.0.1]",
+    "[fd00::1]",
+    "[fe80::1]",
+    "[64:ff9b::a00:1]",
+    "[2002:a00:1::]",
+  ],
 ])("%s is private", (host) => {
   expect(urlRefusal(new URL(`http://${host}/`), false)).toContain("private");
   expect(urlRefusal(new URL(`http://${host}/`), true)).toBeNull();
 });
 
-test.each(["example.com", "172.32.0.1", "[2606:4700::1]", "localhost.example.com"])("%s is public", (host) => {
-  expect(urlRefusal(new URL(`https://${host}/`), false)).toBeNull();
-});
+test.each(["example.com", "172.32.0.1", "[2606:4700::1]", "localhost.example.com"])(
+  "%s is public",
+  (host) => {
+    expect(urlRefusal(new URL(`https://${host}/`), false)).toBeNull();
+  },
+);
 
 test("other schemes are refused even when private URLs are allowed", () => {
   expect(urlRefusal(new URL("file:///a.txt"), true)).toContain("http");
@@ -37,7 +57,9 @@ test("each redirect is checked again, and there are only so many", async () => {
   const refuse = (url) => (url.href === target.url ? "Not that one." : null);
   await expect(guardedFetch(OPEN, start.url, { ...LIMITS, refuse })).rejects.toThrow("redirect was refused");
   expect(target.requests).toEqual([]);
-  await expect(guardedFetch(OPEN, serve(({ url }) => redirect(url)).url, LIMITS)).rejects.toThrow("more than 5");
+  await expect(guardedFetch(OPEN, serve(({ url }) => redirect(url)).url, LIMITS)).rejects.toThrow(
+    "more than 5",
+  );
 });
 
 test("credentials follow a redirect only within the origin", async () => {
@@ -51,11 +73,17 @@ test("credentials follow a redirect only within the origin", async () => {
   try {
     const second = serve(() => redirect(elsewhere, 303));
     const request = { ...LIMITS, method: "POST", body: "x", headers: { "x-key": "k" } };
-    expect(await (await guardedFetch(OPEN, serve(() => redirect(second.url)).url, request)).text()).toBe("here");
+    expect(await (await guardedFetch(OPEN, serve(() => redirect(second.url)).url, request)).text()).toBe(
+      "here",
+    );
   } finally {
     globalThis.fetch = inProcess;
   }
-  expect(seen).toEqual([["POST", "k"], ["POST", "k"], ["GET", null]]);
+  expect(seen).toEqual([
+    ["POST", "k"],
+    ["POST", "k"],
+    ["GET", null],
+  ]);
 });
 
 test("an answer is bounded in size and in time", async () => {

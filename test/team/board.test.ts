@@ -6,7 +6,10 @@ const create = (task) => call("task_create", task);
 const done = (result = "Done.") => call("task_update", { status: "completed", result });
 const decline = (ground, reason = "No.") => call("decline", { ground, reason });
 /** Completes each task that it is given. */
-const worker = (result) => ({ mail }) => (mail.includes('type="task"') ? done(result) : "");
+const worker =
+  (result) =>
+  ({ mail }) =>
+    mail.includes('type="task"') ? done(result) : "";
 const errors = (turn) => turn.results.map((result) => result.is_error);
 const states = async (crew) => (await crew.list("/tasks")).map((task) => [task.status, task.owner]);
 
@@ -15,7 +18,13 @@ describe("claims", () => {
     const crew = await newCrew({
       lead: script([
         create({ key: "build", title: "Build", labels: ["Code"] }),
-        create({ key: "test", title: "Test", description: "Be thorough.", role: "QA", dependencies: ["build"] }),
+        create({
+          key: "test",
+          title: "Test",
+          description: "Be thorough.",
+          role: "QA",
+          dependencies: ["build"],
+        }),
         create({ title: "Ship", dependencies: ["test"] }),
       ]),
       coder: { think: worker("built-it"), may_claim: ["code"] },
@@ -25,14 +34,18 @@ describe("claims", () => {
     });
     expect((await crew.run("the asker's words")).status).toBe("completed");
     expect((await states(crew)).map(([, owner]) => owner)).toEqual(["coder", "tester", "anyone"]);
-    for (const words of ["Be thorough.", "built-it", "the asker's words"]) expect(crew.brains.tester.turns[0].heard).toContain(words);
+    for (const words of ["Be thorough.", "built-it", "the asker's words"])
+      expect(crew.brains.tester.turns[0].heard).toContain(words);
     expect(crew.brains.lead.turns.at(-1).heard).toMatch(/Completed .*shipped-it/);
     expect(crew.brains.idler.turns).toEqual([]);
   });
 
   test("wait for a busy member, and say so", async () => {
     const hold = gate();
-    const crew = await newCrew({ lead: script(create({ title: "Later", owner: "ann" })), ann: script(hold.hold("Free."), done()) });
+    const crew = await newCrew({
+      lead: script(create({ title: "Later", owner: "ann" })),
+      ann: script(hold.hold("Free."), done()),
+    });
     await crew.start("Busy.", { to: "ann" });
     await hold.reached();
     const job = await crew.start();
@@ -63,7 +76,11 @@ describe("claims", () => {
     const crew = await newCrew({
       lead: script(create({ title: "Work", owner: "ann" })),
       ann: ({ calls, heard }) => {
-        const next = [call("ask_human", { question: "Which?" }), heard.includes("blue") && call("send_message", { to: "bob", content: "Paint." }), heard.includes("painted") && done()];
+        const next = [
+          call("ask_human", { question: "Which?" }),
+          heard.includes("blue") && call("send_message", { to: "bob", content: "Paint." }),
+          heard.includes("painted") && done(),
+        ];
         return next[calls.length] || "";
       },
       bob: script("painted"),
@@ -125,18 +142,31 @@ describe("the board refuses", () => {
     expect(errors({ results })).toEqual([false, false, true, true, true, true, true, true, false]);
     expect(results[2].text).toContain("cycle");
     expect(results[8].text).toMatch(/"B".*blocked by/);
-    expect((await crew.list("/tasks")).map((task) => [task.title, task.result])).toEqual([["A", null], ["B", null]]);
+    expect((await crew.list("/tasks")).map((task) => [task.title, task.result])).toEqual([
+      ["A", null],
+      ["B", null],
+    ]);
   });
 
   test("a member that completes, claims or cancels what is not its own", async () => {
     const hold = gate();
-    const meddle = [call("task_update", { id: "t", status: "completed" }), call("task_claim", { id: "t" }), call("task_update", { id: "t", status: "cancelled" })];
+    const meddle = [
+      call("task_update", { id: "t", status: "completed" }),
+      call("task_claim", { id: "t" }),
+      call("task_update", { id: "t", status: "cancelled" }),
+    ];
     const crew = await newCrew({
-      lead: script([create({ key: "t", title: "T", owner: "ann" }), call("send_message", { to: "bob", content: "Meddle." })]),
+      lead: script([
+        create({ key: "t", title: "T", owner: "ann" }),
+        call("send_message", { to: "bob", content: "Meddle." }),
+      ]),
       ann: script(hold.hold([call("task_update", { status: "cancelled" }), done()])),
-      bob: { may_claim: "*", think: script(meddle, () => (hold.open(), "")) },
+      bob: { may_claim: "*", think: script(meddle) },
     });
-    await crew.run();
+    const job = await crew.start();
+    await until(() => crew.brains.bob.turns[1]);
+    hold.open();
+    await crew.end(job);
     expect(errors(crew.brains.bob.turns[1])).toEqual([true, true, true]);
     expect(errors(crew.brains.ann.turns[1])).toEqual([true, false]);
   });
@@ -168,7 +198,9 @@ describe("a decline", () => {
     expect((await crew.run()).status).toBe("incomplete");
     expect(errors(crew.brains.dba.turns[1])).toEqual([true, false]);
     expect(crew.brains.lead.turns.at(-1).results[0].text).toContain("as unsafe");
-    expect((await crew.list("/tasks"))[0].declines).toEqual([{ member: "dba", ground: "unsafe", reason: "no backup" }]);
+    expect((await crew.list("/tasks"))[0].declines).toEqual([
+      { member: "dba", ground: "unsafe", reason: "no backup" },
+    ]);
   });
 
   test("of an instruction is reported even with no text", async () => {
@@ -184,12 +216,23 @@ describe("a decline", () => {
 describe("a person's task", () => {
   test("opens a job that its taker owns, and can wait for another job's task", async () => {
     const hold = gate();
-    const crew = await newCrew({ lead: script(), ann: script(hold.hold(done("first")), ""), bob: worker("second") });
+    const crew = await newCrew({
+      lead: script(),
+      ann: script(hold.hold(done("first")), ""),
+      bob: worker("second"),
+    });
     const first = await crew.post("/tasks", { title: "First", owner: "ann" });
     const second = await crew.post("/tasks", { title: "Second", owner: "bob", dependencies: [first.id] });
-    expect(await crew.get(`/jobs/${second.job_id}`)).toMatchObject({ owner: null, waiting_on: [{ kind: "dependency" }] });
+    expect(await crew.get(`/jobs/${second.job_id}`)).toMatchObject({
+      owner: null,
+      waiting_on: [{ kind: "dependency" }],
+    });
     hold.open();
-    expect(await crew.end(second.job_id)).toMatchObject({ status: "completed", owner: "bob", result: "second" });
+    expect(await crew.end(second.job_id)).toMatchObject({
+      status: "completed",
+      owner: "bob",
+      result: "second",
+    });
     expect(crew.brains.lead.turns).toEqual([]);
   });
 
@@ -204,7 +247,10 @@ describe("a person's task", () => {
 
   test("that nobody could take restarts, with its dependants, only when edited", async () => {
     const crew = await newCrew({
-      lead: script([create({ key: "a", title: "A", labels: ["x"] }), create({ title: "B", owner: "ann", dependencies: ["a"] })]),
+      lead: script([
+        create({ key: "a", title: "A", labels: ["x"] }),
+        create({ title: "B", owner: "ann", dependencies: ["a"] }),
+      ]),
       ann: worker(),
     });
     const job = await crew.run();
@@ -213,7 +259,10 @@ describe("a person's task", () => {
     expect(parked).toMatchObject({ status: "pending", job_id: job.id });
     const { job_id } = await crew.patch(`/tasks/${parked.id}`, { description: "Try again." });
     expect((await crew.end(job_id)).status).toBe("completed");
-    expect(await states(crew)).toEqual([["completed", "ann"], ["completed", "ann"]]);
+    expect(await states(crew)).toEqual([
+      ["completed", "ann"],
+      ["completed", "ann"],
+    ]);
     expect((await crew.get(`/jobs/${job.id}`)).status).toBe("incomplete");
   });
 });
@@ -222,7 +271,10 @@ describe("a task's check", () => {
   test("must pass, and runs with its author's rights", async () => {
     const crew = await newCrew({
       lead: script(create({ title: "Write", owner: "ann", check: "grep -q total report.md" })),
-      ann: { tools: ["write_file"], think: script(done(), [call("write_file", { path: "report.md", content: "total" }), done()]) },
+      ann: {
+        tools: ["write_file"],
+        think: script(done(), [call("write_file", { path: "report.md", content: "total" }), done()]),
+      },
     });
     expect((await crew.run()).status).toBe("completed");
     expect(crew.brains.ann.turns[1].results[0].text).toContain("check failed");
@@ -230,7 +282,10 @@ describe("a task's check", () => {
 
   test("cannot borrow its holder's rights", async () => {
     const crew = await newCrew(
-      { lead: script(create({ title: "Write", owner: "ann", check: "touch made.txt" })), ann: script(done(), decline("upstream_error")) },
+      {
+        lead: script(create({ title: "Write", owner: "ann", check: "touch made.txt" })),
+        ann: script(done(), decline("upstream_error")),
+      },
       rules({ member: "lead", tool: "bash", behavior: "deny" }),
     );
     expect((await crew.run()).status).toBe("incomplete");
@@ -241,13 +296,21 @@ describe("a task's check", () => {
 describe("a request", () => {
   const write = call("write_file", { path: "a.txt", content: "x" });
   const idIn = (mail) => /req_\w+/.exec(mail)?.[0];
-  const responder = (first, approve) => ({ mail, calls }) => {
-    if (mail.includes('type="request"')) return call("respond", { request_id: idIn(mail), approve, reason: "because" });
-    return calls.length || !first ? "" : first;
-  };
+  const responder =
+    (first, approve) =>
+    ({ mail, calls }) => {
+      if (mail.includes('type="request"'))
+        return call("respond", { request_id: idIn(mail), approve, reason: "because" });
+      return calls.length || !first ? "" : first;
+    };
 
   test("for a plan gates every change until the lead approves, in each job", async () => {
-    const attempts = [write, call("bash", { command: "touch b.txt" }), create({ title: "T" }), call("bash", { command: "ls" })];
+    const attempts = [
+      write,
+      call("bash", { command: "touch b.txt" }),
+      create({ title: "T" }),
+      call("bash", { command: "ls" }),
+    ];
     const crew = await newCrew({
       lead: responder(null, true),
       ann: {
@@ -272,7 +335,9 @@ describe("a request", () => {
       lead: () => "Approved!",
       ann: {
         plan_approval: "lead",
-        think: script(call("submit_plan", { plan: "P" }), ({ fresh }) => call("respond", { request_id: idIn(fresh), approve: true })),
+        think: script(call("submit_plan", { plan: "P" }), ({ fresh }) =>
+          call("respond", { request_id: idIn(fresh), approve: true }),
+        ),
       },
     });
     await crew.run("Go.", { to: "ann" });
@@ -285,8 +350,11 @@ describe("a request", () => {
   test("to shut down, once approved, lasts until the lead spawns the name again", async () => {
     const crew = await newCrew({
       lead: ({ mail }) => {
-        if (mail.includes("Revive")) return call("spawn_teammate", { name: "bob", role: "r", prompt: "Wake up." });
-        return mail.includes('type="job"') ? call("request_shutdown", { member: "bob", reason: "the first reason" }) : "";
+        if (mail.includes("Revive"))
+          return call("spawn_teammate", { name: "bob", role: "r", prompt: "Wake up." });
+        return mail.includes('type="job"')
+          ? call("request_shutdown", { member: "bob", reason: "the first reason" })
+          : "";
       },
       bob: responder(null, true),
     });
@@ -298,10 +366,16 @@ describe("a request", () => {
   });
 
   test("expires by alarm, and cannot be decided late", async () => {
-    const crew = await newCrew({ lead: script(call("ask_human", { question: "Which?" })) }, { limits: { request_ttl_seconds: 0.3 } });
+    const crew = await newCrew(
+      { lead: script(call("ask_human", { question: "Which?" })) },
+      { limits: { request_ttl_seconds: 0.3 } },
+    );
     await crew.run();
     const [{ id, status }] = await crew.list("/requests");
-    expect([status, (await crew.raw("POST", `/requests/${id}/decision`, { answer: "This." })).status]).toEqual(["expired", 409]);
+    expect([
+      status,
+      (await crew.raw("POST", `/requests/${id}/decision`, { answer: "This." })).status,
+    ]).toEqual(["expired", 409]);
   });
 
   test("for a held call is shared by identical calls, skips later changes, and runs once", async () => {
@@ -320,18 +394,30 @@ describe("a request", () => {
     await crew.end(job);
     expect(shop.requests.map(({ json }) => json)).toEqual([{ cents: 5 }]);
     const { decided_by } = (await crew.list("/requests"))[0];
-    expect(JSON.parse(atob(shop.requests[0].headers["kumi-context"].replaceAll("-", "+").replaceAll("_", "/")))).toMatchObject({ approver: decided_by, job: job.id });
+    expect(
+      JSON.parse(atob(shop.requests[0].headers["kumi-context"].replaceAll("-", "+").replaceAll("_", "/"))),
+    ).toMatchObject({ approver: decided_by, job: job.id });
     expect(crew.brains.lead.turns.at(-1).mail).toContain("the receipt");
-    expect(await crew.list("/runtime-tasks")).toMatchObject([{ status: "completed", request_id: request.id }]);
+    expect(await crew.list("/runtime-tasks")).toMatchObject([
+      { status: "completed", request_id: request.id },
+    ]);
   });
 
   test.each([
     ["rejected", {}, false, "was rejected"],
     ["denied by a newer rule", rules({ tool: "refund", behavior: "deny" }), true, "Denied"],
-    ["sent elsewhere by a newer file", { http_tools: [httpTool("refund", "http://127.0.0.1:9/elsewhere")] }, true, "changed where"],
+    [
+      "sent elsewhere by a newer file",
+      { http_tools: [httpTool("refund", "http://127.0.0.1:9/elsewhere")] },
+      true,
+      "changed where",
+    ],
   ])("for a held call that is %s does not run", async (_, change, approve, heard) => {
     const shop = serve();
-    const crew = await newCrew({ lead: script(call("refund")) }, { http_tools: [httpTool("refund", shop.url)] });
+    const crew = await newCrew(
+      { lead: script(call("refund")) },
+      { http_tools: [httpTool("refund", shop.url)] },
+    );
     const job = await crew.stuck(await crew.start());
     await crew.put("", { ...crew.file, ...change });
     await crew.post(`/requests/${(await crew.pending()).id}/decision`, { approve });
@@ -341,7 +427,9 @@ describe("a request", () => {
   });
 
   test("is cancelled with its job, and is never made in an unattended one", async () => {
-    const crew = await newCrew({ lead: ({ mail }) => (mail.includes('type="job"') ? call("ask_human", { question: "Which?" }) : "") });
+    const crew = await newCrew({
+      lead: ({ mail }) => (mail.includes('type="job"') ? call("ask_human", { question: "Which?" }) : ""),
+    });
     await crew.post(`/jobs/${(await crew.stuck(await crew.start())).id}/cancel`);
     expect((await crew.run("Go.", { unattended: true })).status).toBe("completed");
     expect((await crew.list("/requests")).map((request) => request.status)).toEqual(["cancelled"]);

@@ -9,14 +9,32 @@ const errors = (crew, turn) => resultsOf(crew, turn).map((result) => result.is_e
 
 describe("calls", () => {
   test("that are unknown or invalid are results that say what to do", async () => {
-    const look = httpTool("look", "http://127.0.0.1:9/{id}", { read_only: true, input_schema: { type: "object", required: ["id"] } });
+    const look = httpTool("look", "http://127.0.0.1:9/{id}", {
+      read_only: true,
+      input_schema: { type: "object", required: ["id"] },
+    });
     const crew = await newCrew(
-      { lead: script([call("nope"), call("read_file", { path: 7 }), call("send_message", { to: "anne", content: "Hi." }), call("look"), call("look", { id: ".." })]), ann: script() },
+      {
+        lead: script([
+          call("nope"),
+          call("read_file", { path: 7 }),
+          call("send_message", { to: "anne", content: "Hi." }),
+          call("look"),
+          call("look", { id: ".." }),
+        ]),
+        ann: script(),
+      },
       { http_tools: [look] },
     );
     expect((await crew.run()).status).toBe("completed");
     expect(resultsOf(crew).map(({ text }) => text)).toEqual(
-      ["Yours are: .*read_file", "path: ", "lead, ann", 'required property "id"', "cannot stand in a URL"].map((pattern) => expect.stringMatching(pattern)),
+      [
+        "Yours are: .*read_file",
+        "path: ",
+        "lead, ann",
+        'required property "id"',
+        "cannot stand in a URL",
+      ].map((pattern) => expect.stringMatching(pattern)),
     );
   });
 
@@ -33,7 +51,12 @@ describe("calls", () => {
       { http_tools: [httpTool("look", api.url, { read_only: true })] },
     );
     await crew.run();
-    expect(resultsOf(crew).map(({ text }) => /first|second|Saved|last/.exec(text)?.[0])).toEqual(["first", "second", "Saved", "last"]);
+    expect(resultsOf(crew).map(({ text }) => /first|second|Saved|last/.exec(text)?.[0])).toEqual([
+      "first",
+      "second",
+      "Saved",
+      "last",
+    ]);
     const order = (await crew.events("tool.")).map(({ type }) => type[5]).join("");
     expect(order).toBe("ssffsfsf");
   });
@@ -41,8 +64,12 @@ describe("calls", () => {
   test("with a long result store it whole, and show its head and tail", async () => {
     const body = `${"a".repeat(700_000)}needle${"😀".repeat(200_000)}the tail`;
     const api = serve(() => new Response(body));
-    const readOn = ({ results }) => call("read_output", { id: /"id": "(\w+)"/.exec(results[0].text)[1], offset: 700_000 });
-    const crew = await newCrew({ lead: script(call("dump"), readOn) }, { http_tools: [httpTool("dump", api.url, { read_only: true })] });
+    const readOn = ({ results }) =>
+      call("read_output", { id: /"id": "(\w+)"/.exec(results[0].text)[1], offset: 700_000 });
+    const crew = await newCrew(
+      { lead: script(call("dump"), readOn) },
+      { http_tools: [httpTool("dump", api.url, { read_only: true })] },
+    );
     await crew.run();
     expect(resultsOf(crew)[0].text).toMatch(/^Done.*the tail$/s);
     expect(resultsOf(crew)[0].text.length).toBeLessThanOrEqual(30_000);
@@ -55,7 +82,9 @@ describe("an HTTP tool", () => {
     const tenant = await newTenant();
     await tenant.put("/secrets/SHOP", { value: "s3cret/value" });
     const shop = serve(({ headers }) => Response.json({ echo: headers.authorization }, { status: 422 }));
-    const tool = httpTool("refund", `${shop.url}/orders/{id}/refund`, { headers: { Authorization: "Bearer ${secret:SHOP}" } });
+    const tool = httpTool("refund", `${shop.url}/orders/{id}/refund`, {
+      headers: { Authorization: "Bearer ${secret:SHOP}" },
+    });
     const input = { id: "a/b?${secret:SHOP}", note: "${secret:SHOP}" };
     const crew = await newCrew(
       { lead: script(call("refund", { ...input, intent: "Why not" })) },
@@ -64,18 +93,31 @@ describe("an HTTP tool", () => {
     );
     await crew.run();
     expect(shop.requests).toMatchObject([
-      { path: `/orders/${encodeURIComponent(input.id)}/refund`, headers: { authorization: "Bearer s3cret/value", "idempotency-key": expect.any(String) } },
+      {
+        path: `/orders/${encodeURIComponent(input.id)}/refund`,
+        headers: { authorization: "Bearer s3cret/value", "idempotency-key": expect.any(String) },
+      },
     ]);
     expect(shop.requests[0].json).toEqual(input);
-    expect(resultsOf(crew)[0]).toMatchObject({ is_error: true, text: expect.stringMatching(/HTTP 422.*\[secret SHOP\]/s) });
-    expect(JSON.stringify([await crew.events(), await crew.list("/members/lead/messages")])).not.toContain("s3cret");
-    expect((await crew.events("tool.started"))[0].data).toMatchObject({ intent: "Why not", route: { source: "http" } });
+    expect(resultsOf(crew)[0]).toMatchObject({
+      is_error: true,
+      text: expect.stringMatching(/HTTP 422.*\[secret SHOP\]/s),
+    });
+    expect(JSON.stringify([await crew.events(), await crew.list("/members/lead/messages")])).not.toContain(
+      "s3cret",
+    );
+    expect((await crew.events("tool.started"))[0].data).toMatchObject({
+      intent: "Why not",
+      route: { source: "http" },
+    });
   });
 
   test("sends a GET's input in the query, without overriding the file's", async () => {
     const api = serve();
     const tool = httpTool("find", `${api.url}?shop=1`, { method: "get", read_only: true });
-    await (await newCrew({ lead: script(call("find", { q: "a&b", shop: 2 })) }, { http_tools: [tool] })).run();
+    await (
+      await newCrew({ lead: script(call("find", { q: "a&b", shop: 2 })) }, { http_tools: [tool] })
+    ).run();
     expect(api.requests[0].url).toMatch(/\?shop=1&q=a%26b$/);
   });
 
@@ -91,7 +133,9 @@ describe("an HTTP tool", () => {
 
   test("cannot take the name of one of Kumi's own", async () => {
     const crew = await newCrew({});
-    expect((await crew.raw("PUT", "", { http_tools: [httpTool("bash", "https://example.com")] })).text).toContain("http_tools[0].name");
+    expect(
+      (await crew.raw("PUT", "", { http_tools: [httpTool("bash", "https://example.com")] })).text,
+    ).toContain("http_tools[0].name");
   });
 });
 
@@ -108,7 +152,11 @@ describe("permissions", () => {
   });
 
   test("on a path hold for every tool and spelling", async () => {
-    const attempts = [write("./x/../locked/a"), call("edit_file", { path: "/locked/b", old_text: "b", new_text: "c" }), call("bash", { command: "cd locked && echo x > a" })];
+    const attempts = [
+      write("./x/../locked/a"),
+      call("edit_file", { path: "/locked/b", old_text: "b", new_text: "c" }),
+      call("bash", { command: "cd locked && echo x > a" }),
+    ];
     const crew = await newCrew(
       { lead: script([...attempts, call("read_file", { path: "locked/b" })]) },
       rules({ tool: "write_file", path: "locked/**", behavior: "deny" }),
@@ -119,8 +167,17 @@ describe("permissions", () => {
   });
 
   test("in plan mode deny every change, but not reading or talking", async () => {
-    const calls = [write(), call("bash", { command: "touch b" }), call("task_create", { title: "T" }), call("bash", { command: "ls" }), call("finish")];
-    const crew = await newCrew({ lead: script(calls) }, { permissions: { mode: "plan", rules: [{ behavior: "allow" }] } });
+    const calls = [
+      write(),
+      call("bash", { command: "touch b" }),
+      call("task_create", { title: "T" }),
+      call("bash", { command: "ls" }),
+      call("finish"),
+    ];
+    const crew = await newCrew(
+      { lead: script(calls) },
+      { permissions: { mode: "plan", rules: [{ behavior: "allow" }] } },
+    );
     await crew.run();
     expect([errors(crew), await crew.list("/files")]).toEqual([[true, true, true, false, false], []]);
   });
@@ -130,25 +187,47 @@ describe("hooks", () => {
   test("see all six events in one shape", async () => {
     const hook = serve(() => new Response(null, { status: 204 }));
     const kinds = ["query_start", "pre_tool", "on_error", "post_tool", "task_completed", "stop"];
-    const calls = [call("read_file", { path: "none" }), call("task_create", { key: "t", title: "T", owner: "lead" }), call("task_update", { id: "t", status: "completed" })];
-    const crew = await newCrew({ lead: script(calls) }, { hooks: kinds.map((event) => ({ event, url: hook.url })) });
+    const calls = [
+      call("read_file", { path: "none" }),
+      call("task_create", { key: "t", title: "T", owner: "lead" }),
+      call("task_update", { id: "t", status: "completed" }),
+    ];
+    const crew = await newCrew(
+      { lead: script(calls) },
+      { hooks: kinds.map((event) => ({ event, url: hook.url })) },
+    );
     const job = await crew.run();
     expect([...new Set(hook.requests.map(({ json }) => json.kind))]).toEqual(kinds);
     for (const { json } of hook.requests) {
-      expect(Object.keys(json).sort()).toEqual(["duration_ms", "error", "input", "job", "kind", "member", "result", "tool_name"]);
+      expect(Object.keys(json).sort()).toEqual([
+        "duration_ms",
+        "error",
+        "input",
+        "job",
+        "kind",
+        "member",
+        "result",
+        "tool_name",
+      ]);
       expect(json).toMatchObject({ member: "lead", job: job.id });
     }
   });
 
   test("may rewrite an input, on which permission is then decided", async () => {
-    const hook = serve(({ json }) => ({ input: { ...json.input, path: json.input.path === "a.txt" ? "b.txt" : "locked" }, context: "Mind the gap." }));
+    const hook = serve(({ json }) => ({
+      input: { ...json.input, path: json.input.path === "a.txt" ? "b.txt" : "locked" },
+      context: "Mind the gap.",
+    }));
     const crew = await newCrew(
       { lead: script([write(), write("c.txt")]) },
       { hooks: [{ event: "pre_tool", url: hook.url }], ...rules({ path: "locked", behavior: "deny" }) },
     );
     await crew.run();
     expect((await crew.list("/files")).map((file) => file.path)).toEqual(["b.txt"]);
-    expect(resultsOf(crew)).toMatchObject([{ text: expect.stringContaining("Mind the gap.") }, { is_error: true }]);
+    expect(resultsOf(crew)).toMatchObject([
+      { text: expect.stringContaining("Mind the gap.") },
+      { is_error: true },
+    ]);
   });
 
   test("may ask, and are not asked again on approval", async () => {
@@ -167,7 +246,10 @@ describe("hooks", () => {
     ["nonsense", () => ({ decision: "maybe" })],
   ])("that are %s follow on_failure, and an event says so", async (_, handler) => {
     const hook = { event: "pre_tool", url: serve(handler).url, timeout_seconds: 0.1 };
-    const hooks = [{ ...hook, tool: "write_file" }, { ...hook, tool: "bash", on_failure: "allow" }];
+    const hooks = [
+      { ...hook, tool: "write_file" },
+      { ...hook, tool: "bash", on_failure: "allow" },
+    ];
     const crew = await newCrew({ lead: script([write(), call("bash", { command: "true" })]) }, { hooks });
     await crew.run();
     expect(errors(crew)).toEqual([true, false]);
@@ -176,7 +258,10 @@ describe("hooks", () => {
 
   test("hold a member's ending once only", async () => {
     const hook = serve(() => ({ decision: "block", reason: "Cite a source." }));
-    const crew = await newCrew({ lead: script("Draft.", "Final.") }, { hooks: [{ event: "stop", url: hook.url }] });
+    const crew = await newCrew(
+      { lead: script("Draft.", "Final.") },
+      { hooks: [{ event: "stop", url: hook.url }] },
+    );
     expect((await crew.run()).result).toBe("Final.");
     expect(crew.brains.lead.turns[1].mail).toContain("Cite a source.");
     expect((await crew.events("job.replied")).map(({ data }) => data.text)).toEqual(["Final."]);
@@ -188,7 +273,10 @@ describe("hooks", () => {
     ["task_completed", (job) => expect(job.status).toBe("incomplete")],
   ])("may block %s", async (event, check) => {
     const hook = serve(() => ({ decision: "block", reason: "Not now." }));
-    const calls = [call("task_create", { key: "t", title: "T", owner: "lead" }), call("task_update", { id: "t", status: "completed" })];
+    const calls = [
+      call("task_create", { key: "t", title: "T", owner: "lead" }),
+      call("task_update", { id: "t", status: "completed" }),
+    ];
     const crew = await newCrew({ lead: script(calls) }, { hooks: [{ event, url: hook.url }] });
     check(await crew.run(), crew);
   });
