@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import module from "node:module";
 import { fileURLToPath } from "node:url";
 import { handOver, isCheckout, prepare } from "./launcher.js";
 
@@ -7,6 +8,7 @@ const main = new URL(isCheckout ? "../src/cli/main.ts" : "../dist/cli/main.js", 
 const node = await prepare();
 
 if (node === process.execPath) {
+  module.enableCompileCache();
   await import(main);
 } else {
   // The channel carries nothing. Its closing tells the command that this process was killed.

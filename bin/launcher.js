@@ -9,6 +9,8 @@ import { withLock } from "./lock.js";
 
 const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 const LOCKFILE = join(ROOT, "package-lock.json");
+/** npm lists here what it installed, and writes it last. */
+const INSTALLED = join(ROOT, "node_modules", ".package-lock.json");
 const PARENT_CHECK_MS = 250;
 const NEEDS_SHELL = process.platform === "win32";
 
@@ -65,9 +67,8 @@ function packagesIn(lockfile) {
   }
 }
 
-/** npm lists what it installed in a hidden lockfile, which it writes last. */
 function isInstalled() {
-  const installed = packagesIn(join(ROOT, "node_modules", ".package-lock.json")) ?? {};
+  const installed = packagesIn(INSTALLED) ?? {};
   const wanted = Object.entries(packagesIn(LOCKFILE) ?? {}).filter(([path]) => path !== "");
   return wanted.every(([path, { version, optional }]) => optional || installed[path]?.version === version);
 }
@@ -76,13 +77,16 @@ function install() {
   if (isInstalled()) return;
   console.error("Installing dependencies.");
   const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
-  if (!succeeds("npm", ["ci", ...flags]))
-    stop("npm ci failed. Fix what it reports above, and run this again.");
+  // Both follow the lockfile. `ci` starts from nothing, which is slow when one package has changed.
+  const command = existsSync(INSTALLED) ? ["install", "--no-save"] : ["ci"];
+  if (!succeeds("npm", [...command, ...flags])) {
+    stop("The install failed. Fix what npm reports above, and run this again.");
+  }
 }
 
 /** npm signals only the shell that it started, and a shell such as dash dies without passing that on. */
 function stopWithNpm() {
-  if (!process.env.npm_lifecycle_event) return;
+  if (!/kumi|scripts\/run/.test(process.env.npm_lifecycle_script ?? "")) return;
   const parent = process.ppid;
   const timer = setInterval(() => {
     if (process.ppid !== parent) process.kill(process.pid, "SIGTERM");

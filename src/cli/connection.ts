@@ -27,8 +27,8 @@ export interface Connection {
   url: string;
   /** Whether the scripted model is known to be answering. */
   scripted: boolean;
-  /** Whether the server runs only as long as this command. */
-  isTemporary: boolean;
+  /** The command with which the server will stop, if it is not one that keeps running. */
+  endsWith: "this" | "another" | null;
 }
 
 type Credentials = Pick<Globals, "key" | "adminToken" | "tenant">;
@@ -44,7 +44,7 @@ function connectTo(url: string, { key, adminToken, tenant }: Credentials, script
   return {
     url,
     scripted,
-    isTemporary: false,
+    endsWith: null,
     kumi: () => (tenant ? client(adminToken, needsAdmin, tenant) : client(key, needsKey)),
     admin: () => client(adminToken, needsAdmin),
   };
@@ -60,7 +60,10 @@ async function findServer(globals: Globals): Promise<Connection | undefined> {
   const local = await state.runningServer();
   if (!local || (url && new URL(url).origin !== local.url)) return url ? connectTo(url, globals) : undefined;
   const credentials = { key: state.read().api_key, adminToken: local.admin_token, ...globals };
-  return connectTo(local.url, credentials, local.scripted);
+  return {
+    ...connectTo(local.url, credentials, local.scripted),
+    endsWith: local.temporary ? "another" : null,
+  };
 }
 
 /** For commands that only make sense while a server keeps running. */
@@ -83,7 +86,7 @@ export async function withOwnServer<T>(
   const { startLocalServer } = await import("./local/server.ts");
   const own = await startLocalServer(options);
   try {
-    return await work({ ...connectTo(own.url, { ...own, tenant }, own.scripted), isTemporary: true }, own);
+    return await work({ ...connectTo(own.url, { ...own, tenant }, own.scripted), endsWith: "this" }, own);
   } finally {
     await own.stop();
   }

@@ -52,6 +52,12 @@ function explain(error: unknown): CliError {
     const advice = "Check --key or KUMI_API_KEY, or for admin commands --admin-token or KUMI_ADMIN_TOKEN.";
     return new CliError(`The server does not accept the key. ${advice}`, EXIT.connection);
   }
+  if (error.status >= 500) {
+    return new CliError(
+      `${error.message} See the server's log: locally, server.log in the state folder.`,
+      EXIT.failed,
+    );
+  }
   return new CliError(error.message, error.code === "invalid_request" ? EXIT.usage : EXIT.failed);
 }
 

@@ -1,4 +1,4 @@
-import type { Job, StreamEvent } from "../client/index.ts";
+import { endsJob, type Job, type StreamEvent } from "../client/index.ts";
 import { valueAt } from "../records/match.ts";
 import { oneLine, plural } from "../records/text.ts";
 import { dollars, paint, printable } from "./output.ts";
@@ -15,7 +15,7 @@ const WORDING: Record<string, (field: Field) => string> = {
   "member.spawned": (field) => `joins as ${field("role")}`,
   "member.status": () => "",
   "model.completed": () => "",
-  "mail.sent": (field) => `→ ${field("to")}: ${field("content")}`,
+  "mail.sent": (field) => (field("type") === "job" ? "" : `→ ${field("to")}: ${field("content")}`),
   "notification.delivered": (field) => `← ${field("from")}: ${field("content")}`,
   "query.continued": (field) =>
     /retry|recovery/.test(field("reason")) ? `${field("reason")} ${field("cause")}` : "",
@@ -34,8 +34,9 @@ function fieldsOf({ data }: StreamEvent): Field {
 export function describeEvent(event: StreamEvent): string {
   if (event.seq === undefined) return "";
   const field = fieldsOf(event);
-  const subject = ["title", "name", "key", "error.message", "id"].map(field).find(Boolean) ?? "";
-  const words = WORDING[event.type]?.(field) ?? `${event.type.replace(/[._]/g, " ")}: ${subject}`;
+  const subject = ["title", "name", "key", "tool", "kind", "ground", "id"].map(field).find(Boolean) ?? "";
+  const happening = event.type.replace(/[._]/g, " ");
+  const words = WORDING[event.type]?.(field) ?? (subject ? `${happening}: ${subject}` : happening);
   return printable(oneLine(words, LINE_CHARACTERS));
 }
 
@@ -52,7 +53,7 @@ export class Progress {
     this.#start ??= Date.parse(event.at);
     if (event.type === "model.completed") this.#usd += Number(valueAt(event.data, "usage.usd") ?? 0);
     const words = describeEvent(event);
-    if (words === "") return null;
+    if (words === "" || endsJob(event)) return null;
     const seconds = `${((Date.parse(event.at) - this.#start) / 1000).toFixed(1)}s`.padStart(6);
     return `${paint("dim", `${seconds}  ${dollars(this.#usd)}`)}  ${paint("cyan", memberColumn(event))} ${words}`;
   }

@@ -78,6 +78,7 @@ async function dev(file: string | undefined, _own: unknown, command: Command): P
     port: flags.port,
     vars: flags.script ? withoutModel(vars) : vars,
     script,
+    lasting: true,
     onLog: flags.logs || !process.stderr.isTTY ? tell : undefined,
   };
 

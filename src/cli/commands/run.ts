@@ -71,12 +71,12 @@ async function runToEnd(
   flags: JobFlags,
 ): Promise<void> {
   const { id } = await team.jobs.create(spec, { retryForMs: 0 });
-  const fate = connection.isTemporary ? "resumes with `kumi dev`" : "goes on";
+  const fate = connection.endsWith === "this" ? "resumes with `kumi dev`" : "goes on";
   // Ahead of the listeners that exit.
   process.prependListener("SIGINT", () => tell(`\nJob ${id} ${fate}. To end it: kumi cancel ${id}`));
   const job = await attend(team, id, { decider: new TerminalDecider(), quiet: flags.quiet });
   report(job, { json: flags.json, scripted: connection.scripted });
-  if (job.status === "needs_input" && connection.isTemporary)
+  if (job.status === "needs_input" && connection.endsWith === "this")
     tell("Start the server again first, with `kumi dev`.");
 }
 
@@ -87,6 +87,11 @@ async function run(file: string, prompt: string, _own: unknown, command: Command
   const spec = await jobFrom(prompt, flags);
   const script = flags.script ?? project.script;
   const work = async (connection: Connection): Promise<void> => {
+    if (connection.endsWith === "another") {
+      const advice =
+        "Another kumi command is running here. Wait for it, or start `kumi dev` for both to share.";
+      throw new CliError(advice, EXIT.connection);
+    }
     const team = await setUp(connection, project, { script, files });
     const where = connection.scripted ? "the scripted model" : connection.url;
     if (!flags.quiet) tell(`Running ${project.name} with ${plural(files.length, "file")} on ${where}.`);

@@ -21,6 +21,8 @@ export interface ServerOptions {
   script?: string;
   /** Keeps the team off the network even if the script lists no services. */
   offline?: boolean;
+  /** Set by `kumi dev`. Any other server stops when its command is done. */
+  lasting?: boolean;
   /** Gets the Worker's log, which also goes to a file in the state folder. */
   onLog?(line: string): void;
 }
@@ -117,7 +119,10 @@ async function start(options: ServerOptions, cleanUp: Cleanups): Promise<Omit<Lo
 
   const { url } = runtime;
   const key = await ensureLocalTenant(url, adminToken, settings.api_key);
-  state.update({ api_key: key, server: { url, admin_token: adminToken, scripted } });
+  state.update({
+    api_key: key,
+    server: { url, admin_token: adminToken, scripted, temporary: !options.lasting },
+  });
   return { url, adminToken, key, scripted, requests: world.requests };
 }
 

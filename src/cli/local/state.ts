@@ -10,7 +10,12 @@ export const DEFAULT_STATE = ".kumi";
 export const LOCAL_TENANT = "local";
 
 /** How to reach a local server. */
-const Address = z.object({ url: z.string(), admin_token: z.string(), scripted: z.boolean() });
+const Address = z.object({
+  url: z.string(),
+  admin_token: z.string(),
+  scripted: z.boolean(),
+  temporary: z.boolean().default(false),
+});
 export type Address = z.infer<typeof Address>;
 
 const Settings = z.object({

@@ -4,7 +4,7 @@ import { matchesGlob } from "../../records/match.ts";
 import type { CompactSummary } from "../../records/messages.ts";
 import type { Part } from "../model/answer.ts";
 import type { Responder } from "../model/api.ts";
-import { type Block, blocksIn } from "../model/request.ts";
+import { type Block, blocksIn, estimateTokens, type MessagesRequest } from "../model/request.ts";
 import { asResult, type Turn } from "../model/turn.ts";
 import { Actor, Progress, startOf } from "./actor.ts";
 import type { Scene, Script } from "./format.ts";
@@ -77,13 +77,25 @@ export function respond(script: Script, turn: Turn): Part[] {
   return turn.asksForSummary ? [summarise(actor)] : actor.answer();
 }
 
+/** Counts the previous request as cached, as it would be. Otherwise a long thread would exhaust its budgets. */
+function cachedUsage(request: MessagesRequest): Record<string, number> {
+  const lastSpoke = request.messages.findLastIndex(({ role }) => role === "assistant");
+  const read =
+    lastSpoke < 0 ? 0 : estimateTokens({ ...request, messages: request.messages.slice(0, lastSpoke) });
+  return {
+    input_tokens: 0,
+    cache_read_input_tokens: read,
+    cache_creation_input_tokens: estimateTokens(request) - read,
+  };
+}
+
 /** `load` runs for every request, so that an edit to the script takes effect at once. */
 export function scriptResponder(load: () => Script): Responder {
   return {
     answer(turn) {
       try {
         // Claude would refuse a made-up signature, and the same thread may go on with a real key.
-        return { say: respond(load(), turn), thinks: false };
+        return { say: respond(load(), turn), thinks: false, usage: cachedUsage(turn.body) };
       } catch (error) {
         return { status: 400, message: `${LABEL}${messageOf(error)}` };
       }

@@ -1,0 +1,151 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import {
+  brain,
+  call,
+  gate,
+  runKumi,
+  scratchFolder,
+  script,
+  spawnKumi,
+  startServer,
+  type TestServer,
+  until,
+} from "../support/server.ts";
+
+let server: TestServer;
+beforeAll(async () => {
+  server = await startServer();
+});
+afterAll(() => server.stop());
+
+/** Runs in the server's folder, where the command finds the server and its keys by itself. */
+const kumi = (args, options = {}) => runKumi(args, { cwd: server.cwd, ...options });
+const json = async (args, options?) => JSON.parse((await kumi([...args, "--json"], options)).stdout);
+
+function teamFile(name, lead, more = {}) {
+  const members = [{ name: "lead", instructions: lead.mark }];
+  writeFileSync(join(server.cwd, `${name}.yaml`), JSON.stringify({ members, ...more }, null, 2));
+  return `${name}.yaml`;
+}
+
+function askingTeam(name) {
+  const write = call("write_file", { path: "a.txt", content: "exactly this" });
+  const lead = brain(script(write, "Asked.", (turn) => `Heard: ${turn.mail}`));
+  return teamFile(name, lead, { permissions: { rules: [{ tool: "write_file", behavior: "ask" }] } });
+}
+
+describe("run", () => {
+  test("uploads files, shows progress on stderr, and prints only the result", async () => {
+    const lead = brain(
+      script(
+        call("read_file", { path: "in.txt", intent: "Look inside" }),
+        (turn) => /\d{4}/.exec(turn.fresh)[0],
+      ),
+    );
+    writeFileSync(join(server.cwd, "in.txt"), "4711");
+    const ran = await kumi(["run", teamFile("reads", lead), "Read it.", "--files", "in.txt"]);
+    expect(ran).toMatchObject({ code: 0, stdout: "4711\n" });
+    expect(ran.stderr).toMatch(/\$0\.\d*[1-9]\d* +lead +read_file: Look inside\n.*completed: 2 model calls/s);
+  });
+
+  test("exits 1 for a failed job, and says why", async () => {
+    const ran = await kumi(["run", teamFile("fails", brain(script({ status: 401 }))), "Go."]);
+    expect(ran).toMatchObject({ code: 1, stderr: expect.stringContaining("model_error") });
+  });
+
+  test("asks for approval with the exact input", async () => {
+    const ran = await kumi(["run", askingTeam("asks"), "Write."], { input: "maybe\ny\n" });
+    expect(ran).toMatchObject({ code: 0, stderr: expect.stringContaining('"content": "exactly this"') });
+    expect(await (await server.kumi.team("asks").files.read("a.txt")).text()).toBe("exactly this");
+  });
+
+  test("exits 4 with nobody to ask, and status, reject and tail take the job on from there", async () => {
+    expect((await kumi(["run", askingTeam("waits"), "Write."])).code).toBe(4);
+    const env = { KUMI_TEAM: "waits" };
+    const { stdout } = await kumi(["status"], { env });
+    const [, job, request] = /^(job_\w+).*waiting on.*kumi approve (\w+)/s.exec(stdout);
+    expect(await json(["reject", request, "--reason", "Not today."], { env })).toMatchObject({
+      status: "rejected",
+    });
+    const lines = (await kumi(["tail", "--job", job, "--json"], { env })).stdout.trim().split("\n");
+    expect(JSON.parse(lines.at(-1)).type).toBe("job.completed");
+    expect((await server.kumi.team("waits").jobs.get(job)).result).toContain("Not today.");
+  });
+
+  test("leaves the job running on Ctrl-C, and says how to cancel it", async () => {
+    const held = gate();
+    const running = spawnKumi(["run", teamFile("stops", brain(script(held.hold("Late.")))), "Go."], {
+      cwd: server.cwd,
+    });
+    await until(() => running.output.stderr.includes("job: Go."));
+    running.child.kill("SIGINT");
+    const { code, stderr } = await running.ended;
+    expect(code).toBe(130);
+    const [, id] = /kumi cancel (\w+)/.exec(stderr);
+    expect(await json(["cancel", id, "--team", "stops"])).toMatchObject({ status: "cancelled" });
+    held.open();
+  });
+});
+
+test("apply names the line that needs a secret, and send reads a prompt from stdin", async () => {
+  const lead = brain();
+  const file = teamFile("shop", lead, { http_tools: [{ name: "look", url: "${secret:SHOP_URL}" }] });
+  const refused = await kumi(["apply", file]);
+  expect(refused.code).toBe(2);
+  expect(refused.stderr).toMatch(/^shop\.yaml:11:14: http_tools\[0\]\.url: .*kumi secret set SHOP_URL/);
+  await kumi(["secret", "set", "SHOP_URL"], { input: "http://127.0.0.1:9/\n" });
+  expect(await json(["apply", file])).toMatchObject({ name: "shop", version: 1 });
+  expect((await kumi(["send", "-", "--team", "shop", "--wait"], { input: "From a pipe." })).stdout).toBe(
+    "Done.\n",
+  );
+  expect(lead.turns[0].mail).toContain("From a pipe.");
+});
+
+test("files go up and come down byte for byte, and never over a local change unasked", async () => {
+  await server.kumi.team("store").apply({});
+  const env = { KUMI_TEAM: "store" };
+  const [up, down] = [scratchFolder(), scratchFolder()];
+  const bytes = Buffer.from([0, 255, 13, 10]);
+  mkdirSync(join(up, "my dir"));
+  writeFileSync(join(up, "my dir", "50% #1.bin"), bytes);
+  await kumi(["files", "push", up, "--to", "data"], { env });
+  await kumi(["files", "pull", "data", "--to", down], { env });
+  const pulled = join(down, "data", "my dir", "50% #1.bin");
+  expect(readFileSync(pulled)).toEqual(bytes);
+
+  writeFileSync(pulled, "mine");
+  expect(await kumi(["files", "pull", "--to", down], { env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("--force"),
+  });
+  expect(readFileSync(pulled, "utf8")).toBe("mine");
+});
+
+test("tenants and keys, on a server named by the environment", async () => {
+  const key = (await kumi(["tenant", "create", "acme", "--monthly-usd", "20"])).stdout.trim();
+  const remote = { env: { KUMI_URL: server.url, KUMI_API_KEY: key }, cwd: scratchFolder() };
+  expect(await json(["key", "create", "ci", "--scopes", "write,decide"], remote)).toMatchObject({
+    scopes: ["write", "decide"],
+  });
+  expect((await kumi(["tenant", "delete", "acme", "--yes"])).code).toBe(0);
+  expect(await kumi(["key", "list"], remote)).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining("KUMI_API_KEY"),
+  });
+});
+
+test.each([
+  ["kumi init", 2, () => ["run", "nowhere.yaml", "Go."]],
+  ["kumi dev", 3, () => ["status"]],
+  ["Cannot reach http://127.0.0.1:9", 3, () => ["status", "--url", "http://127.0.0.1:9", "--key", "k"]],
+  ["not a URL", 2, () => ["status", "--url", "localhost:8787"]],
+  ["--port", 3, () => ["dev", "--port", new URL(server.url).port]],
+  ["--state", 3, () => ["dev", "--port", "0", "--state", join(server.cwd, ".kumi")]],
+  ["KEY:VALUE", 2, () => ["dev", "--var", "KEY"]],
+])("bad input gets one line that says what to do: %s", async (advice, code, args) => {
+  const ran = await runKumi(args());
+  expect(ran).toMatchObject({ code, stdout: "" });
+  expect(ran.stderr.trim().split("\n")).toEqual([expect.stringContaining(advice)]);
+});

@@ -1,0 +1,32 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Validator } from "@cfworker/json-schema";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { ROOT } from "../src/cli/package.ts";
+import { loadScript } from "../src/cli/script/load.ts";
+import { runKumi } from "./support/server.ts";
+
+const EXAMPLES = join(ROOT, "examples");
+const names = readdirSync(EXAMPLES, { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map(({ name }) => name);
+
+describe.each(names)("examples/%s", (name) => {
+  const teamFile = join(EXAMPLES, name, "team.yaml");
+
+  test("fits the schema that editors use", () => {
+    const schema = new Validator(JSON.parse(readFileSync(join(ROOT, "team.schema.json"), "utf8")), "7");
+    expect(schema.validate(parse(readFileSync(teamFile, "utf8"))).errors).toEqual([]);
+  });
+
+  test("runs on the scripted model, with the outcome that its sample expects", async () => {
+    expect(loadScript(join(EXAMPLES, name, "script.yaml")).sample.expect.result).not.toEqual([]);
+    const { code, stdout, stderr } = await runKumi(["test", teamFile, "--json"]);
+    expect(code, stdout + stderr).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({
+      passed: true,
+      job: { result: expect.stringContaining("[scripted]") },
+    });
+  });
+});
