@@ -176,7 +176,7 @@ describe("malformed input is never a 5xx", () => {
       query:
         inQuery.length > 0 ? fc.array(fc.oneof(...inQuery.map(pair)), { maxLength: 2 }) : fc.constant([]),
       headers: some(
-        place("header").map(({ name }) => [name, fc.constantFrom("", "-1", "é", "x".repeat(300))]),
+        place("header").map(({ name }) => [name, fc.constantFrom("", "-1", "a b", "x".repeat(300))]),
       ),
       body: method === "GET" ? fc.constant(undefined) : bodiesLike(content?.schema ?? {}, schemas),
     });

@@ -1,6 +1,6 @@
 import { createExecutionContext } from "cloudflare:test";
-import { env, exports } from "cloudflare:workers";
-import { app } from "../../src/api/app.ts";
+import { env } from "cloudflare:workers";
+import worker from "../../src/index.ts";
 import { newId } from "../../src/records/ids.ts";
 
 export const ORIGIN = "https://kumi.test";
@@ -10,9 +10,9 @@ function encode(body) {
   return isRaw ? body : JSON.stringify(body);
 }
 
+/** Not through `exports.default`: the pool adds a Proxy to it with each request, and 1,000 of them take minutes. */
 function send(bindings, url, init) {
-  if (!bindings) return exports.default.fetch(url, init);
-  return app.fetch(new Request(url, init), { ...env, ...bindings }, createExecutionContext());
+  return worker.fetch(new Request(url, init), { ...env, ...bindings }, createExecutionContext());
 }
 
 function parseOrUndefined(text) {
