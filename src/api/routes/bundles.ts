@@ -1,0 +1,84 @@
+import * as z from "zod";
+import {
+  BundleFile,
+  type BundleFiles,
+  type BundleKind,
+  BundleUpload,
+  checkedFiles,
+} from "../../records/bundles.ts";
+import { Name } from "../../records/ids.ts";
+import { INPUT_LIMITS } from "../../records/limits.ts";
+import { PageQuery } from "../../records/page.ts";
+import {
+  type BundleContents,
+  deleteBundle,
+  listBundles,
+  readBundle,
+  saveBundle,
+} from "../../store/bundles.ts";
+import { jsonBody } from "../body.ts";
+import { notFound } from "../errors.ts";
+import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
+
+const params = z.object({ name: Name });
+
+/** The routes that skills and plugins share. `read` refuses an upload before any of it is stored. */
+export function bundleRoutes(
+  kind: BundleKind,
+  schema: z.ZodObject,
+  read: (files: BundleFiles, name: string) => BundleContents,
+): Route[] {
+  const path = `/${kind}s/{name}`;
+  return [
+    tenantRoute({
+      method: "PUT",
+      path,
+      summary: `Upload a ${kind}, or replace it whole`,
+      params,
+      body: jsonBody(BundleUpload, INPUT_LIMITS.uploadBytes),
+      replies: { 200: schema, 201: schema },
+      async handle({ env, caller: { tenant }, params: { name }, body }) {
+        const files = checkedFiles(body);
+        const { record, created } = await saveBundle(
+          env.DB,
+          { tenant, kind, name },
+          files,
+          read(files, name),
+        );
+        return json(record, created ? 201 : 200);
+      },
+    }),
+    tenantRoute({
+      method: "GET",
+      path: `/${kind}s`,
+      summary: `List ${kind}s`,
+      query: PageQuery,
+      replies: { 200: pageOf(schema) },
+      handle: async ({ env, caller: { tenant }, query }) =>
+        json(await listBundles(env.DB, { tenant, kind }, query)),
+    }),
+    tenantRoute({
+      method: "GET",
+      path,
+      summary: `Get a ${kind}, with the list of its files`,
+      params,
+      replies: { 200: schema.extend({ files: z.array(BundleFile) }) },
+      async handle({ env, caller: { tenant }, params: { name } }) {
+        const bundle = await readBundle(env.DB, { tenant, kind, name });
+        if (!bundle) throw notFound(kind, name);
+        return json(bundle);
+      },
+    }),
+    tenantRoute({
+      method: "DELETE",
+      path,
+      summary: `Delete a ${kind}. Teams that name it go on without it`,
+      params,
+      replies: { 204: null },
+      async handle({ env, caller: { tenant }, params: { name } }) {
+        if (!(await deleteBundle(env.DB, { tenant, kind, name }))) throw notFound(kind, name);
+        return noContent();
+      },
+    }),
+  ];
+}
