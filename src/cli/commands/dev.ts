@@ -64,7 +64,9 @@ async function survive<T>(what: string, work: () => T | Promise<T>): Promise<T |
 async function defaultProject({ empty, team }: DevFlags & Globals): Promise<Project | undefined> {
   if (empty) return undefined;
   const file = existsSync(DEFAULT_TEAM_FILE) ? DEFAULT_TEAM_FILE : SAMPLE_FOLDER;
-  return survive("read the team", () => loadProject(file, team));
+  const project = await survive("read the team", () => loadProject(file, team));
+  const script = await survive("read the script", () => loadScript(project?.script));
+  return project && { ...project, script: script && project.script };
 }
 
 async function dev(file: string | undefined, _own: unknown, command: Command): Promise<void> {

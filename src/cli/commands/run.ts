@@ -50,7 +50,13 @@ export async function setUp(
 ): Promise<TeamClient> {
   const kumi = connection.kumi();
   if (connection.scripted) await lendSecrets(kumi, loadScript(script).sample);
-  const { warnings } = await applyProject(kumi, project);
+  const { warnings } = await applyProject(kumi, project).catch((error) => {
+    const lacksSecret = error instanceof CliError && error.message.includes("kumi secret set");
+    if (!lacksSecret || !connection.scripted) throw error;
+    throw new CliError(
+      `${error.message}\nFor a scripted run, give it a made-up value in the script's sample.secrets.`,
+    );
+  });
   for (const warning of warnings) tell(paint("yellow", printable(warning)));
   const team = kumi.team(project.name);
   await uploadFiles(team, files);
