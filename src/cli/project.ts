@@ -101,13 +101,28 @@ function readBundle(folder: string): BundleFiles {
   return Object.fromEntries(entries);
 }
 
+/** Returns what the server could not use of it. */
+async function uploadBundle(kumi: Kumi, { kind, name, folder }: Bundle): Promise<string[]> {
+  try {
+    const stored = await kumi[kind].save(name, readBundle(folder));
+    const unsupported = "unsupported" in stored ? stored.unsupported : [];
+    const leftOut = unsupported.map((part) => `its ${part.kind} are left out. ${part.reason}`);
+    return [...stored.warnings, ...leftOut].map((warning) => `${name}: ${warning}`);
+  } catch (error) {
+    throw inFile(folder, error);
+  }
+}
+
 /** Uploads the project's skills and plugins, then applies its team file. */
 export async function applyProject(kumi: Kumi, project: Project): Promise<AppliedTeam> {
-  for (const { kind, name, folder } of project.bundles) {
-    await kumi[kind].save(name, readBundle(folder)).catch((error) => Promise.reject(inFile(folder, error)));
+  const warnings: string[] = [];
+  for (const bundle of project.bundles) warnings.push(...(await uploadBundle(kumi, bundle)));
+  try {
+    const applied = await kumi.team(project.name).apply(project.text);
+    return { ...applied, warnings: [...warnings, ...applied.warnings] };
+  } catch (error) {
+    throw inFile(project.file, error);
   }
-  const applying = kumi.team(project.name).apply(project.text);
-  return applying.catch((error) => Promise.reject(inFile(project.file, error)));
 }
 
 /** Has the server check the file, and returns its warnings. Folders are not uploaded, so they are not missed. */

@@ -1,5 +1,8 @@
-import type { JsonObject } from "../records/ids.ts";
+import type * as z from "zod";
+import type { BundleFile } from "../records/bundles.ts";
 import type { Page } from "../records/page.ts";
+import type { PluginRecord } from "../records/plugins.ts";
+import type { SkillRecord } from "../records/skills.ts";
 import type {
   ApiKey,
   DeadLetter,
@@ -21,22 +24,22 @@ export type BundleFiles = Record<string, string | { base64: string }>;
 export type UsageQuery = PageOptions & { from?: string; to?: string; group_by?: string };
 
 /** Skills and plugins are stored alike. */
-class Bundles {
+class Bundles<Stored> {
   readonly #http: Http;
 
   constructor(options: ClientOptions, prefix: string) {
     this.#http = new Http(options, prefix);
   }
 
-  list(query?: PageOptions): Promise<Page<JsonObject>> {
+  list(query?: PageOptions): Promise<Page<Stored>> {
     return this.#http.get("", query);
   }
 
-  get(name: string): Promise<JsonObject> {
+  get(name: string): Promise<Stored & { files: BundleFile[] }> {
     return this.#http.get(path`/${name}`);
   }
 
-  save(name: string, files: BundleFiles): Promise<JsonObject> {
+  save(name: string, files: BundleFiles): Promise<Stored> {
     return this.#http.json("PUT", path`/${name}`, { json: { files } });
   }
 
@@ -55,8 +58,8 @@ class Bundles {
 export class Kumi {
   /** For any route that has no method here. */
   readonly http: Http;
-  readonly skills: Bundles;
-  readonly plugins: Bundles;
+  readonly skills: Bundles<z.infer<typeof SkillRecord>>;
+  readonly plugins: Bundles<z.infer<typeof PluginRecord>>;
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions) {

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import {
   brain,
   call,
+  folderWith,
   gate,
   runKumi,
   scratchFolder,
@@ -101,6 +102,30 @@ test("apply names the line that needs a secret, and send reads a prompt from std
     "Done.\n",
   );
   expect(lead.turns[0].mail).toContain("From a pipe.");
+});
+
+test("apply uploads skill and plugin folders, and says what a plugin loses", async () => {
+  const folder = folderWith({
+    "kit.yaml": "skills: [./triage]\nplugins: [./desk]\n",
+    "triage/SKILL.md": "---\nname: triage\ndescription: Sort tickets.\n---\nRead each one.",
+    "triage/logo.bin": Buffer.from([255, 0]),
+    "desk/.claude-plugin/plugin.json": '{"name": "desk"}',
+    "desk/commands/go.md": "Go.",
+  });
+  expect((await kumi(["apply", join(folder, "kit.yaml"), "--dry-run"])).code).toBe(0);
+  expect((await server.kumi.skills.list()).data).toEqual([]);
+  const applied = await kumi(["apply", join(folder, "kit.yaml")]);
+  expect(applied).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("desk: its commands are left out"),
+  });
+  expect((await server.kumi.skills.get("triage")).files).toContainEqual(
+    expect.objectContaining({ path: "logo.bin", size: 2 }),
+  );
+  expect((await server.kumi.team("kit").get()).config).toMatchObject({
+    skills: ["triage"],
+    plugins: ["desk"],
+  });
 });
 
 test("files go up and come down byte for byte, and never over a local change unasked", async () => {

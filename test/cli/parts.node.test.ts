@@ -1,5 +1,5 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isLocked, tryLock, withLock } from "../../bin/lock.js";
 import { teamFileSchema } from "../../src/cli/commands/team.ts";
@@ -9,16 +9,7 @@ import { cpuSeconds } from "../../src/cli/local/workerd.ts";
 import { printable } from "../../src/cli/output.ts";
 import { loadProject, teamNameFor } from "../../src/cli/project.ts";
 import { filesToUpload } from "../../src/cli/transfer.ts";
-import { scratchFolder, sleep } from "../support/server.ts";
-
-function folderWith(files) {
-  const folder = scratchFolder();
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return folder;
-}
+import { folderWith, scratchFolder, sleep } from "../support/server.ts";
 
 describe("a team file", () => {
   test("names its skill and plugin folders, and keeps its lines for the server's errors", () => {

@@ -6,9 +6,9 @@
 //   await team.apply({ members: [{ name: "lead", instructions: lead.mark }] });
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { listen } from "../../src/cli/local/listen.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
 import { ROOT } from "../../src/cli/package.ts";
@@ -36,6 +36,14 @@ process.on("exit", () => {
 export function scratchFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), "kumi-test-"));
   folders.push(folder);
+  return folder;
+}
+
+export function folderWith(files: Record<string, string | Uint8Array>): string {
+  const folder = scratchFolder();
+  for (const [path, content] of Object.entries(files: Record<string, string | Uint8Array>): string) 
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
   return folder;
 }
 

@@ -126,16 +126,16 @@ export async function deploy(options: DeployOptions, wrangler: Wrangler): Promis
 }
 
 function describe({ url, api_key }: Deployment): string {
-  const deployed = url ? `Deployed to ${url}.` : "Deployed.";
+  const deployed = url ? `Deployed. The API and the dashboard are at ${url}` : "Deployed.";
   if (!api_key)
-    return `${deployed} To add a tenant, set KUMI_URL and KUMI_ADMIN_TOKEN, and run \`kumi tenant create\`.`;
+    return `${deployed}\nTo add a tenant, set KUMI_URL and KUMI_ADMIN_TOKEN, and run \`kumi tenant create\`.`;
   const next = [
     `export KUMI_URL=${url}`,
     `export KUMI_API_KEY=${api_key}`,
     "kumi secret set ANTHROPIC_API_KEY",
     "kumi apply team.yaml",
   ];
-  return [`${deployed} The first tenant's key is shown only here. Next:`, ...next].join("\n  ");
+  return [`${deployed}\nThe first tenant's key is shown only here. Next:`, ...next].join("\n  ");
 }
 
 async function run(_own: unknown, command: Command): Promise<void> {

@@ -45,6 +45,7 @@ function banner(server: LocalServer, project: Project | undefined, prompt = "Say
   return [
     `\nKumi is serving at ${server.url}`,
     `  Key:   ${server.key}`,
+    `  Watch: ${server.url}/#key=${server.key}${project ? `&team=${project.name}` : ""}`,
     `  Team:  ${project?.name ?? "none yet"}`,
     `  Model: ${model}`,
     `  Try:   ${curlLine(server, project, prompt)}\n`,
