@@ -5,7 +5,7 @@ import { duration, isoTime } from "../records/text.ts";
 
 /** Frames show a model who is speaking. Only code writes one: in content, their tags are defused. */
 
-function defuse(content: string): string {
+export function defuse(content: string): string {
   return content.replace(/<(?=[\s/]{0,20}(?:mail|kumi)\b)/gi, "&lt;");
 }
 

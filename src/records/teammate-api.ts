@@ -87,6 +87,13 @@ export type JournalEntry =
   | { type: "query_dropped"; query_id: string; in_call: boolean }
   | { type: "run_ended"; id: string; status: RuntimeTaskStatus; preview: string };
 
+/** A call that is waiting for a question's answer, which starts it as a runtime task instead of coming as mail. */
+export interface Resumption {
+  call: DetachedCall;
+  /** The question before this one in the same call. */
+  follows: string | null;
+}
+
 /** Something that a member asks Team to decide. */
 export type Operation =
   | { type: "spawn"; name: string; role: string; prompt: string }
@@ -102,7 +109,7 @@ export type Operation =
   | { type: "submit_plan"; plan: string }
   | { type: "request_shutdown"; member: string; reason: string }
   | { type: "respond"; request_id: string; approve: boolean; reason: string | null }
-  | { type: "ask_human"; question: string }
+  | { type: "ask_human"; question: string; resume?: Resumption }
   | { type: "hold_call"; call: DetachedCall }
   | { type: "start_run"; call: DetachedCall }
   | { type: "runtime_task"; id: string; action: "status" | "stop" }

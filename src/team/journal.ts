@@ -160,7 +160,7 @@ function perform(actor: Actor, id: string, operation: Exclude<Operation, { type:
     case "respond":
       return respond(actor, operation);
     case "ask_human":
-      return askHuman(actor, operation.question);
+      return askHuman(actor, operation);
     case "hold_call":
       return holdCall(actor, operation.call);
     case "start_run":

@@ -46,8 +46,15 @@ export function requestShutdown(actor: Actor, name: string, reason: string): str
   return `Asked ${name} to shut down, as ${id}. ${WAIT}`;
 }
 
-export function askHuman(actor: Actor, question: string): string {
-  return `Asked a person, as ${open(actor, "question", HUMAN, { question }).id}. ${WAIT}`;
+export function askHuman(
+  actor: Actor,
+  { question, resume }: Extract<Operation, { type: "ask_human" }>,
+): string {
+  const about = resume && { tool: resume.call.tool, input: resume.call.input, follows: resume.follows };
+  const request = open(actor, "question", HUMAN, { question, ...about });
+  request.call = resume?.call ?? null;
+  actor.team.requests.save(request);
+  return `Asked a person, as ${request.id}. ${WAIT}`;
 }
 
 /** Holds a call for a person to decide. Identical pending calls of a job share one request, and so run once. */
@@ -55,7 +62,7 @@ export function holdCall(actor: Actor, call: DetachedCall): string {
   const { team, job, member } = actor;
   const essence = (held: DetachedCall | null): string => canonicalJson({ ...held, intent: null });
   const same = pendingIn(team, job.id).find(
-    (request) => request.call && essence(request.call) === essence(call),
+    (request) => request.record.kind === "tool_approval" && essence(request.call) === essence(call),
   );
   const request = same ?? open(actor, "tool_approval", HUMAN, { ...call });
   team.requests.save(request).call ??= call;
@@ -115,7 +122,7 @@ export function decide(
     reason,
     answer,
   });
-  if (approve === false || kind === "question") tellAskers(team, request);
+  if (approve === false || (kind === "question" && !request.call)) tellAskers(team, request);
   else carryOut(team, request, by);
 }
 

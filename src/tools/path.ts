@@ -155,8 +155,10 @@ async function observed(
   work: () => Promise<CallResult>,
 ): Promise<CallResult> {
   const startedAt = Date.now();
-  const about = { call_id: origin.id, tool: origin.name, route: site.tools.get(origin.name)?.route ?? null };
-  const shown = (text: string): string => clip(site.secrets.redact(text), OUTPUT_LIMITS.eventCharacters);
+  const tool = site.tools.get(origin.name);
+  const about = { call_id: origin.id, tool: origin.name, route: tool?.route ?? null };
+  const shown = (text: string): string =>
+    tool?.private ? "[private]" : clip(site.secrets.redact(text), OUTPUT_LIMITS.eventCharacters);
   site.emit("tool.started", { ...about, intent: intentOf(input), input: shown(JSON.stringify(input)) });
   const result = await present(site, origin, await asOutput(work));
   const { is_error = false, held = false } = result;

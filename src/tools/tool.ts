@@ -73,6 +73,8 @@ export interface Tool {
   route: CapabilityRoute;
   /** Kept whatever the member's `tools` list says. */
   essential: boolean;
+  /** Its input and result are kept out of events. */
+  private?: boolean;
   /** Whether this member gets the tool at all. */
   offered(holder: ToolHolder): boolean;
   prepare(input: JsonObject, config: TeamConfig): Result<PreparedCall>;
@@ -89,6 +91,7 @@ interface NativeTool<Input> {
   input: z.ZodType<Input>;
   traits: CallTraits | ((input: Input, config: TeamConfig) => CallTraits);
   essential?: boolean;
+  private?: boolean;
   offered?(holder: ToolHolder): boolean;
   /** A plain string is a successful result. It should open with its state in words: "Saved 3 lines to…". */
   run(input: Input, context: ToolUseContext): Promise<ToolOutput | string> | ToolOutput | string;
@@ -106,6 +109,7 @@ export function defineTool<Input>(tool: NativeTool<Input>): Tool {
     },
     route: { source: "native", target: tool.name },
     essential: tool.essential ?? false,
+    private: tool.private,
     offered: tool.offered ?? (() => true),
     prepare(rawInput, config) {
       const parsed = tool.input.safeParse(rawInput);
