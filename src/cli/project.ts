@@ -104,9 +104,12 @@ function readBundle(folder: string): BundleFiles {
 /** Returns what the server could not use of it. */
 async function uploadBundle(kumi: Kumi, { kind, name, folder }: Bundle): Promise<string[]> {
   try {
-    const stored = await kumi[kind].save(name, readBundle(folder));
-    const unsupported = "unsupported" in stored ? stored.unsupported : [];
-    const leftOut = unsupported.map((part) => `its ${part.kind} are left out. ${part.reason}`);
+    const files = readBundle(folder);
+    const stored =
+      kind === "plugins"
+        ? await kumi.plugins.save(name, files)
+        : { ...(await kumi.skills.save(name, files)), unsupported: [] };
+    const leftOut = stored.unsupported.map((part) => `its ${part.kind} are left out. ${part.reason}`);
     return [...stored.warnings, ...leftOut].map((warning) => `${name}: ${warning}`);
   } catch (error) {
     throw inFile(folder, error);

@@ -41,9 +41,10 @@ export function scratchFolder(): string {
 
 export function folderWith(files: Record<string, string | Uint8Array>): string {
   const folder = scratchFolder();
-  for (const [path, content] of Object.entries(files: Record<string, string | Uint8Array>): string) 
+  for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), content);
+  }
   return folder;
 }
 
