@@ -7,3 +7,30 @@ export const SHELL_COMMANDS = `
 `
   .trim()
   .split(/\s+/);
+
+/** What the shell's `git` can do. */
+export const GIT_COMMANDS = [
+  "clone",
+  "init",
+  "status",
+  "diff",
+  "log",
+  "show",
+  "add",
+  "rm",
+  "mv",
+  "commit",
+  "branch",
+  "checkout",
+  "switch",
+  "restore",
+  "reset",
+  "merge",
+  "fetch",
+  "pull",
+  "push",
+  "remote",
+  "config",
+  "ls-files",
+  "rev-parse",
+] as const;

@@ -1,7 +1,8 @@
 import * as z from "zod";
+import { commandsOf, isPush } from "../loop/shell-words.ts";
 import { Refusal } from "../records/errors.ts";
 import { BoundedText } from "../records/ids.ts";
-import { SHELL_COMMANDS } from "../records/shell.ts";
+import { GIT_COMMANDS, SHELL_COMMANDS } from "../records/shell.ts";
 import { isBlank } from "../records/text.ts";
 import type { CallTraits, ToolOutput } from "../records/tools.ts";
 import type { GitRemote } from "../records/workspace.ts";
@@ -11,7 +12,11 @@ import { defineTool, type Tool, type ToolUseContext } from "./tool.ts";
 const DESCRIPTION = `Runs a bash line over the team's workspace, whose root is / and the starting directory. Files last; variables and cd do not outlast the call.
 
 This is an interpreter, with no processes and no network: there is no npm, node, python, make or curl, and nothing can be installed. Never report the result of something that did not run. Pipes, redirects, loops, functions, globs and here-documents work. These commands exist, with their common options:
-${SHELL_COMMANDS.join(" ")}`;
+${SHELL_COMMANDS.join(" ")}
+
+js FILE [ARGUMENT...] runs a JavaScript or TypeScript file as run_js does, where the deployment has that tool, and exits non-zero if it throws or a node:test test fails. Use it to run tests.
+
+git has ${GIT_COMMANDS.join(", ")}; no rebase, stash or submodules. It reaches only the remotes in the team file, over HTTP, and adds their credentials itself. A line with git push usually waits for a person's approval, so give it a call of its own.`;
 
 export const bashTool: Tool = defineTool({
   name: "bash",
@@ -20,7 +25,12 @@ export const bashTool: Tool = defineTool({
     command: BoundedText.refine((command) => !isBlank(command), "Must not be blank."),
     background: Background,
   }),
-  traits: ({ command }): CallTraits => ({ effect: "shell", repeatable: false, command }),
+  traits: ({ command }): CallTraits => ({
+    effect: "shell",
+    repeatable: false,
+    command,
+    ...(commandsOf(command).some(isPush) && { asks: "git push changes a repository outside the team." }),
+  }),
   run(input, context) {
     if (input.background && !context.detached) return startInBackground(context, "bash", input);
     return runShell(context, input.command);

@@ -17,7 +17,14 @@ const enterWorktree = defineTool({
   async run({ name, task_id = null }, context): Promise<ToolOutput> {
     if (name === MAIN_WORKTREE)
       return movedTo(null, "Entered the main worktree, which the whole team shares.");
-    const entry = { name, task_id, member: context.profile.name, call_id: context.callId };
+    // A key means nothing outside its job, so the member's own task is recorded by its id.
+    const task = task_id === null ? null : await context.team.taskToComplete(task_id);
+    const entry = {
+      name,
+      task_id: task?.id ?? task_id,
+      member: context.profile.name,
+      call_id: context.callId,
+    };
     const { worktree, created } = unwrap(await context.workspace.enterWorktree(entry));
     context.emit(created ? "worktree.created" : "worktree.entered", worktree);
     const origin = created ? "a new copy of the main files" : `which ${worktree.created_by} made`;

@@ -18,6 +18,12 @@ const LONGEST_ATTACHED_BYTES = 3 * OUTPUT_LIMITS.shownCharacters;
 /** Leaves room for the result's opening line. */
 const LONGEST_VIEW_BYTES = OUTPUT_LIMITS.storedCharacters - 2000;
 
+/** To a caller who asks for a file, a directory or a path through a file is simply not one. */
+export function readFile(fs: Filesystem, path: string): Uint8Array {
+  if (fs.exists(path) && fs.stat(path).kind === "file") return fs.read(path);
+  throw new Refusal("not_found", `There is no file ${path}. GET /files lists those that there are.`);
+}
+
 export function saveFile(
   fs: Filesystem,
   path: string,

@@ -48,3 +48,10 @@ export function asNodeWould<T>(work: () => T): T {
     throw Object.assign(new Error(message, { cause: error }), { code: error.errno });
   }
 }
+
+/** One operation of the filesystem, in the form of Node's promise API. */
+export function promised<Args extends unknown[], Value>(
+  work: (...args: Args) => Value,
+): (...args: Args) => Promise<Value> {
+  return async (...args) => asNodeWould(() => work(...args));
+}

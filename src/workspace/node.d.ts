@@ -18,6 +18,7 @@ declare module "node:buffer" {
   export const Buffer: {
     from(text: string, encoding?: Encoding): Buffer;
     from(memory: ArrayBufferLike, offset: number, length: number): Buffer;
+    compare(a: Uint8Array, b: Uint8Array): number;
     concat(parts: readonly Uint8Array[]): Buffer;
   };
 }

@@ -8,13 +8,16 @@ export interface Run {
   fs: Filesystem;
   /** When it aborts, the filesystem refuses everything, and the work must return what it has printed. */
   signal: AbortSignal;
+  /** Runs `work` once the work queued before it, by any run of this workspace, has ended. */
+  inTurn<T>(work: () => Promise<T>): Promise<T>;
 }
 
 export type Printed = Pick<RunOutcome, "exit_code" | "stdout" | "stderr">;
 
-/** The shell lines and scripts that are running now. They take no lock, so a waiting one holds up nobody. */
+/** The shell lines and scripts that are running now. One that sleeps holds up nobody. */
 export class Runs {
   readonly #running = new Map<AbortController, number>();
+  #lastTurn: Promise<unknown> = Promise.resolve();
 
   async perform(tree: Tree, request: RunRequest, work: (run: Run) => Promise<Printed>): Promise<RunOutcome> {
     const controller = new AbortController();
@@ -28,7 +31,11 @@ export class Runs {
     this.#running.set(controller, tree.id);
     try {
       const guard = new Guard(request.access, controller.signal);
-      const printed = await work({ fs: new Filesystem(tree, guard), signal: controller.signal });
+      const printed = await work({
+        fs: new Filesystem(tree, guard),
+        signal: controller.signal,
+        inTurn: (queued) => this.#inTurn(queued),
+      });
       if (controller.signal.aborted && ending === "exited") ending = "stopped";
       return { ...printed, ending, denials: guard.denials };
     } finally {
@@ -43,5 +50,11 @@ export class Runs {
     for (const [controller, id] of this.#running) {
       if (!tree || tree.id === id) controller.abort(new Error("The run's files are gone."));
     }
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const turn = this.#lastTurn.then(work);
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
   }
 }

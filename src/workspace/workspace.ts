@@ -23,7 +23,7 @@ import type {
   WorktreeEntry,
   WorktreeRecord,
 } from "../records/workspace.ts";
-import { deleteFile, editFile, listFiles, readAttachment, saveFile, viewFile } from "./files.ts";
+import { deleteFile, editFile, listFiles, readAttachment, readFile, saveFile, viewFile } from "./files.ts";
 import { Filesystem } from "./filesystem.ts";
 import { Guard } from "./guard.ts";
 import { once } from "./receipts.ts";
@@ -38,7 +38,7 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
   #isPrepared = false;
 
   readFile(request: FileRequest): Promise<Result<Uint8Array>> {
-    return toResult(() => this.#open(request).read(cleanPath(request.path)));
+    return toResult(() => readFile(this.#open(request), cleanPath(request.path)));
   }
 
   writeFile(

@@ -7,7 +7,28 @@ import type { Printed, Run } from "../runs.ts";
 
 /** The commands that Kumi adds to the shell. Each loads its code when it is first run. */
 export function ownCommands(env: Env, request: ShellRequest, run: Run): Command[] {
-  return env.LOADER ? [js(env.LOADER, run)] : [];
+  return [git(env, request, run), ...(env.LOADER ? [js(env.LOADER, run)] : [])];
+}
+
+function git(env: Env, { remotes, author }: ShellRequest, run: Run): Command {
+  return {
+    name: "git",
+    async execute(words, { cwd, signal }): Promise<ExecResult> {
+      const { runGit } = await import("../git/git.ts");
+      const call = { remotes, author, words, cwd: resolvePath("", cwd) };
+      // One at a time: two commands would lose each other's index, and each may hold a pack in memory.
+      const { stdout, ...rest } = await run.inTurn(() =>
+        runGit(env, call, { ...run, signal: signal ?? run.signal }),
+      );
+      if (typeof stdout === "string") return { stdout, ...rest };
+      return {
+        stdout: asBuffer(stdout).toString("latin1"),
+        stdoutKind: "bytes",
+        stdoutEncoding: "binary",
+        ...rest,
+      };
+    },
+  };
 }
 
 function js(loader: WorkerLoader, run: Run): Command {

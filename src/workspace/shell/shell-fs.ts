@@ -3,7 +3,7 @@ import type { BufferEncoding, FileContent, FsStat, IFileSystem } from "just-bash
 import { nameOf, parentOf, resolvePath } from "../../records/paths.ts";
 import { asBuffer } from "../bytes.ts";
 import type { Filesystem } from "../filesystem.ts";
-import { asNodeWould, FsError } from "../fs-error.ts";
+import { FsError, promised } from "../fs-error.ts";
 import type { Entry } from "../tree.ts";
 
 type EncodingOption = BufferEncoding | { encoding?: BufferEncoding | null } | undefined;
@@ -33,52 +33,46 @@ export function shellFs(fs: Filesystem, programs: ReadonlySet<string>): IFileSys
   return {
     resolvePath: (base, path) => `/${resolvePath(base, path)}`,
     getAllPaths: () => fs.tree.descendants("").map(({ path }) => `/${path}`),
-    exists: call((path) => isVirtual(path) || fs.exists(path)),
-    stat: call((path) => statOf(virtualEntry(path) ?? fs.stat(path))),
-    lstat: call((path) => statOf(virtualEntry(path) ?? fs.lstat(path))),
-    realpath: call((path) => (isVirtual(path) ? path : `/${fs.stat(path).path}`)),
-    readlink: call((path) => fs.readLink(path)),
-    readdir: call((path) => fs.list(path).map((entry) => nameOf(entry.path))),
-    readdirWithFileTypes: call((path) =>
+    exists: promised((path) => isVirtual(path) || fs.exists(path)),
+    stat: promised((path) => statOf(virtualEntry(path) ?? fs.stat(path))),
+    lstat: promised((path) => statOf(virtualEntry(path) ?? fs.lstat(path))),
+    realpath: promised((path) => (isVirtual(path) ? path : `/${fs.stat(path).path}`)),
+    readlink: promised((path) => fs.readLink(path)),
+    readdir: promised((path) => fs.list(path).map((entry) => nameOf(entry.path))),
+    readdirWithFileTypes: promised((path) =>
       fs.list(path).map((entry) => ({ name: nameOf(entry.path), ...statOf(entry) })),
     ),
-    readFileBuffer: call(read),
-    readFile: call((path, option) => asBuffer(read(path)).toString(encodingOf(option))),
-    writeFile: call((path, content, option) => write(path, bytesOf(content, option))),
-    appendFile: call((path, content, option) => {
+    readFileBuffer: promised(read),
+    readFile: promised((path, option) => asBuffer(read(path)).toString(encodingOf(option))),
+    writeFile: promised((path, content, option) => write(path, bytesOf(content, option))),
+    appendFile: promised((path, content, option) => {
       if (!isDevice(path)) fs.append(path, bytesOf(content, option));
     }),
-    mkdir: call((path, options) => fs.makeDirectory(path, options?.recursive ?? false)),
-    createExclusive: call((path, { directory }) => {
+    mkdir: promised((path, options) => fs.makeDirectory(path, options?.recursive ?? false)),
+    createExclusive: promised((path, { directory }) => {
       if (fs.exists(path)) throw new FsError("EEXIST", `${path} already exists.`);
       if (directory) fs.makeDirectory(path, true);
       else fs.write(path, new Uint8Array());
     }),
-    rm: call((path, options) => {
+    rm: promised((path, options) => {
       try {
         fs.remove(path, options?.recursive ?? false);
       } catch (error) {
         if (!(options?.force && error instanceof FsError && error.errno === "ENOENT")) throw error;
       }
     }),
-    cp: call((from, to, options) => {
+    cp: promised((from, to, options) => {
       if (isDevice(from) || isDevice(to)) write(to, read(from));
       else fs.copy(from, to, options?.recursive ?? false);
     }),
-    mv: call((from, to) => fs.move(from, to)),
-    symlink: call((target, path) => fs.makeLink(target, path)),
-    link: call(() => {
+    mv: promised((from, to) => fs.move(from, to)),
+    symlink: promised((target, path) => fs.makeLink(target, path)),
+    link: promised(() => {
       throw new FsError("EINVAL", "There are no hard links here. Use ln -s, or cp.");
     }),
-    chmod: call((path, mode) => fs.touch(path, { mode })),
-    utimes: call((path, _accessed, modified) => fs.touch(path, { mtime: modified.getTime() })),
+    chmod: promised((path, mode) => fs.touch(path, { mode })),
+    utimes: promised((path, _accessed, modified) => fs.touch(path, { mtime: modified.getTime() })),
   };
-}
-
-function call<Args extends unknown[], Value>(
-  work: (...args: Args) => Value,
-): (...args: Args) => Promise<Value> {
-  return async (...args) => asNodeWould(() => work(...args));
 }
 
 function statOf({ path, kind, mode, size, mtime }: Entry): FsStat {

@@ -1,0 +1,150 @@
+import * as git from "isomorphic-git";
+import { isoTime } from "../../../records/text.ts";
+import { GIT_LIMITS } from "../../../records/workspace.ts";
+import { type Arguments, fatal } from "../arguments.ts";
+import { type GitCommand, type GitContext, lines, pathFilter, revisionsAndPaths, short } from "../command.ts";
+import { type Comparison, checkedOutput, formatChanges, PATCH_OPTIONS, readVersion } from "../patch.ts";
+import type { Repository } from "../repository.ts";
+import { changedPaths, type Snapshot } from "../snapshot.ts";
+import { workingFiles } from "../working-files.ts";
+
+const FORMAT_OPTIONS = `${PATCH_OPTIONS} --oneline --format|--pretty=`;
+const FULL_FORMAT = "commit %H%nAuthor: %an <%ae>%nDate:   %ad%n%n%w%n";
+
+export const diff: GitCommand = {
+  options: `${PATCH_OPTIONS} --cached|--staged --exit-code`,
+  async run(args, context) {
+    const { revisions, paths } = await revisionsAndPaths(args, context);
+    const [from, to] = await sidesOf(context.repo, revisions, args.has("--cached"));
+    const changed = changedPaths(from, to).filter(pathFilter(context, paths));
+    const text = await formatChanges(context.repo, { from, to, paths: changed }, args);
+    return { text, exitCode: args.has("--exit-code", "-q") && changed.length > 0 ? 1 : 0 };
+  },
+};
+
+export const log: GitCommand = {
+  options: `${FORMAT_OPTIONS} -n|--max-count= -p|--patch --no-decorate`,
+  async run(args, context) {
+    const { repo } = context;
+    const { revisions, paths } = await revisionsAndPaths(args, context);
+    const [tip = "", base] = (revisions[0] ?? "HEAD").split("..").reverse();
+    const hidden = new Set<string>();
+    if (base !== undefined) for await (const oid of ancestry(repo, base || "HEAD")) hidden.add(oid);
+    const showsChanges = args.has("-p", "--stat", "--name-only", "--name-status");
+    let [text, left] = ["", args.count("-n") ?? GIT_LIMITS.commits];
+    for await (const oid of ancestry(repo, tip || "HEAD", hidden)) {
+      if (left === 0) break;
+      const changes = showsChanges || paths.length > 0 ? await changesOf(context, oid, paths) : null;
+      if (paths.length > 0 && changes?.paths.length === 0) continue;
+      text = checkedOutput(text + (await formatCommit(repo, oid, args)));
+      if (changes && showsChanges) text += await formatChanges(repo, changes, args);
+      left--;
+    }
+    return text;
+  },
+};
+
+export const show: GitCommand = {
+  options: `${FORMAT_OPTIONS} -s|--no-patch`,
+  async run(args, context) {
+    const { repo } = context;
+    const [, revision, path] = /^([^:]*):(?:\.\/)?(.+)$/s.exec(args.operands[0] ?? "") ?? [];
+    if (path !== undefined) {
+      const blob = (revision ? await repo.snapshot(await repo.resolve(revision)) : repo.index()).get(path);
+      if (!blob) throw fatal(`There is no file ${path} in ${revision || "the index"}.`);
+      return readVersion(repo, path, blob);
+    }
+    const { revisions, paths } = await revisionsAndPaths(args, context);
+    const oid = await repo.resolve(revisions[0] ?? "HEAD");
+    const changes = args.has("-s")
+      ? ""
+      : await formatChanges(repo, await changesOf(context, oid, paths), args);
+    return (await formatCommit(repo, oid, args)) + changes;
+  },
+};
+
+export const revParse: GitCommand = {
+  options: "--short --abbrev-ref --show-toplevel --verify",
+  async run(args, { repo }) {
+    if (args.has("--show-toplevel")) return `/${repo.root}\n`;
+    if (args.has("--abbrev-ref")) return `${(await repo.branch()) ?? "HEAD"}\n`;
+    const oids = await Promise.all(args.operands.map((revision) => repo.resolve(revision)));
+    return lines(args.has("--short") ? oids.map(short) : oids);
+  },
+};
+
+export async function mergeBase(repo: Repository, oids: string[]): Promise<string> {
+  const [base]: unknown[] = await git.findMergeBase({ ...repo.store, oids });
+  if (typeof base !== "string")
+    throw fatal("The two have no history in common, or a shallow clone lacks it.");
+  return base;
+}
+
+async function sidesOf(
+  repo: Repository,
+  revisions: string[],
+  isCached: boolean,
+): Promise<[Snapshot, Snapshot]> {
+  const oids = await Promise.all(
+    revisions.flatMap((word) => word.split(/\.{2,3}/)).map((name) => repo.resolve(name || "HEAD")),
+  );
+  const [first, second] = oids;
+  if (first && second) {
+    const start = revisions[0]?.includes("...") ? await mergeBase(repo, oids) : first;
+    return [await repo.snapshot(start), await repo.snapshot(second)];
+  }
+  const index = repo.index();
+  if (isCached) return [await repo.snapshot(first ?? (await repo.head())), index];
+  const tracked = new Map([...workingFiles(repo, index)].filter(([path]) => index.has(path)));
+  return [first ? await repo.snapshot(first) : index, tracked];
+}
+
+/** A commit and its ancestors, newest first. */
+async function* ancestry(
+  repo: Repository,
+  revision: string,
+  hidden = new Set<string>(),
+): AsyncGenerator<string> {
+  const seen = new Set(hidden);
+  const frontier: { oid: string; time: number }[] = [];
+  const reach = async (oid: string): Promise<void> => {
+    if (seen.has(oid)) return;
+    seen.add(oid);
+    frontier.push({ oid, time: (await repo.commit(oid)).committer.timestamp });
+  };
+  await reach(await repo.resolve(revision));
+  for (let count = 0; count < GIT_LIMITS.commits; count++) {
+    const next = frontier.sort((a, b) => b.time - a.time).shift();
+    if (!next) return;
+    yield next.oid;
+    for (const parent of await repo.parentsOf(next.oid)) await reach(parent);
+  }
+}
+
+async function changesOf(context: GitContext, oid: string, words: string[]): Promise<Comparison> {
+  const { repo } = context;
+  const [parent = null] = await repo.parentsOf(oid);
+  const [from, to] = [await repo.snapshot(parent), await repo.snapshot(oid)];
+  return { from, to, paths: changedPaths(from, to).filter(pathFilter(context, words)) };
+}
+
+async function formatCommit(repo: Repository, oid: string, args: Arguments): Promise<string> {
+  const { author, message, parent } = await repo.commit(oid);
+  const [subject = "", ...body] = message.trim().split("\n");
+  const fields = new Map([
+    ["H", oid],
+    ["h", short(oid)],
+    ["P", parent.join(" ")],
+    ["an", author.name],
+    ["ae", author.email],
+    ["ad", isoTime(author.timestamp * 1000)],
+    ["s", subject],
+    ["b", body.join("\n").trim()],
+    ["B", message.trim()],
+    ["w", message.trim().replace(/^/gm, "    ")],
+    ["n", "\n"],
+  ]);
+  const asked = args.value("--format")?.replace(/^t?format:/, "");
+  const format = args.has("--oneline") || asked === "oneline" ? "%h %s" : (asked ?? FULL_FORMAT);
+  return `${format.replace(/%(a.|.)/g, (whole, name: string) => fields.get(name) ?? whole)}\n`;
+}

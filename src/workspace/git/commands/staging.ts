@@ -1,0 +1,173 @@
+import * as git from "isomorphic-git";
+import { isWithin, joinPath, nameOf } from "../../../records/paths.ts";
+import { fatal } from "../arguments.ts";
+import {
+  type GitCommand,
+  type GitContext,
+  lines,
+  matchPaths,
+  pathFilter,
+  repositoryPath,
+} from "../command.ts";
+import { commitIndex, pendingMerge, setPendingMerge } from "../committing.ts";
+import type { Repository } from "../repository.ts";
+import { blobOf, changedPaths, letterOf, overlaid, type Snapshot, sameBlob } from "../snapshot.ts";
+import { workingFiles, writeFiles } from "../working-files.ts";
+
+const WORDS = { A: "new file", D: "deleted", M: "modified" };
+
+export const status: GitCommand = {
+  options: "-s|--short|--porcelain -b|--branch -u|--untracked-files=",
+  async run(args, context) {
+    const { repo } = context;
+    const isWanted = pathFilter(context, [...args.operands, ...(args.paths ?? [])]);
+    const [head, index] = [await repo.snapshot(await repo.head()), repo.index()];
+    const working = workingFiles(repo, index);
+    const conflicts = pendingMerge(repo)?.conflicts ?? [];
+    const isListed = (path: string): boolean => isWanted(path) && !conflicts.includes(path);
+    const staged = changedPaths(head, index).filter(isListed);
+    const differing = changedPaths(index, working).filter(isListed);
+    const unstaged = differing.filter((path) => index.has(path));
+    const untracked = differing.filter((path) => !index.has(path) && args.value("-u") !== "no");
+    const branch = await repo.branch();
+
+    if (args.has("-s")) {
+      const mark = (path: string, from: Snapshot, to: Snapshot): string =>
+        sameBlob(from.get(path), to.get(path)) ? " " : letterOf(path, from, to);
+      const row = (path: string): string =>
+        `${mark(path, head, index)}${index.has(path) ? mark(path, index, working) : " "} ${path}`;
+      return lines([
+        ...(args.has("-b") ? [`## ${branch ?? "HEAD (no branch)"}`] : []),
+        ...conflicts.map((path) => `UU ${path}`),
+        ...[...new Set([...staged, ...unstaged])].sort().map(row),
+        ...untracked.map((path) => `?? ${path}`),
+      ]);
+    }
+    const described = (paths: string[], from: Snapshot, to: Snapshot): string[] =>
+      paths.map((path) => `${WORDS[letterOf(path, from, to)]}: ${path}`);
+    const sections = [
+      section("Unmerged paths (edit, then git add)", conflicts),
+      section("Changes to be committed", described(staged, head, index)),
+      section("Changes not staged for commit", described(unstaged, index, working)),
+      section("Untracked files", untracked),
+    ].join("");
+    return `${branch ? `On branch ${branch}` : "HEAD detached"}\n${sections || "nothing to commit, working tree clean\n"}`;
+  },
+};
+
+export const add: GitCommand = {
+  options: "-A|--all -u|--update -f|--force",
+  async run(args, context) {
+    const words = [...args.operands, ...(args.paths ?? [])];
+    if (words.length === 0 && !args.has("-A", "-u")) throw fatal("Nothing specified. Name paths, or use -A.");
+    const index = context.repo.index();
+    const paths = matchPaths(context, words, [index, workingFiles(context.repo, index, args.has("-f"))]);
+    await stage(context.repo, args.has("-u") ? paths.filter((path) => index.has(path)) : paths);
+    return "";
+  },
+};
+
+export const rm: GitCommand = {
+  options: "-r --cached -f|--force",
+  async run(args, context) {
+    const { repo } = context;
+    const words = [...args.operands, ...(args.paths ?? [])];
+    if (words.length === 0) throw fatal("Name the files to remove.");
+    const index = repo.index();
+    const paths = matchPaths(context, words, [index]);
+    if (!args.has("--cached")) {
+      const [head, working] = [await repo.snapshot(await repo.head()), workingFiles(repo, index)];
+      const edited = paths.find((path) => working.has(path) && !sameBlob(working.get(path), head.get(path)));
+      if (edited && !args.has("-f")) throw fatal(`${edited} has local modifications. Use -f to remove it.`);
+      await writeFiles(repo, new Map(), paths);
+    }
+    repo.setIndex(overlaid(index, new Map(), paths));
+    settle(repo, paths);
+    return lines(paths.map((path) => `rm '${path}'`));
+  },
+};
+
+export const mv: GitCommand = {
+  options: "",
+  async run({ operands }, context) {
+    const { repo, fs } = context;
+    const [from, target] = operands.map((word) => repositoryPath(context, word));
+    if (!from || target === undefined || operands.length > 2) throw fatal("usage: git mv SOURCE DESTINATION");
+    const isDirectory = fs.tree.get(joinPath(repo.root, target))?.kind === "directory";
+    const to = isDirectory ? joinPath(target, nameOf(from)) : target;
+    const tracked = [...repo.index().keys()].filter((path) => isWithin(path, from));
+    if (tracked.length === 0) throw fatal(`${from} is not under version control.`);
+    if (fs.exists(joinPath(repo.root, to))) throw fatal(`${to} already exists.`);
+    // With the member's own rights: git's would let a move carry files out of .git.
+    context.memberFs.move(joinPath(repo.root, from), joinPath(repo.root, to));
+    await stage(repo, [...tracked, ...tracked.map((path) => to + path.slice(from.length))]);
+    return "";
+  },
+};
+
+export const commit: GitCommand = {
+  options: "-m|--message= -a|--all --amend --no-edit --allow-empty --no-verify",
+  async run(args, context) {
+    const { repo } = context;
+    if (args.operands.length > 0 || args.paths)
+      throw fatal("This git commits the whole index. Use git add first.");
+    if (args.has("-a")) await stage(repo, [...repo.index().keys()]);
+    const [merge, head] = [pendingMerge(repo), await repo.head()];
+    if (merge?.conflicts.length)
+      throw fatal(`Unmerged paths remain: ${merge.conflicts.join(", ")}. Edit them, then git add.`);
+    const amended = args.has("--amend") ? await repo.commit(await repo.resolve("HEAD")) : null;
+    const message = args.values("-m").join("\n\n").trim() || merge?.message || amended?.message;
+    if (!message) throw fatal("There is no editor here. Give the message with -m.");
+    if (!merge && !amended && !args.has("--allow-empty") && !(await hasStagedChanges(context))) {
+      return { text: "nothing to commit (use git add first)\n", exitCode: 1 };
+    }
+    return commitIndex(
+      context,
+      message,
+      amended?.parent ?? [head, merge?.commit].filter((oid) => oid != null),
+    );
+  },
+};
+
+export const lsFiles: GitCommand = {
+  options: "",
+  async run({ operands, paths }, context) {
+    return lines(
+      [...context.repo.index().keys()].filter(pathFilter(context, [...operands, ...(paths ?? [])])),
+    );
+  },
+};
+
+export async function hasStagedChanges({ repo }: GitContext): Promise<boolean> {
+  return changedPaths(await repo.snapshot(await repo.head()), repo.index()).length > 0;
+}
+
+/** A file that the member may not read is left out, since a commit would carry it away. */
+async function stage(repo: Repository, paths: string[]): Promise<void> {
+  const { tree, guard } = repo.fs;
+  const index = repo.index();
+  const changed = new Set(changedPaths(index, workingFiles(repo, index, true)));
+  for (const path of paths.filter((candidate) => changed.has(candidate))) {
+    const entry = tree.get(joinPath(repo.root, path));
+    if (!entry || entry.kind === "directory") {
+      index.delete(path);
+    } else if (guard.mayRead(entry.path)) {
+      await git.writeBlob({ ...repo.store, blob: tree.contents.read(entry) });
+      index.set(path, blobOf(entry));
+    } else {
+      guard.deny("read", `${entry.path} was not staged, because reading it is denied.`);
+    }
+  }
+  repo.setIndex(index);
+  settle(repo, paths);
+}
+
+function settle(repo: Repository, paths: string[]): void {
+  const merge = pendingMerge(repo);
+  if (merge)
+    setPendingMerge(repo, { ...merge, conflicts: merge.conflicts.filter((path) => !paths.includes(path)) });
+}
+
+function section(title: string, rows: string[]): string {
+  return rows.length === 0 ? "" : `${title}:\n${lines(rows.map((row) => `\t${row}`))}`;
+}

@@ -1,0 +1,123 @@
+import { describe, expect, test } from "vitest";
+import { newTeam } from "../support/api.ts";
+import { newCrew, rules } from "../support/crew.ts";
+import { call, script, until } from "../support/model.ts";
+
+describe("the file routes", () => {
+  test("write, read, list and delete", async () => {
+    const team = await newTeam();
+    const path = `/files/docs/${encodeURIComponent("見積 100%?.bin")}`;
+    const bytes = Uint8Array.of(0, 255, 13, 10);
+    expect(await team.raw("PUT", path, bytes)).toMatchObject({
+      status: 201,
+      json: { path: "docs/見積 100%?.bin", size: 4 },
+    });
+    expect((await team.raw("PUT", path, bytes)).status).toBe(200);
+    expect((await team.raw("GET", path)).bytes).toEqual(bytes);
+
+    await team.put("/files/b.txt", "");
+    const first = await team.get("/files?limit=1&order=desc");
+    const second = await team.get(`/files?limit=1&order=desc&cursor=${first.next_cursor}`);
+    expect([first.data[0].path, second.data[0].size, second.next_cursor]).toEqual(["b.txt", 4, null]);
+    expect(await team.list("/files?prefix=docs/")).toHaveLength(1);
+    expect((await team.raw("DELETE", path)).status).toBe(204);
+    expect((await team.raw("GET", path)).status).toBe(404);
+  });
+
+  test("take a file of 25 MB, and no more", async () => {
+    const team = await newTeam();
+    const bytes = new Uint8Array(25 * 2 ** 20).map((_, index) => index % 251);
+    await team.put("/files/big", bytes);
+    const digest = async (data) => new Uint8Array(await crypto.subtle.digest("SHA-1", data));
+    expect(await digest(await (await team.fetch("GET", "/files/big")).arrayBuffer())).toEqual(
+      await digest(bytes),
+    );
+    expect((await team.raw("PUT", "/files/bigger", new Uint8Array(bytes.length + 1))).status).toBe(413);
+  });
+
+  test.each([
+    ["PUT", "/files/..%2Fout", 400],
+    ["PUT", "/files/a%00b", 400],
+    ["PUT", `/files/${"x".repeat(1100)}`, 400],
+    ["PUT", "/files/dir", 409],
+    ["PUT", "/files/dir/a/b", 409],
+    ["PUT", "/files/b?worktree=nope", 404],
+    ["GET", "/files/dir", 404],
+    ["GET", "/files/dir/a/b", 404],
+    ["GET", "/files?cursor=x", 400],
+    ["DELETE", "/files/dir", 409],
+    ["DELETE", "/files/nope", 404],
+  ])("bad request %# stores nothing", async (method, path, status) => {
+    const team = await newTeam();
+    await team.put("/files/dir/a", "a");
+    expect((await team.raw(method, path, method === "PUT" ? "x" : undefined)).status).toBe(status);
+    expect((await team.list("/files")).map((file) => file.path)).toEqual(["dir/a"]);
+  });
+
+  test("need the write scope to change anything", async () => {
+    const team = await newTeam();
+    const reader = team.as(await team.tenant.newKey(["decide"]));
+    for (const method of ["PUT", "DELETE"]) expect((await reader.raw(method, "/files/a")).status).toBe(403);
+  });
+});
+
+describe("a team at work", () => {
+  const bash = (command, more = {}) => call("bash", { command, ...more });
+
+  test("a task's check runs its tests in the worktree that is bound to it", async () => {
+    const done = call("task_update", { status: "completed", result: "Fixed." });
+    const crew = await newCrew({
+      lead: script(call("task_create", { title: "Fix it", key: "fix", owner: "ann", check: "js test.js" })),
+      ann: script(call("worktree_enter", { name: "w", task_id: "fix" }), done, [
+        bash("echo 2 > n.json"),
+        done,
+      ]),
+    });
+    await crew.write("n.json", "1");
+    await crew.write("test.js", 'import n from "./n.json"; if (n !== 2) throw new Error("n is " + n);');
+    expect((await crew.run()).status).toBe("completed");
+    const [, , refused, passed] = crew.brains.ann.turns;
+    expect(refused.results[0]).toMatchObject({ is_error: true, text: expect.stringContaining("n is 1") });
+    expect(passed.results[1].is_error).toBe(false);
+    const [task] = await crew.list("/tasks");
+    expect(await crew.list("/worktrees")).toMatchObject([{ name: "w", status: "active", task_id: task.id }]);
+    expect([await crew.read("n.json"), await crew.read("n.json?worktree=w")]).toEqual(["1", "2\n"]);
+    expect(await crew.events("worktree.")).toMatchObject([{ type: "worktree.created", member: "ann" }]);
+  });
+
+  test.each([
+    [bash("echo $((6 * 7)); exit 3", { background: true }), "failed"],
+    [call("run_js", { code: "export default () => 6 * 7", background: true }), "completed"],
+  ])("background run %# is a runtime task, with its output", async (start, status) => {
+    const crew = await newCrew({ lead: script(start) });
+    await crew.run();
+    const [run] = await crew.list("/runtime-tasks");
+    expect(run.status).toBe(status);
+    expect((await crew.raw("GET", `/runtime-tasks/${run.id}/output`)).text).toMatch(/^42$/m);
+  });
+
+  test.each([false, true])("cancelling a job stops its run (background: %s)", async (background) => {
+    const crew = await newCrew({
+      lead: script(bash("while true; do echo >> ticks; sleep 0.05; done", { background })),
+    });
+    const job = await crew.start();
+    await until(() => crew.read("ticks"));
+    await crew.post(`/jobs/${job.id}/cancel`);
+    const hasStopped = async () => {
+      const before = await crew.read("ticks");
+      await scheduler.wait(500);
+      return (await crew.read("ticks")) === before;
+    };
+    expect(await until(hasStopped)).toBe(true);
+  });
+
+  test("the team file's rules bind in the shell", async () => {
+    const lead = script([bash("cat k*"), bash("c=rm; $c -r docs"), bash("cat docs/a")]);
+    const denied = [{ path: "key.txt" }, { tool: "bash", content: "rm *" }];
+    const crew = await newCrew({ lead }, rules(...denied.map((rule) => ({ ...rule, behavior: "deny" }))));
+    await crew.write("key.txt", "hunter2");
+    await crew.write("docs/a", "a");
+    await crew.run();
+    expect(crew.brains.lead.turns[1].results.map(({ is_error }) => is_error)).toEqual([true, true, false]);
+  });
+});

@@ -1,0 +1,275 @@
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { brain, call, listen, scratchFolder, script, startServer, until } from "../support/server.ts";
+
+const TOKEN = "not-a-real-token";
+const AUTHORIZATION = `Basic ${btoa(`x-access-token:${TOKEN}`)}`;
+const LINES = "one\ntwo\nthree\n";
+const root = scratchFolder();
+const environment = { PATH: process.env.PATH, HOME: root, GIT_CONFIG_NOSYSTEM: "1" };
+const requested = [];
+let [server, host, count] = [null, null, 0];
+
+function realGit(cwd, ...args) {
+  const identity = ["-c", "user.name=upstream", "-c", "user.email=upstream@example.com"];
+  return execFileSync("git", [...identity, ...args], {
+    cwd,
+    env: environment,
+    encoding: "utf8",
+    stdio: "pipe",
+  }).trim();
+}
+
+/** `git http-backend`, behind a check of the token. */
+async function backend(request) {
+  const { pathname, search } = new URL(request.url);
+  requested.push(pathname);
+  if (pathname.startsWith("/acme/moved"))
+    return Response.redirect(`${host.url}/acme-other/r.git/info/refs`, 302);
+  if (request.headers.get("authorization") !== AUTHORIZATION) return new Response(null, { status: 401 });
+  const cgi = {
+    GIT_PROJECT_ROOT: root,
+    GIT_HTTP_EXPORT_ALL: "1",
+    REMOTE_USER: "kumi",
+    PATH_INFO: pathname,
+    QUERY_STRING: search.slice(1),
+    REQUEST_METHOD: request.method,
+    CONTENT_TYPE: request.headers.get("content-type") ?? "",
+  };
+  const input = Buffer.from(await request.arrayBuffer());
+  const output = execFileSync("git", ["http-backend"], {
+    env: { ...environment, ...cgi },
+    input,
+    maxBuffer: 2 ** 26,
+    stdio: "pipe",
+  });
+  const end = output.indexOf("\r\n\r\n");
+  const headers = new Headers(
+    output
+      .toString("latin1", 0, end)
+      .split("\r\n")
+      .map((line) => line.split(": ")),
+  );
+  return new Response(output.subarray(end + 4), {
+    status: Number.parseInt(headers.get("status") ?? "200", 10),
+    headers,
+  });
+}
+
+beforeAll(async () => {
+  [server, host] = await Promise.all([startServer(), listen(backend)]);
+  await server.kumi.secrets.set("GIT", TOKEN);
+});
+
+afterAll(() => Promise.all([server?.stop(), host?.close()]));
+
+/** A real repository on the host, and a team whose lead makes whatever calls a test gives it. */
+async function setUp(files = { "a.txt": LINES, "dir/secret.txt": "hunter2\n", ".gitignore": "*.log\n" }) {
+  const name = `r${++count}`;
+  const [bare, upstream] = [join(root, "acme", `${name}.git`), join(root, name)];
+  realGit(root, "init", "--bare", "-b", "main", bare);
+  realGit(root, "init", "-b", "main", upstream);
+  function commitUpstream(changes) {
+    for (const [path, content] of Object.entries(changes)) {
+      mkdirSync(dirname(join(upstream, path)), { recursive: true });
+      writeFileSync(join(upstream, path), content);
+    }
+    realGit(upstream, "add", "-A");
+    realGit(upstream, "commit", "-m", "Upstream change");
+    realGit(upstream, "push", bare, "main");
+  }
+  commitUpstream(files);
+
+  const lead = brain();
+  const team = server.kumi.team(name);
+  const git = [{ url: `${host.url}/acme`, token: "${secret:GIT}" }];
+  const setRules = (...rules) =>
+    team.apply({ members: [{ name: "lead", instructions: lead.mark }], git, permissions: { rules } });
+  await setRules(
+    { tool: "bash", content: "git push*", behavior: "allow" },
+    { tool: "bash", behavior: "allow" },
+  );
+  async function use(tool, input) {
+    lead.think = script(call(tool, input));
+    await team.jobs.run("Go.");
+    return lead.turns.at(-1).results[0];
+  }
+  const bash = (command) => use("bash", { command });
+  async function sh(command) {
+    const { is_error, text } = await bash(command);
+    expect(is_error, `${command}\n${text}`).toBe(false);
+    return text.split("\n").slice(1).join("\n");
+  }
+  const url = `${host.url}/acme/${name}.git`;
+  return {
+    team,
+    lead,
+    url,
+    use,
+    bash,
+    sh,
+    setRules,
+    commitUpstream,
+    remote: (...args) => realGit(bare, ...args),
+  };
+}
+
+test("clones, changes and commits, and pushes only once a person approves", async () => {
+  const { team, lead, url, sh, setRules, remote } = await setUp();
+  await setRules();
+  await sh(
+    `git clone ${url} r && cd r && sed -i s/two/2/ a.txt && echo 新 > dir/新.txt && echo x > x.log && chmod +x a.txt`,
+  );
+  expect(await sh("cd r/dir; git status -s")).toBe(" M a.txt\n?? dir/新.txt");
+  expect(await sh("git -C r diff")).toContain("@@ -1,3 +1,3 @@\n one\n-two\n+2\n three");
+  await sh("cd r; git add . && git commit -m 'Change two'");
+  expect(await sh("cd r; git log --format='%an %s'; git status")).toMatch(
+    /^lead Change two\nupstream Upstream change\n.*clean$/s,
+  );
+
+  lead.think = script(call("bash", { command: "cd r && git push" }));
+  const job = await team.jobs.run("Push.");
+  expect(job.status).toBe("needs_input");
+  expect(remote("log", "-1", "--format=%s")).toBe("Upstream change");
+  await team.requests.decide((await team.requests.list({ status: "pending" })).data[0].id, { approve: true });
+  await until(async () => (await team.jobs.get(job.id)).status === "completed");
+  expect(remote("show", "main:dir/新.txt")).toBe("新");
+  expect(remote("ls-tree", "main", "a.txt")).toMatch(/^100755/);
+  expect(remote("fsck", "--strict")).toBe("");
+  const seen =
+    (await sh("cat r/.git/config; env; git -C r remote -v")) + JSON.stringify(lead.turns.at(-1).body);
+  expect(seen).not.toMatch(new RegExp(`${TOKEN}|${AUTHORIZATION}|secret GIT`));
+});
+
+test("a push that the line hides is denied, as is a denied one with options before it", async () => {
+  const { url, sh, bash, setRules, remote } = await setUp();
+  await setRules({ tool: "bash", content: "git reset --hard*", behavior: "deny" });
+  await sh(`git clone ${url} r && cd r && git commit --allow-empty -m Hidden`);
+  expect((await bash("cd r; p=push; git $p")).text).toMatch(/Pushing is denied/);
+  expect((await bash("git -C r reset --hard HEAD~1")).text).toMatch(/is denied/);
+  expect(remote("log", "-1", "--format=%s")).toBe("Upstream change");
+});
+
+test("pulls by fast-forward and by merge, marks a conflict, and refuses to push from behind", async () => {
+  const { url, sh, bash, commitUpstream, remote } = await setUp();
+  await sh(`git clone ${url} r`);
+  commitUpstream({ "b.txt": "b\n" });
+  expect(await sh("cd r; git pull -q && cat b.txt")).toBe("b");
+
+  commitUpstream({ "a.txt": "ONE\ntwo\nthree\n" });
+  await sh("cd r; sed -i s/three/3/ a.txt");
+  expect((await bash("cd r; git pull")).text).toMatch(/local changes would be overwritten: a.txt/);
+  expect((await bash("cd r; git commit -qam Three; git push")).text).toMatch(/rejected.*git pull/);
+  expect(await sh("cd r; git pull -q && cat a.txt")).toBe("ONE\ntwo\n3");
+
+  commitUpstream({ "a.txt": "ONE\ntwo\nTHREE\n" });
+  expect((await bash("cd r; git pull")).text).toMatch(/CONFLICT in a.txt/);
+  expect(await sh("cd r; git merge --abort; git status -s; tail -1 a.txt")).toBe("3");
+  expect((await bash("cd r; git pull; cat a.txt; git commit -m x")).text).toMatch(
+    /<<<<<<< HEAD\n3\n=======\nTHREE.*Unmerged paths/s,
+  );
+  await sh("cd r; echo settled > a.txt; git commit -am Settle && git push origin main");
+  expect(remote("show", "main:a.txt")).toBe("settled");
+  expect(remote("log", "-1", "--format=%p").split(" ")).toHaveLength(2);
+});
+
+test("works with branches, history and the index", async () => {
+  const { url, sh, bash, commitUpstream, remote } = await setUp();
+  commitUpstream({ "b.txt": "b\n" });
+  await sh(
+    `git clone --depth 1 ${url} r && cd r && git checkout -b fix && git mv b.txt c.txt && git rm -r dir && git commit -m Tidy`,
+  );
+  expect(await sh("cd r; git log --oneline | wc -l; git diff --name-status main...fix")).toBe(
+    "2\nD\tb.txt\nA\tc.txt\nD\tdir/secret.txt",
+  );
+  expect(await sh("cd r; git switch -q main; ls; git show fix:c.txt; git log main..fix --format=%s")).toBe(
+    "a.txt\nb.txt\ndir\nb\nTidy",
+  );
+  expect(
+    await sh(
+      "cd r; echo x > a.txt; git add a.txt; git restore --staged a.txt; git checkout -- a.txt; git status -s",
+    ),
+  ).toBe("");
+  await sh("cd r; git pull; git push -u origin fix");
+  expect(remote("log", "-1", "--format=%s", "fix")).toBe("Tidy");
+  expect(
+    await sh(`git clone -q ${url} s; cd s; git checkout -q fix; git reset -q --hard HEAD~1; git branch; ls`),
+  ).toBe("* fix\n  main\na.txt\nb.txt\ndir");
+  expect(
+    await sh("git init -q n; cd n; echo n > n; git add -A; git commit -qm First; git show --stat --oneline"),
+  ).toMatch(/First\n n \| \+1 -0/);
+  expect((await bash("cd r; git rebase main")).text).toMatch(/no command rebase. It has: clone/);
+  expect((await bash("cd r; git log --graph")).text).toMatch(/no option --graph/);
+  expect((await bash("git status")).text).toMatch(/not a git repository/);
+});
+
+test("commits made in worktrees reach main with the merge", async () => {
+  const { url, sh, use, remote } = await setUp();
+  await sh(`git clone ${url} r`);
+  for (const name of ["one", "three"]) {
+    await use("worktree_enter", { name });
+    await sh(`cd r; sed -i s/${name}/X/ a.txt; git commit -am 'Change ${name}'`);
+  }
+  expect((await use("worktree_close", { name: "one", action: "merge" })).text).toMatch(/now on branch main/);
+  expect((await use("worktree_close", { name: "three", action: "merge" })).text).toMatch(
+    /on branch worktree-three/,
+  );
+  expect(await sh("cd r; git status -s; git log -1 --format=%s worktree-three")).toBe(
+    " M a.txt\nChange three",
+  );
+  await sh("cd r; git commit -am Both; git push");
+  expect(remote("show", "main:a.txt")).toBe("X\ntwo\nX");
+  expect(remote("log", "--format=%s")).toBe("Both\nChange one\nUpstream change");
+});
+
+test("path rules hold through git", async () => {
+  const { url, sh, bash, setRules, commitUpstream } = await setUp();
+  await sh(`git clone ${url} r`);
+  commitUpstream({ "a.txt": "new\n", "dir/secret.txt": "hunter3\n" });
+  await setRules({ path: "secret.txt", behavior: "deny" });
+  const attempts = [
+    "show HEAD:dir/secret.txt",
+    "log -p",
+    "pull",
+    "diff HEAD origin/main",
+    "checkout origin/main -- .",
+    "mv dir d",
+    "rm -r dir",
+  ];
+  for (const attempt of [
+    ...attempts.map((words) => `git ${words}`),
+    "cat .git/objects/pack/*.pack",
+    "cp -r .git g",
+  ]) {
+    const { text } = await bash(`cd r; ${attempt}`);
+    expect(text, attempt).toMatch(/is denied/);
+    expect(text, attempt).not.toMatch(/hunter/);
+  }
+  expect(await sh("cd r; git status -s; echo more >> a.txt; git commit -qam More; cat a.txt")).toBe(
+    `${LINES}more`,
+  );
+});
+
+test("reaches only the team's remotes, and a failed clone leaves nothing", async () => {
+  const { url, sh, bash } = await setUp({ "big.bin": randomBytes(21 * 2 ** 20) });
+  const refusals = [
+    [`${host.url}/acme-other/r.git`, /not an allowed remote/],
+    [`${host.url}/acme/../acme-other/r.git`, /not an allowed remote/],
+    [`${host.url}/acme/..%2facme-other/r.git`, /not an allowed remote/],
+    [`${host.url}/acme/moved.git`, /redirect was refused/],
+    [url.replace("//", "//user:password@"), /no credentials in it/],
+    [`${host.url}/acme/missing.git`, /no such repository/],
+    [url, /too large: one download is limited to 20 MB/],
+  ];
+  for (const [address, message] of refusals)
+    expect((await bash(`git clone ${address} r`)).text).toMatch(message);
+  const fetching = `export default () => fetch("${host.url}/acme-other/js")`;
+  expect((await bash(`echo '${fetching}' > f.js; js f.js; rm f.js`)).text).toMatch(
+    /not permitted to access the internet/,
+  );
+  expect(requested.filter((path) => path.includes("acme-other"))).toEqual([]);
+  expect(await sh("ls")).toBe("");
+});
