@@ -151,6 +151,13 @@ describe("malformed input is never a 5xx", () => {
   const SEED = 20261225;
   const { schemas } = document.components;
 
+  /** The id of something real for the route to act on, so that input gets past its 404. */
+  async function openWork(team, { path }) {
+    if (!/\/(jobs|tasks)\/\{id\}/.test(path)) return undefined;
+    const task = await team.post("/tasks", { title: "Waits for a taker", labels: ["nobody"] });
+    return path.includes("/jobs/") ? task.job_id : task.id;
+  }
+
   function requestsTo({ parameters, requestBody, method }, known) {
     const place = (where) => parameters.filter((parameter) => parameter.in === where);
     const encoded = (schema) =>
@@ -161,7 +168,7 @@ describe("malformed input is never a 5xx", () => {
       fc.oneof(encoded(schema), fc.constantFrom("%", "%ff", "%ED%A0%80", "%00", "a%2Fb", "%0A", "..%2F.."));
     const segment = ({ name, schema }) =>
       fc.oneof(
-        { weight: name === "team" ? 20 : 1, arbitrary: fc.constant(known[name] ?? "lead") },
+        { weight: name === "team" ? 20 : 2, arbitrary: fc.constant(known[name] ?? "lead") },
         inUrl(schema),
       );
     const some = (entries) => fc.record(Object.fromEntries(entries), { requiredKeys: [] });
@@ -192,7 +199,13 @@ describe("malformed input is never a 5xx", () => {
       expect(status).toBeLessThan(500);
       if (status >= 400 && operation.access !== "open") expect(json.error.message).toMatch(/\w/);
     };
-    const requests = requestsTo(operation, { team: "crew", tenant: team.tenant.id, scope: "team" });
+    const known = {
+      team: "crew",
+      tenant: team.tenant.id,
+      scope: "team",
+      id: await openWork(team, operation),
+    };
+    const requests = requestsTo(operation, known);
     await fc.assert(fc.asyncProperty(requests, isAnswered), {
       seed: SEED,
       numRuns: operation.requestBody ? 60 : 15,

@@ -1,3 +1,4 @@
+import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
@@ -125,6 +126,27 @@ describe("jobs", () => {
     expect(await team.tenant.list("/usage")).toMatchObject([
       { team: "crew", model_calls: 1, usd: json.usage.usd },
     ]);
+  });
+
+  test("a wait and a stream outlive a reset of the Team", async () => {
+    const hold = gate();
+    const team = await teamLedBy(hold.hold("the answer"));
+    const stream = await readEvents(team);
+    const waiting = team.raw("POST", "/jobs?wait=50", { content: "go" });
+    await hold.reached();
+    const reset = runInDurableObject(env.TEAM.getByName(team.identity.team_id), (_, state) =>
+      state.abort("Reset."),
+    );
+    await expect(reset).rejects.toThrow();
+    hold.open();
+    expect(await waiting).toMatchObject({ status: 200, json: { result: "the answer" } });
+    const ids = (await stream.through("job.completed")).flatMap((frame) =>
+      frame.id ? Number(frame.id) : [],
+    );
+    await stream.close();
+    expect(ids).toEqual(
+      (await team.list("/events")).map((event) => event.seq).slice(0, Math.max(ids.length, 5)),
+    );
   });
 
   test("an idempotency key ignores the order of keys, but not their values", async () => {
