@@ -12,15 +12,7 @@ const bindings = {
   MIGRATIONS: await readD1Migrations("migrations"),
 };
 
-const largeDependencies = [
-  "@anthropic-ai/sdk",
-  "zod",
-  "hono",
-  "@hono/zod-openapi",
-  "yaml",
-  "ipaddr.js",
-  "ignore",
-];
+const largeDependencies = ["@anthropic-ai/sdk", "zod", "hono", "yaml", "ipaddr.js", "ignore"];
 
 export default defineConfig({
   test: {
