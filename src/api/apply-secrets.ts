@@ -32,7 +32,7 @@ export async function checkSecrets(env: Env, tenant: string, config: TeamConfig)
     .map(({ path, name }) => ({ path, message: explainMissing(name) }));
 }
 
-const CREDENTIALS = ["url", "secret", "token", "bot_token", "signing_secret"] as const;
+const CREDENTIALS = ["url", "secret", "token", "bot_token", "signing_secret", "client_secret"] as const;
 
 type Endpoint = Partial<Record<(typeof CREDENTIALS)[number], string>> & { headers?: Record<string, string> };
 type Field = [path: string, template: string];
