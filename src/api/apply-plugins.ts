@@ -1,7 +1,40 @@
 import type { Env } from "../platform/env.ts";
 import type { TeamConfig } from "../records/config.ts";
+import type { Problem } from "../records/errors.ts";
+import { destinationOf, secretsOf, serverConfig } from "../records/plugin-servers.ts";
+import { findPlugins, type InstalledPlugin } from "../store/plugins.ts";
 import type { Findings } from "./apply-team.ts";
 
-export async function checkPlugins(_env: Env, _tenant: string, _config: TeamConfig): Promise<Findings> {
-  return { problems: [], warnings: [] };
+export async function checkPlugins(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+  const plugins = await findPlugins(env.DB, tenant, config.plugins);
+  const problems = config.plugins.flatMap((name, index): Problem[] => {
+    if (plugins.some((plugin) => plugin.name === name)) return [];
+    const message = `There is no plugin ${name}. Upload it with PUT /v1/plugins/${name}, then apply the file.`;
+    return [{ path: `plugins[${index}]`, message }];
+  });
+  const warnings = plugins.flatMap((plugin) =>
+    [...partsLeftOut(plugin), ...secretsSent(plugin)].map((warning) => `Plugin ${plugin.name}: ${warning}`),
+  );
+  return { problems, warnings };
+}
+
+function partsLeftOut({ details }: InstalledPlugin): string[] {
+  return details.unsupported.map(
+    ({ kind, names, reason }) => `Kumi cannot run these ${kind}: ${names.join(", ")}. ${reason}`,
+  );
+}
+
+/** A plugin can name any secret and any URL, and the team file shows neither. */
+function secretsSent({ details, isSet }: InstalledPlugin): string[] {
+  return details.mcp_servers.flatMap((declared) => {
+    const server = serverConfig(declared, isSet);
+    const needed = secretsOf(server);
+    const possible = secretsOf(serverConfig(declared, () => true));
+    return possible.map((name) => {
+      const flow = `the secret ${name} to ${destinationOf(server)}`;
+      if (isSet(name)) return `Its server ${server.name} sends ${flow}.`;
+      const meanwhile = needed.includes(name) ? "the server cannot connect" : "the plugin's default is used";
+      return `Its server ${server.name} will send ${flow}, once it is set with PUT /v1/secrets/${name}. Until then ${meanwhile}.`;
+    });
+  });
 }

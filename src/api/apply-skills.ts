@@ -1,7 +1,20 @@
 import type { Env } from "../platform/env.ts";
 import type { TeamConfig } from "../records/config.ts";
+import type { Problem } from "../records/errors.ts";
+import { SKILL_LIMITS } from "../records/skills.ts";
+import { readRegistry } from "../store/skills.ts";
 import type { Findings } from "./apply-team.ts";
 
-export async function checkSkills(_env: Env, _tenant: string, _config: TeamConfig): Promise<Findings> {
-  return { problems: [], warnings: [] };
+export async function checkSkills(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+  const registry = await readRegistry(env.DB, tenant, config);
+  const problems = config.skills.flatMap((name, index): Problem[] => {
+    if (registry.some((skill) => skill.name === name)) return [];
+    const message = `There is no skill ${name}. Upload it with PUT /v1/skills/${name}, then apply the file.`;
+    return [{ path: `skills[${index}]`, message }];
+  });
+  if (registry.length > SKILL_LIMITS.perTeam) {
+    const message = `A team has at most ${SKILL_LIMITS.perTeam} skills, counting those of its plugins. Remove some.`;
+    problems.push({ path: "plugins", message });
+  }
+  return { problems, warnings: [] };
 }

@@ -1,0 +1,164 @@
+import type { TeamIdentity } from "../records/ids.ts";
+import {
+  MEMORY_LIMITS,
+  type MemoryAddress,
+  type MemoryEntry,
+  type MemoryOwner,
+  type MemoryWrite,
+} from "../records/memory.ts";
+import { foldText, termsOf } from "../records/search-terms.ts";
+import { isoTime, sliceText } from "../records/text.ts";
+
+/** Each term costs two row writes. What comes later in a long value is still found by its exact words. */
+const TERMS_PER_MEMORY = 300;
+/** Folding can lengthen a text, and the row must stay small. */
+const FOLDED_CHARACTERS = 12_000;
+
+export const ENTRY_COLUMNS =
+  "key, value, scope, member, user, reason, source, job_id, created_at, updated_at";
+
+/** Names one owner's memories. It starts from an id of Kumi's, so no user's name can reach another shelf. */
+export function shelfOf({ tenant, team_id }: TeamIdentity, { scope, member, user }: MemoryOwner): string {
+  return scope === "tenant" ? `tenant/${tenant}` : `${team_id}/${scope}/${member ?? user ?? ""}`;
+}
+
+/** SQL that a write depends on, with the values of its `?`s. A batch cannot branch, so each statement carries it. */
+export interface Condition {
+  sql: string;
+  values: unknown[];
+}
+
+/** That the team has not been deleted. */
+function whileTeamExists({ team_id }: TeamIdentity): Condition {
+  return { sql: "EXISTS (SELECT 1 FROM teams WHERE id = ?)", values: [team_id] };
+}
+
+function unlessApplied({ team_id }: TeamIdentity, callId: string): Condition {
+  const sql = "NOT EXISTS (SELECT 1 FROM memory_operations WHERE team_id = ? AND id = ?)";
+  return { sql, values: [team_id, callId] };
+}
+
+/** The statements that save a memory and index it. The first returns the entry with its version. */
+export function writeStatements(
+  db: D1Database,
+  identity: TeamIdentity,
+  write: MemoryWrite,
+  { sql, values }: Condition,
+): D1PreparedStatement[] {
+  const { scope, member, user, key, value, reason, source, job_id } = write;
+  const shelf = shelfOf(identity, write);
+  const text = `${key}\n${value}`;
+  const now = isoTime(Date.now());
+  const row = {
+    tenant: identity.tenant,
+    team_id: scope === "tenant" ? null : identity.team_id,
+    ...{ shelf, scope, member, user, key, value, reason, source, job_id },
+    folded: sliceText(foldText(text), 0, FOLDED_CHARACTERS),
+    created_at: now,
+    updated_at: now,
+  };
+  const columns = Object.keys(row);
+  const target = `SELECT id FROM memories WHERE shelf = ? AND key = ? AND ${sql}`;
+  return [
+    db
+      .prepare(
+        `INSERT INTO memories (${columns.join(", ")}) SELECT ${columns.map(() => "?").join(", ")} WHERE ${sql}
+         ON CONFLICT (shelf, key) DO UPDATE SET version = version + 1, value = excluded.value,
+           reason = excluded.reason, source = excluded.source, job_id = excluded.job_id,
+           folded = excluded.folded, updated_at = excluded.updated_at
+         RETURNING ${ENTRY_COLUMNS}, version`,
+      )
+      .bind(...Object.values(row), ...values),
+    db.prepare(`DELETE FROM memory_terms WHERE memory_id = (${target})`).bind(shelf, key, ...values),
+    db
+      .prepare(
+        `INSERT INTO memory_terms (shelf, memory_id, term)
+         SELECT ?, target.id, term.value FROM (${target}) AS target, json_each(?) AS term`,
+      )
+      .bind(shelf, shelf, key, ...values, JSON.stringify(termsOf(text, TERMS_PER_MEMORY))),
+  ];
+}
+
+/** Null if the team was deleted meanwhile. */
+export async function saveMemory(
+  db: D1Database,
+  identity: TeamIdentity,
+  write: MemoryWrite,
+): Promise<{ entry: MemoryEntry; created: boolean } | null> {
+  const [saved] = await db.batch<MemoryEntry & { version: number }>(
+    writeStatements(db, identity, write, whileTeamExists(identity)),
+  );
+  const row = saved?.results[0];
+  if (!row) return null;
+  const { version, ...entry } = row;
+  return { entry, created: version === 1 };
+}
+
+/** Returns whether there was such a memory. */
+export async function forgetMemory(
+  db: D1Database,
+  identity: TeamIdentity,
+  address: MemoryAddress,
+): Promise<boolean> {
+  const { meta } = await deleteStatement(db, identity, address, whileTeamExists(identity)).run();
+  return meta.changes > 0;
+}
+
+/** A repeat of the same call changes nothing, so it cannot undo what others have done since. */
+export async function saveMemoryOnce(
+  db: D1Database,
+  identity: TeamIdentity,
+  write: MemoryWrite,
+  callId: string,
+): Promise<void> {
+  await db.batch([
+    ...writeStatements(db, identity, write, unlessApplied(identity, callId)),
+    recordOperation(db, identity, callId, "TRUE"),
+    dropOldOperations(db, identity),
+  ]);
+}
+
+/** Returns whether this call, now or before a crash, found a memory to forget. */
+export async function forgetMemoryOnce(
+  db: D1Database,
+  identity: TeamIdentity,
+  address: MemoryAddress,
+  callId: string,
+): Promise<boolean> {
+  const fresh = unlessApplied(identity, callId);
+  const [, , applied] = await db.batch([
+    deleteStatement(db, identity, address, fresh),
+    recordOperation(db, identity, callId, "changes() > 0"),
+    db.prepare(`SELECT 1 WHERE NOT ${fresh.sql}`).bind(...fresh.values),
+    dropOldOperations(db, identity),
+  ]);
+  return applied?.results.length === 1;
+}
+
+function deleteStatement(
+  db: D1Database,
+  identity: TeamIdentity,
+  address: MemoryAddress,
+  { sql, values }: Condition,
+): D1PreparedStatement {
+  return db
+    .prepare(`DELETE FROM memories WHERE shelf = ? AND key = ? AND ${sql}`)
+    .bind(shelfOf(identity, address), address.key, ...values);
+}
+
+function recordOperation(
+  db: D1Database,
+  { team_id }: TeamIdentity,
+  callId: string,
+  when: string,
+): D1PreparedStatement {
+  return db
+    .prepare(`INSERT OR IGNORE INTO memory_operations (team_id, id, applied_at) SELECT ?, ?, ? WHERE ${when}`)
+    .bind(team_id, callId, isoTime(Date.now()));
+}
+
+function dropOldOperations(db: D1Database, { team_id }: TeamIdentity): D1PreparedStatement {
+  return db
+    .prepare("DELETE FROM memory_operations WHERE team_id = ? AND applied_at < ?")
+    .bind(team_id, isoTime(Date.now() - MEMORY_LIMITS.receiptMs));
+}
