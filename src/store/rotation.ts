@@ -13,6 +13,8 @@ interface EncryptedColumn {
 /** Every column that holds what `encrypt` returns. One that is missing here is lost in a rotation. */
 const ENCRYPTED_COLUMNS: EncryptedColumn[] = [
   { table: "secrets", column: "value", boundTo: ["tenant", "name"] },
+  { table: "mcp_grants", column: "sealed", boundTo: ["team_id", "server"] },
+  { table: "mcp_sign_ins", column: "sealed", boundTo: ["team_id", "server"] },
 ];
 
 /** Keeps a batch of the largest secrets to a few megabytes. */

@@ -1,3 +1,123 @@
-import type { Route } from "../route.ts";
+import * as z from "zod";
+import { type KnownServer, knownServers, relist } from "../../mcp/catalogs.ts";
+import { type Capability, capabilitiesOf } from "../../mcp/names.ts";
+import { keyOf, type McpHost, routeOf, takesOAuth } from "../../mcp/servers.ts";
+import { signInUrl } from "../../mcp/sign-in.ts";
+import { toResult } from "../../records/errors.ts";
+import { Name } from "../../records/ids.ts";
+import { ConnectionState, MCP_LIMITS } from "../../records/mcp.ts";
+import { mapPage, numericCursor, PageQuery, takePage } from "../../records/page.ts";
+import { isoTime } from "../../records/text.ts";
+import { forgetServer } from "../../store/mcp.ts";
+import { loadSecrets } from "../../store/secrets.ts";
+import { hasScope } from "../auth.ts";
+import { notFound } from "../errors.ts";
+import { type Incoming, json, noContent, pageOf, type Route, type TeamGrant, teamRoute } from "../route.ts";
 
-export const mcpRoutes: Route[] = [];
+const ServerPath = z.object({ name: Name });
+
+type Visit = Omit<Incoming, "segments"> & TeamGrant;
+
+export const mcpRoutes: Route[] = [
+  teamRoute({
+    method: "GET",
+    path: "/mcp",
+    summary: "List the team's MCP servers, and connect to those that are pending",
+    query: PageQuery,
+    replies: { 200: pageOf(ConnectionState) },
+    async handle(visit) {
+      const { after, start } = numericCursor(visit.query);
+      const { host, servers } = await survey(visit);
+      const numbered = [...servers.entries()];
+      const rest = after === ">" ? numbered.slice(start + 1) : numbered.slice(0, start).reverse();
+      const page = mapPage(
+        takePage(rest, visit.query.limit, ([index]) => index),
+        ([, server]) => server,
+      );
+      const capabilities = capabilitiesOf(servers);
+      const data = await Promise.all(page.data.map((server) => show(visit, host, server, capabilities)));
+      return json({ ...page, data });
+    },
+  }),
+  teamRoute({
+    method: "POST",
+    path: "/mcp/{name}/refresh",
+    summary: "List a server's tools again, now",
+    params: ServerPath,
+    replies: { 200: ConnectionState },
+    async handle(visit) {
+      const { host, servers } = await survey(visit);
+      const server = named(servers, visit.params.name);
+      if (!server.config.disabled) server.row = await relist(host, server.config, server.row);
+      return json(await show(visit, host, server, capabilitiesOf(servers)));
+    },
+  }),
+  teamRoute({
+    method: "DELETE",
+    path: "/mcp/{name}/auth",
+    summary: "Sign out of a server, and erase its tokens",
+    params: ServerPath,
+    replies: { 204: null },
+    async handle(visit) {
+      const { host, servers } = await survey(visit);
+      await forgetServer(visit.env.DB, keyOf(host, named(servers, visit.params.name).config));
+      return noContent();
+    },
+  }),
+];
+
+async function survey({
+  env,
+  identity,
+  team,
+  execution,
+}: Visit): Promise<{ host: McpHost; servers: KnownServer[] }> {
+  const [{ config }, secrets] = await Promise.all([
+    team.retrying((it) => it.readConfig()),
+    loadSecrets(env, identity.tenant),
+  ]);
+  const host = { env, identity, secrets };
+  const reader = { ...host, patienceMs: MCP_LIMITS.retryPatienceMs, waitUntil: execution.waitUntil };
+  return { host, servers: await knownServers(reader, config) };
+}
+
+function named(servers: KnownServer[], name: string): KnownServer {
+  const server = servers.find(({ config }) => config.name === name);
+  if (!server) throw notFound("MCP server", name);
+  return server;
+}
+
+/** Whoever opens `auth_url` chooses whose account the team acts in, so only a manage key sees it. */
+async function show(
+  { caller, request }: Visit,
+  host: McpHost,
+  server: KnownServer,
+  capabilities: Capability[],
+): Promise<ConnectionState> {
+  const state = stateOf(server, capabilities);
+  const { config, row } = server;
+  if (!hasScope(caller, "manage")) return state;
+  if (!state.needs_auth || !takesOAuth(config)) return { ...state, auth_url: null };
+  const { origin } = new URL(request.url);
+  const link = await toResult(() => signInUrl(host, { config, origin, challenge: row?.challenge ?? null }));
+  if (link.ok) return { ...state, auth_url: link.value };
+  return { ...state, auth_url: null, last_error: `${state.last_error} ${link.error.message}` };
+}
+
+function stateOf(server: KnownServer, capabilities: Capability[]): ConnectionState {
+  const { config, plugin, row } = server;
+  const status = config.disabled ? "disabled" : (row?.status ?? "pending");
+  return {
+    ...{
+      name: config.name,
+      status,
+      needs_auth: status === "needs_auth",
+      last_error: row?.last_error ?? null,
+    },
+    ...{ route: routeOf(server, config.name), plugin, config },
+    protocol_version: row?.catalog?.protocol_version ?? null,
+    tools: capabilities.filter((each) => each.server === server).map(({ name }) => name),
+    left_out: row?.catalog?.left_out ?? [],
+    checked_at: row && isoTime(row.checked_at),
+  };
+}

@@ -1,0 +1,185 @@
+import { logError } from "../platform/log.ts";
+import type { TeamConfig } from "../records/config.ts";
+import { messageOf } from "../records/errors.ts";
+import type { JsonObject } from "../records/ids.ts";
+import { MCP_LIMITS, type MCPServerConfig, type ServerCatalog } from "../records/mcp.ts";
+import { clip } from "../records/text.ts";
+import {
+  type ConnectionRow,
+  claimRefresh,
+  readConnections,
+  saveConnection,
+  saveStatus,
+} from "../store/mcp.ts";
+import { ServerFault } from "./faults.ts";
+import { listServer } from "./listing.ts";
+import { fingerprintOf, keyOf, type McpHost, type TeamServer, takesOAuth, teamServers } from "./servers.ts";
+
+/**
+ * When servers are listed. Nothing polls: whoever reads a row that is due refreshes it.
+ *
+ * | The row                   | The reader                                         |
+ * | ------------------------- | -------------------------------------------------- |
+ * | is missing                | waits for the listing                              |
+ * | is not due                | uses it                                            |
+ * | is due, and has a catalog | uses it, and it is refreshed behind their back     |
+ * | is due, and has none      | waits a moment, then leaves the listing to go on   |
+ */
+
+/** A retry is put off by this many times what the failure took, so a server that hangs is seldom waited for. */
+const SLOWNESS_FACTOR = 6;
+
+export type Emit = (type: string, data: JsonObject) => void;
+
+export interface Reader extends McpHost {
+  /** For what is learned while the reader waits. What is learned later is announced to the team. */
+  emit?: Emit;
+  /** How long to wait for a first listing. Default: until it ends. */
+  patienceMs?: number;
+  /** A Worker needs this to finish work after its reply. An object goes on by itself. */
+  waitUntil?(work: Promise<unknown>): void;
+}
+
+export interface KnownServer extends TeamServer {
+  /** Null if the server is disabled, or has not answered yet. */
+  row: ConnectionRow | null;
+}
+
+export async function knownServers(reader: Reader, config: TeamConfig): Promise<KnownServer[]> {
+  if (config.mcp_servers.length === 0 && config.plugins.length === 0) return [];
+  const { env, identity } = reader;
+  const [servers, rows] = await Promise.all([
+    teamServers(env.DB, identity.tenant, config),
+    readConnections(env.DB, identity.team_id),
+  ]);
+  const know = async (server: TeamServer): Promise<KnownServer> => {
+    if (server.config.disabled) return { ...server, row: null };
+    const fingerprint = await fingerprintOf(reader, server.config);
+    const stored = rows.find((row) => row.server === server.config.name && row.fingerprint === fingerprint);
+    return { ...server, row: await upToDate(reader, server.config, stored ?? null) };
+  };
+  return Promise.all(servers.map(know));
+}
+
+async function upToDate(
+  reader: Reader,
+  config: MCPServerConfig,
+  row: ConnectionRow | null,
+): Promise<ConnectionRow | null> {
+  const { env, identity, secrets, patienceMs } = reader;
+  const host = { env, identity, secrets };
+  if (!row && patienceMs === undefined) return relist(host, config, null, reader.emit);
+  if (!row) return orAfter(patienceMs ?? 0, behind(reader, relist(host, config, null)));
+  if (row.refresh_at > Date.now()) return row;
+  const refresh = async (): Promise<ConnectionRow | null> => {
+    const isMine = await claimRefresh(env.DB, row, Date.now() + 2 * MCP_LIMITS.connectMs);
+    return isMine ? relist(host, config, row) : null;
+  };
+  if (!row.catalog) return (await orAfter(MCP_LIMITS.retryPatienceMs, behind(reader, refresh()))) ?? row;
+  behind(reader, scheduler.wait(MCP_LIMITS.refreshDelayMs).then(refresh));
+  return row;
+}
+
+/** Lets work outlive its reader. If it is lost, its claim runs out and a later reader starts it again. */
+function behind<T>({ identity, waitUntil }: Reader, work: Promise<T>): Promise<T | null> {
+  const settled = work.catch((error) => {
+    logError("mcp.refresh_failed", error, { ...identity });
+    return null;
+  });
+  waitUntil?.(settled);
+  return settled;
+}
+
+async function orAfter<T>(ms: number, work: Promise<T>): Promise<T | null> {
+  const { promise: tooLate, resolve } = Promise.withResolvers<null>();
+  const timer = setTimeout(() => resolve(null), ms);
+  return Promise.race([work, tooLate]).finally(() => clearTimeout(timer));
+}
+
+/** Lists a server now, stores what came of it, and logs what changed. Never throws because of the server. */
+export async function relist(
+  host: McpHost,
+  config: MCPServerConfig,
+  before: ConnectionRow | null,
+  emit?: Emit,
+): Promise<ConnectionRow> {
+  const attempt = {
+    ...keyOf(host, config),
+    fingerprint: await fingerprintOf(host, config),
+    checked_at: Date.now(),
+  };
+  const row = await listServer(host, config).then(
+    ({ catalog, freshMs }): ConnectionRow => {
+      return { ...attempt, ...connected(catalog), catalog, failures: 0, refresh_at: Date.now() + freshMs };
+    },
+    (error): ConnectionRow => {
+      const failures = (before?.failures ?? 0) + 1;
+      const catalog = failures < MCP_LIMITS.failuresBeforeDrop ? (before?.catalog ?? null) : null;
+      const refresh_at = Date.now() + retryDelay(failures, Date.now() - attempt.checked_at);
+      return { ...attempt, ...faulted(error), catalog, failures, refresh_at };
+    },
+  );
+  await saveConnection(host.env.DB, row);
+  for (const [type, data] of changes(before, row)) {
+    if (emit) emit(type, data);
+    else await host.env.TEAM.getByName(row.team_id).announce({ type, data });
+  }
+  return row;
+}
+
+export function retryDelay(failures: number, tookMs: number): number {
+  const backoff = MCP_LIMITS.firstRetryMs * 2 ** (failures - 1);
+  return Math.min(Math.max(backoff, tookMs * SLOWNESS_FACTOR), MCP_LIMITS.longestRetryMs);
+}
+
+/** Stores what a call showed of its server: a fault, or with null that it answers. */
+export async function noteCall(
+  { env, emit }: McpHost & { emit: Emit },
+  server: KnownServer,
+  fault: ServerFault | null,
+): Promise<void> {
+  const { row: before, config } = server;
+  if (!before?.catalog || (!fault && before.status === "connected")) return;
+  // One tool that works without a sign-in does not take away the link that another needs.
+  if (!fault && before.status === "needs_auth" && takesOAuth(config)) return;
+  const holdsMs = fault?.kind === "needs_auth" ? MCP_LIMITS.signInMs : MCP_LIMITS.shortestFreshMs;
+  const outcome = fault ? faulted(fault) : connected(before.catalog);
+  const row = { ...before, ...outcome, checked_at: Date.now(), refresh_at: Date.now() + holdsMs };
+  server.row = row;
+  if (await saveStatus(env.DB, row)) emit(...statusEvent(row));
+}
+
+type Outcome = Pick<ConnectionRow, "status" | "last_error" | "challenge">;
+type LoggedEvent = [type: string, data: JsonObject];
+
+function connected({ left_out }: ServerCatalog): Outcome {
+  const notes = left_out.map(({ tool, reason }) => `The tool ${tool} is left out: ${reason}`).join(" ");
+  return {
+    status: "connected",
+    last_error: clip(notes, MCP_LIMITS.errorCharacters) || null,
+    challenge: null,
+  };
+}
+
+function faulted(error: unknown): Outcome {
+  const last_error = clip(messageOf(error), MCP_LIMITS.errorCharacters);
+  if (error instanceof ServerFault && error.kind === "needs_auth")
+    return { status: "needs_auth", last_error, challenge: error.challenge };
+  return { status: "failed", last_error, challenge: null };
+}
+
+function statusEvent({ status, server, last_error, catalog }: ConnectionRow): LoggedEvent {
+  return [`mcp.${status}`, { server, status, last_error, tools: catalog?.tools.length ?? 0 }];
+}
+
+function changes(before: ConnectionRow | null, row: ConnectionRow): LoggedEvent[] {
+  const { server, catalog } = row;
+  const events: LoggedEvent[] = before?.status === row.status ? [] : [statusEvent(row)];
+  if (before?.catalog && JSON.stringify(before.catalog.tools) !== JSON.stringify(catalog?.tools))
+    events.push(["mcp.tools_changed", { server, tools: catalog?.tools.length ?? 0 }]);
+  for (const { tool, reason } of catalog?.left_out ?? []) {
+    const wasKnown = before?.catalog?.left_out.some((known) => known.tool === tool);
+    if (!wasKnown) events.push(["mcp.tool_left_out", { server, tool, reason }]);
+  }
+  return events;
+}

@@ -1,0 +1,83 @@
+import { guardedFetch } from "../platform/guarded-fetch.ts";
+import { MCP_LIMITS, type MCPServerConfig } from "../records/mcp.ts";
+import type { StoredGrant } from "../store/mcp-auth.ts";
+import { ServerFault, signInNeeded } from "./faults.ts";
+import { type McpHost, takesOAuth } from "./servers.ts";
+import { currentGrant, redactGrant, renewGrant } from "./tokens.ts";
+
+/** A challenge holds a URL and some scopes. */
+const CHALLENGE_CHARACTERS = 4000;
+
+/** The HTTP under one connection: the guarded fetch, with the team's credentials for the server. */
+export class Channel {
+  readonly #host: McpHost;
+  readonly #config: MCPServerConfig;
+  readonly #headers: Record<string, string>;
+  /** Every set of tokens that this connection has held, the newest last. */
+  readonly #grants: StoredGrant[] = [];
+
+  /** `headers` are set by code, and win over the team file's. */
+  constructor(host: McpHost, config: MCPServerConfig, headers: Record<string, string> = {}) {
+    this.#host = host;
+    this.#config = config;
+    this.#headers = headers;
+  }
+
+  /** Loads the team's tokens, and refreshes them if they are about to expire. */
+  async signIn(): Promise<void> {
+    const grant = takesOAuth(this.#config) ? await currentGrant(this.#host, this.#config) : null;
+    if (!grant && this.#config.auth === "oauth") throw signInNeeded("Nobody has signed in to the server.");
+    if (!grant) return;
+    this.#grants.push(grant);
+    if (grant.refresh_token && (grant.renew_at ?? Infinity) <= Date.now()) await this.#renew(grant);
+  }
+
+  /** Throws if the server refuses the credentials. A 401 did nothing, so it is safe to repeat with new tokens. */
+  async send(url: string | URL, init: RequestInit): Promise<Response> {
+    const grant = this.#grants.at(-1);
+    let response = await this.#request(url, init);
+    if (response.status === 401 && grant && init.method === "POST") {
+      await response.body?.cancel();
+      await this.#renew(grant);
+      response = await this.#request(url, init);
+    }
+    const refusal = this.#refusalIn(response);
+    if (!refusal) return response;
+    await response.body?.cancel();
+    throw refusal;
+  }
+
+  /** Takes the tenant's secrets and this server's tokens out of what the server said. */
+  redact(text: string): string {
+    const withoutTokens = this.#grants.reduce((rest, grant) => redactGrant(grant, rest), text);
+    return this.#host.secrets.redact(withoutTokens);
+  }
+
+  async #renew(stale: StoredGrant): Promise<void> {
+    this.#grants.push(await renewGrant(this.#host, this.#config, stale));
+  }
+
+  #request(url: string | URL, { method, body, signal, headers: own }: RequestInit): Promise<Response> {
+    const { env, secrets } = this.#host;
+    const headers = new Headers(secrets.resolveAll(this.#config.headers));
+    for (const [name, value] of [...new Headers(own), ...Object.entries(this.#headers)])
+      headers.set(name, value);
+    const grant = this.#grants.at(-1);
+    if (grant) headers.set("authorization", `Bearer ${grant.access_token}`);
+    return guardedFetch(env, url, {
+      ...{ method, headers, signal },
+      body: typeof body === "string" ? body : null,
+      timeoutMs: MCP_LIMITS.longestCallMs,
+      maxBytes: MCP_LIMITS.answerBytes,
+    });
+  }
+
+  #refusalIn({ status, headers }: Response): ServerFault | null {
+    const challenge = headers.get("www-authenticate")?.slice(0, CHALLENGE_CHARACTERS) ?? null;
+    const lacksScope = status === 403 && challenge?.includes("insufficient_scope");
+    if (status !== 401 && !lacksScope) return null;
+    const cause = `The server wants ${lacksScope ? "more permissions" : "a login"} (HTTP ${status}).`;
+    if (takesOAuth(this.#config)) return signInNeeded(cause, challenge);
+    return new ServerFault("needs_auth", `${cause} Check the secret in its Authorization header.`);
+  }
+}

@@ -1,0 +1,215 @@
+import type {
+  Client,
+  ElicitRequestParams,
+  ElicitResult,
+  FetchLike,
+  PriorDiscovery,
+  StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
+import { FetchFailure } from "../platform/guarded-fetch.ts";
+import { messageOf } from "../records/errors.ts";
+import { SECOND } from "../records/limits.ts";
+import { MCP_LIMITS, type MCPServerConfig } from "../records/mcp.ts";
+import { oneLine } from "../records/text.ts";
+import { Channel } from "./channel.ts";
+import { ServerFault, ServerRefusal } from "./faults.ts";
+import { loadSdk, type Sdk } from "./sdk.ts";
+import { type McpHost, urlOf } from "./servers.ts";
+
+const CLIENT_INFO = { name: "kumi", version: "0.1.0" };
+/** From this revision on there is no handshake and no session. */
+const FIRST_STATELESS_VERSION = "2026-07-28";
+/** Kumi's own JSON-RPC code, for a request whose stream ended without its answer. */
+const STREAM_ENDED = -32_900;
+const REFUSAL_CHARACTERS = 4000;
+
+export interface ConnectionOptions {
+  signal?: AbortSignal;
+  /** Covers everything, the work included. */
+  timeoutMs: number;
+  /** What a listing found. It saves asking the server again. */
+  protocolVersion?: string;
+  headers?: Record<string, string>;
+  /** Without these, Kumi does not open the stream on which an older server speaks unasked. */
+  listeners?: {
+    elicit(request: ElicitRequestParams): Promise<ElicitResult>;
+    toolsChanged(): void;
+  };
+}
+
+export interface Connection {
+  client: Client;
+  redact(text: string): string;
+}
+
+/**
+ * Connects, works and closes, since an open stream would keep an object awake. Throws a ServerFault or a
+ * ServerRefusal, both redacted, or the reason of the caller's signal.
+ */
+export async function withConnection<T>(
+  host: McpHost,
+  config: MCPServerConfig,
+  options: ConnectionOptions,
+  work: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  const sdk = await loadSdk();
+  const channel = new Channel(host, config, options.headers);
+  const session = new Session(sdk, channel, options);
+  try {
+    await channel.signIn();
+    const client = await session.within(MCP_LIMITS.connectMs, () => session.open(urlOf(host, config)));
+    return await session.within(options.timeoutMs, () =>
+      work({ client, redact: (text) => channel.redact(text) }),
+    );
+  } catch (error) {
+    options.signal?.throwIfAborted();
+    throw explain(sdk, error, channel);
+  } finally {
+    await session.close();
+  }
+}
+
+class Session {
+  readonly #sdk: Sdk;
+  readonly #channel: Channel;
+  readonly #options: ConnectionOptions;
+  readonly #startedAt = Date.now();
+  /** Ends the wait at once. The client would wrap a failure, or wait out its timeout after one. */
+  readonly #failure = new AbortController();
+  #opened: { client: Client; transport: StreamableHTTPClientTransport } | null = null;
+  readonly #posts: Promise<unknown>[] = [];
+
+  constructor(sdk: Sdk, channel: Channel, options: ConnectionOptions) {
+    this.#sdk = sdk;
+    this.#channel = channel;
+    this.#options = options;
+  }
+
+  /** Runs `work` until it ends, the exchange fails, the caller gives up, or the session is `ms` old. */
+  async within<T>(ms: number, work: () => Promise<T>): Promise<T> {
+    const signal = AbortSignal.any([this.#failure.signal, this.#options.signal ?? []].flat());
+    signal.throwIfAborted();
+    const { promise: stopped, reject } = Promise.withResolvers<never>();
+    const stop = (): void => reject(signal.reason);
+    signal.addEventListener("abort", stop);
+    const timer = setTimeout(() => this.#failure.abort(timedOut(ms)), this.#startedAt + ms - Date.now());
+    try {
+      return await Promise.race([stopped, work()]);
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", stop);
+    }
+  }
+
+  async open(url: URL): Promise<Client> {
+    const { SdkError, SdkErrorCode } = this.#sdk;
+    const { protocolVersion } = this.#options;
+    if (protocolVersion) return this.#connect(url, priorOf(protocolVersion));
+    try {
+      return await this.#connect(url);
+    } catch (error) {
+      // Some older servers answer a method that they do not know with a 500, or with no JSON-RPC at all.
+      const isProbe = error instanceof SdkError && error.code === SdkErrorCode.EraNegotiationFailed;
+      if (!isProbe || this.#failure.signal.aborted || this.#options.signal?.aborted) throw error;
+      return this.#connect(url, { kind: "legacy" });
+    }
+  }
+
+  /** Lets a cancellation reach the server, ends its session, and aborts whatever is still open. */
+  async close(): Promise<void> {
+    if (!this.#opened) return;
+    const { client, transport } = this.#opened;
+    const { promise: tooLate, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(() => resolve(), MCP_LIMITS.closeMs);
+    const farewell = Promise.allSettled(this.#posts).then(() => transport.terminateSession());
+    await Promise.race([tooLate, farewell.catch(() => {})]);
+    clearTimeout(timer);
+    await client.close();
+    await transport.close();
+  }
+
+  async #connect(url: URL, prior?: PriorDiscovery): Promise<Client> {
+    const { listeners } = this.#options;
+    const client = new this.#sdk.Client(CLIENT_INFO, {
+      capabilities: { elicitation: { form: {}, url: {} } },
+      versionNegotiation: { mode: "auto" },
+      // The client's warnings quote what servers say, which has no place in a log.
+      logger: {},
+    });
+    client.setRequestHandler(
+      "elicitation/create",
+      ({ params }) => listeners?.elicit(params) ?? { action: "decline" },
+    );
+    client.setNotificationHandler("notifications/tools/list_changed", () => listeners?.toolsChanged());
+    client.onerror = ({ cause }) => {
+      if (cause instanceof FetchFailure && cause.kind === "too_large") this.#failure.abort(cause);
+    };
+    const transport = this.#transportTo(url);
+    this.#opened = { client, transport };
+    await client.connect(transport, { prior });
+    return client;
+  }
+
+  #transportTo(url: URL): StreamableHTTPClientTransport {
+    const transport = new this.#sdk.StreamableHTTPClientTransport(url, { fetch: this.#fetch });
+    const send = transport.send.bind(transport);
+    transport.send = (message, options) => {
+      if (this.#sdk.isJSONRPCRequest(message)) {
+        const error = { code: STREAM_ENDED, message: "The server closed the stream without an answer." };
+        // The client ignores this if the real answer came first.
+        const onRequestStreamEnd = (): void =>
+          transport.onmessage?.({ jsonrpc: "2.0", id: message.id, error });
+        return send(message, { ...options, onRequestStreamEnd });
+      }
+      const sent = send(message, options);
+      this.#posts.push(sent);
+      return sent;
+    };
+    return transport;
+  }
+
+  readonly #fetch: FetchLike = async (url, init = {}) => {
+    if (init.method === "GET" && !this.#options.listeners && !new Headers(init.headers).has("last-event-id"))
+      return new Response(null, { status: 405 });
+    try {
+      return await this.#channel.send(url, init);
+    } catch (error) {
+      if (init.method === "POST" && !init.signal?.aborted) this.#failure.abort(error);
+      throw error;
+    }
+  };
+}
+
+function priorOf(version: string): PriorDiscovery {
+  if (version < FIRST_STATELESS_VERSION) return { kind: "legacy" };
+  const capabilities = { tools: {}, resources: {}, prompts: {} };
+  return { kind: "modern", discover: { supportedVersions: [version], capabilities } };
+}
+
+function timedOut(ms: number): ServerFault {
+  return new ServerFault("timeout", `The server did not answer within ${ms / SECOND} seconds.`);
+}
+
+function explain(sdk: Sdk, error: unknown, channel: Channel): ServerFault | ServerRefusal {
+  const safe = (text: string, characters: number = MCP_LIMITS.errorCharacters): string =>
+    oneLine(channel.redact(text), characters).toWellFormed();
+  if (error instanceof ServerFault) return new ServerFault(error.kind, safe(error.message), error.challenge);
+  if (error instanceof sdk.ProtocolError && error.code !== STREAM_ENDED) {
+    const data = error.data === undefined ? "" : ` ${JSON.stringify(error.data)}`;
+    return new ServerRefusal(
+      safe(`The server answered error ${error.code}: ${error.message}${data}`, REFUSAL_CHARACTERS),
+    );
+  }
+  if (error instanceof sdk.SdkHttpError)
+    return new ServerFault(
+      "failed",
+      safe(`The server answered HTTP ${error.status}. ${error.data.text ?? ""}`),
+    );
+  if (error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.RequestTimeout)
+    return new ServerFault("timeout", "The server did not answer in time (timeout_seconds).");
+  const isGarbled = error instanceof SyntaxError || (error instanceof Error && error.name === "ZodError");
+  return new ServerFault(
+    "failed",
+    isGarbled ? "The server's answer is not MCP. Check its URL." : safe(messageOf(error)),
+  );
+}

@@ -1,0 +1,117 @@
+import * as z from "zod";
+import { messageOf } from "../records/errors.ts";
+import { isJsonObject } from "../records/ids.ts";
+import { KB } from "../records/limits.ts";
+import {
+  type LeftOutTool,
+  type ListedTool,
+  MCP_LIMITS,
+  type MCPServerConfig,
+  type ServerCatalog,
+} from "../records/mcp.ts";
+import { parseInput } from "../records/problems.ts";
+import { byteLength, clip, oneLine } from "../records/text.ts";
+import { type Connection, withConnection } from "./connection.ts";
+import { ServerFault } from "./faults.ts";
+import { fitSchema } from "./schemas.ts";
+import type { McpHost } from "./servers.ts";
+
+/** Enough to show what is wrong with a server, while its row stays small. */
+const LISTED_LEFT_OUT = 50;
+
+/** Looser than the client's own, for which one bad tool spoils the page. */
+const ToolPage = z.object({
+  tools: z.array(z.unknown()),
+  nextCursor: z.string().nullish(),
+  ttlMs: z.number().optional().catch(undefined),
+});
+
+const OfferedTool = z.object({
+  name: z.string().min(1).max(500),
+  description: z.string().nullish(),
+  inputSchema: z.unknown().optional(),
+  execution: z.object({ taskSupport: z.unknown().optional() }).nullish(),
+});
+
+export interface Listing {
+  catalog: ServerCatalog;
+  freshMs: number;
+}
+
+/** Asks a server what it offers. Throws as `withConnection` does. */
+export function listServer(host: McpHost, config: MCPServerConfig): Promise<Listing> {
+  return withConnection(host, config, { timeoutMs: MCP_LIMITS.connectMs }, async (connection) => {
+    const { client } = connection;
+    const { tools, resources, prompts } = client.getServerCapabilities() ?? {};
+    const shelf = new Shelf(connection);
+    // A server that declares nothing at all has most likely left out its tools by mistake.
+    const ttlMs = tools || !(resources || prompts) ? await readPages(connection, shelf) : undefined;
+    const catalog = {
+      protocol_version: client.getNegotiatedProtocolVersion() ?? "",
+      tools: [...shelf.tools.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
+      left_out: shelf.leftOut,
+      has_resources: resources !== undefined,
+      has_prompts: prompts !== undefined,
+    };
+    const { freshMs, shortestFreshMs, longestFreshMs } = MCP_LIMITS;
+    return { catalog, freshMs: Math.min(Math.max(ttlMs ?? freshMs, shortestFreshMs), longestFreshMs) };
+  });
+}
+
+/** Returns how long the server says that its list holds. */
+async function readPages({ client }: Connection, shelf: Shelf): Promise<number | undefined> {
+  let params = {};
+  for (let count = 0; count < MCP_LIMITS.toolPages; count++) {
+    const { tools, nextCursor, ttlMs } = await client.request({ method: "tools/list", params }, ToolPage);
+    for (const tool of tools) shelf.add(tool);
+    if (typeof nextCursor !== "string") return ttlMs;
+    params = { cursor: nextCursor };
+  }
+  throw new ServerFault("failed", `The server's list of tools goes on past ${MCP_LIMITS.toolPages} pages.`);
+}
+
+/** Keeps the tools that fit, and notes why the others do not. */
+class Shelf {
+  readonly tools = new Map<string, ListedTool>();
+  readonly leftOut: LeftOutTool[] = [];
+  readonly #connection: Connection;
+  #bytes = 0;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  add(offered: unknown): void {
+    try {
+      this.#keep(this.#fit(offered));
+    } catch (error) {
+      if (this.leftOut.length >= LISTED_LEFT_OUT) return;
+      const name = isJsonObject(offered) && typeof offered.name === "string" ? offered.name : "(no name)";
+      const safe = (text: string): string => oneLine(this.#connection.redact(text), 200).toWellFormed();
+      this.leftOut.push({ tool: safe(name), reason: safe(messageOf(error)) });
+    }
+  }
+
+  #fit(offered: unknown): ListedTool {
+    const { name, description, inputSchema, execution } = parseInput(OfferedTool, offered);
+    if (execution?.taskSupport === "required")
+      throw new Error("It runs only as an MCP task, which Kumi does not support.");
+    const text = clip(this.#connection.redact(description ?? ""), MCP_LIMITS.descriptionCharacters);
+    return {
+      name: name.toWellFormed(),
+      description: text.toWellFormed(),
+      input_schema: fitSchema(inputSchema),
+    };
+  }
+
+  #keep(tool: ListedTool): void {
+    const { toolBytes, catalogBytes } = MCP_LIMITS;
+    const bytes = byteLength(JSON.stringify(tool));
+    if (this.tools.has(tool.name)) throw new Error("The server lists this name twice. The first one stands.");
+    if (bytes > toolBytes) throw new Error(`Its definition is over the limit of ${toolBytes / KB} KB.`);
+    if (this.#bytes + bytes > catalogBytes)
+      throw new Error(`The server's tools are over the limit of ${catalogBytes / KB} KB.`);
+    this.#bytes += bytes;
+    this.tools.set(tool.name, tool);
+  }
+}

@@ -1,0 +1,165 @@
+import * as z from "zod";
+import { Refusal } from "../records/errors.ts";
+import { isJsonObject, type JsonObject } from "../records/ids.ts";
+import { cleanJson } from "../records/json.ts";
+import { ToolInputSchema } from "../records/json-schema.ts";
+import { valueAt } from "../records/match.ts";
+import { parseInput } from "../records/problems.ts";
+import { clip } from "../records/text.ts";
+
+/** One schema that the Messages API refuses fails every request, so a server's is rewritten or refused here. */
+
+const UNIONS = ["allOf", "anyOf", "oneOf"];
+const SCHEMA_MAPS = ["properties", "patternProperties", "$defs", "definitions"];
+const SCHEMA_LISTS = [...UNIONS, "prefixItems"];
+const SINGLE_SCHEMAS = [
+  "items",
+  "additionalProperties",
+  "propertyNames",
+  "contains",
+  "not",
+  "if",
+  "then",
+  "else",
+];
+/** References and unions at the root, one inside another. More is a cycle. */
+const ROOT_DEPTH = 4;
+const ROOT_BRANCHES = 200;
+const UNION_NOTE_CHARACTERS = 1000;
+
+const TypeName = z.enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
+const Bound = z.number().optional();
+const Count = z.int().nonnegative().optional();
+const Keywords = z.looseObject({
+  type: z.union([TypeName, z.array(TypeName).min(1)]).optional(),
+  title: z.string().optional(),
+  description: z.string().optional(),
+  required: z.array(z.string()).optional(),
+  enum: z.array(z.unknown()).optional(),
+  examples: z.array(z.unknown()).optional(),
+  ...{ minimum: Bound, maximum: Bound, exclusiveMinimum: Bound, exclusiveMaximum: Bound },
+  ...{ minLength: Count, maxLength: Count, minItems: Count, maxItems: Count },
+});
+
+/** A server's input schema as one that Claude accepts. Throws a Refusal that says why, if there is none. */
+export function fitSchema(given: unknown): JsonObject {
+  const root = modernize(cleanJson(given ?? {}), []);
+  if (!isJsonObject(root) || ![root.type ?? "object"].flat().includes("object"))
+    throw unfit("Its input is not an object.");
+  const { $ref: _, allOf, anyOf, oneOf, ...rest } = root;
+  const { properties, required } = fieldsOf(root, root, { depth: 0, budget: { branches: ROOT_BRANCHES } });
+  const unions = clip(JSON.stringify({ anyOf, oneOf }), UNION_NOTE_CHARACTERS);
+  const description = `${rest.description ?? ""} The input must also fit ${unions}`.trim();
+  return parseInput(ToolInputSchema, {
+    ...rest,
+    ...((anyOf ?? oneOf) !== undefined && { description }),
+    type: "object",
+    properties,
+    ...(required.length > 0 && { required }),
+  });
+}
+
+/** Rewrites the keywords of older drafts as 2020-12, at every depth. */
+function modernize(schema: unknown, path: string[]): JsonObject | boolean {
+  if (typeof schema === "boolean") return schema;
+  if (!isJsonObject(schema)) throw unfit(`${path.join(".") || "Its input"} is not a schema.`);
+  const entries = Object.entries(withCurrentKeywords(schema)).map(([keyword, value]) => [
+    keyword,
+    modernizeInside(keyword, value, [...path, keyword]),
+  ]);
+  const rewritten: JsonObject = Object.fromEntries(entries);
+  const [issue] = Keywords.safeParse(rewritten).error?.issues ?? [];
+  if (issue) throw unfit(`${[...path, ...issue.path].join(".")} is not valid JSON Schema.`);
+  return rewritten;
+}
+
+function modernizeInside(keyword: string, value: unknown, path: string[]): unknown {
+  if (SINGLE_SCHEMAS.includes(keyword)) return modernize(value, path);
+  if (SCHEMA_LISTS.includes(keyword)) {
+    if (!Array.isArray(value) || value.length === 0)
+      throw unfit(`${path.join(".")} is not a list of schemas.`);
+    return value.map((item) => modernize(item, path));
+  }
+  if (!SCHEMA_MAPS.includes(keyword)) return value;
+  if (!isJsonObject(value)) throw unfit(`${path.join(".")} is not a map of schemas.`);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, modernize(item, [...path, key])]),
+  );
+}
+
+function withCurrentKeywords({ $schema: _, additionalItems, ...given }: JsonObject): JsonObject {
+  const schema = { ...given };
+  if (Array.isArray(schema.items))
+    Object.assign(schema, { prefixItems: schema.items, items: additionalItems });
+  if (schema.exclusiveMinimum === true) schema.exclusiveMinimum = schema.minimum;
+  if (schema.exclusiveMaximum === true) schema.exclusiveMaximum = schema.maximum;
+  if (Array.isArray(schema.required)) schema.required = [...new Set(schema.required)];
+  const isDropped = ([keyword, value]: [string, unknown]): boolean => {
+    if (value === undefined || value === null) return keyword !== "const" && keyword !== "default";
+    // A pattern in another language's dialect is left for the server to check.
+    if (keyword === "pattern") return !isPattern(value);
+    return (
+      ["required", "exclusiveMinimum", "exclusiveMaximum"].includes(keyword) && typeof value === "boolean"
+    );
+  };
+  return Object.fromEntries(Object.entries(schema).filter((entry) => !isDropped(entry)));
+}
+
+function isPattern(value: unknown): boolean {
+  try {
+    return typeof value === "string" && Boolean(new RegExp(value, "u"));
+  } catch {
+    return false;
+  }
+}
+
+interface Fields {
+  properties: JsonObject;
+  required: string[];
+}
+
+interface Walk {
+  depth: number;
+  budget: { branches: number };
+}
+
+/** The properties of a schema and of all its branches. One is required only if every way through requires it. */
+function fieldsOf(root: JsonObject, schema: unknown, { depth, budget }: Walk): Fields {
+  if (!isJsonObject(schema)) return { properties: {}, required: [] };
+  if (depth > ROOT_DEPTH || budget.branches-- <= 0) throw unfit("The unions at its root nest too far.");
+  const branches = (list: unknown): Fields[] =>
+    (Array.isArray(list) ? list : []).map((branch) => fieldsOf(root, branch, { depth: depth + 1, budget }));
+  const own: Fields = {
+    properties: isJsonObject(schema.properties) ? schema.properties : {},
+    required: Array.isArray(schema.required) ? schema.required : [],
+  };
+  const referred = typeof schema.$ref === "string" ? [resolve(root, schema.$ref)] : [];
+  const all = [own, ...branches(referred), ...branches(schema.allOf)];
+  const choices = [branches(schema.anyOf), branches(schema.oneOf)];
+  const required = [...all.flatMap((fields) => fields.required), ...choices.flatMap(requiredByEvery)];
+  return { properties: mergeProperties([...all, ...choices.flat()]), required: [...new Set(required)] };
+}
+
+function resolve(root: JsonObject, reference: string): unknown {
+  const target = reference.startsWith("#/") && valueAt(root, reference.slice(2).replaceAll("/", "."));
+  if (!target) throw unfit(`${reference} points at nothing in the schema.`);
+  return target;
+}
+
+function requiredByEvery([first, ...others]: Fields[]): string[] {
+  return first?.required.filter((name) => others.every((fields) => fields.required.includes(name))) ?? [];
+}
+
+/** A property that branches describe differently may be any of those. */
+function mergeProperties(branches: Fields[]): JsonObject {
+  const entries = branches.flatMap((fields) => Object.entries(fields.properties));
+  const merged = [...Map.groupBy(entries, ([name]) => name)].map(([name, group]) => {
+    const shapes = [...new Map(group.map(([, shape]) => [JSON.stringify(shape), shape])).values()];
+    return [name, shapes.length === 1 ? shapes[0] : { anyOf: shapes }];
+  });
+  return Object.fromEntries(merged);
+}
+
+function unfit(message: string): Refusal {
+  return new Refusal("invalid_request", message);
+}
