@@ -2,8 +2,6 @@
 //
 //   node scripts/run.js node bench/workspace.ts
 import { randomBytes } from "node:crypto";
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { brain, call, script, startServer } from "../test/support/server.ts";
 
 const FILE_BYTES = 10_000;
@@ -13,13 +11,6 @@ const UPLOADS_AT_ONCE = 20;
 const server = await startServer();
 const pathOf = (index: number) => `src/d${index % 40}/f${index}.txt`;
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
-function storedBytes(): number {
-  const state = join(server.cwd, ".kumi");
-  const paths = readdirSync(state, { recursive: true, encoding: "utf8" });
-  const databases = paths.filter((path) => /Workspace.*\.sqlite(-wal)?$/.test(path));
-  return databases.reduce((sum, path) => sum + statSync(join(state, path)).size, 0);
-}
 
 async function measure(files: number) {
   const lead = brain();
@@ -37,20 +28,22 @@ async function measure(files: number) {
 
   /** From the model's asking for a call to its seeing the result. */
   async function time(tool: string, input: object): Promise<number> {
-    lead.think = script(call(tool, input));
+    const answer = script(call(tool, input));
+    const moments: number[] = [];
+    lead.think = (turn) => {
+      moments.push(performance.now());
+      return answer(turn);
+    };
     await team.jobs.run("Go.");
-    const [asked, answered] = lead.turns.slice(-2);
-    if (answered.results[0].is_error) throw new Error(answered.results[0].text);
-    return answered.at - asked.at;
+    const [result] = lead.turns.at(-1).results;
+    if (result.is_error) throw new Error(result.text);
+    return Math.round(moments[1] - moments[0]);
   }
 
   const times = { enter: [], merge: [], shell: [] };
-  const before = storedBytes();
-  let grownByEntering = 0;
   for (let round = 0; round < ROUNDS; round++) {
     times.shell.push(await time("bash", { command: `echo ${round} >> ${pathOf(3)}` }));
     times.enter.push(await time("worktree_enter", { name: "w" }));
-    if (round === 0) grownByEntering = storedBytes() - before;
     await time("bash", { command: `echo ${round} | tee -a ${[0, 1, 2].map(pathOf).join(" ")}` });
     times.merge.push(await time("worktree_close", { name: "w", action: "merge" }));
   }
@@ -60,7 +53,6 @@ async function measure(files: number) {
     "enter (ms)": median(times.enter),
     "merge 3 files (ms)": median(times.merge),
     "shell, 1 file (ms)": median(times.shell),
-    "disk added by entering (MB)": Number((grownByEntering / 1e6).toFixed(2)),
   };
 }
 

@@ -45,11 +45,9 @@ export const RUN_LIMITS = {
   stringBytes: 10 * MB,
   liveBytes: 48 * MB,
   /** The interpreter shares one thread with the team's other file work. */
-  commands: 100_000,
-  /** Of one shell loop, which need not run any command, and so may never give way. */
-  loopIterations: 50_000,
-  /** Records that awk, sed or jq may loop over: about a file of `stringBytes`. */
-  recordIterations: 1_000_000,
+  commands: 50_000,
+  /** Lines or records that one command may loop over: about a file of `stringBytes`. */
+  iterations: 500_000,
   /** A script and all that it imports are compiled at once. */
   modules: 500,
   moduleBytes: 5 * MB,

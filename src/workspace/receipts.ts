@@ -11,7 +11,8 @@ export function once<Answer>(
 ): Answer {
   if (callId === undefined) return storage.transactionSync(change);
   const { sql } = storage;
-  const [receipt] = sql.exec<{ answer: string }>("SELECT answer FROM receipts WHERE call_id = ?", callId);
+  const select = "SELECT answer FROM receipts WHERE call_id = ?";
+  const [receipt] = sql.exec<{ answer: string }>(select, callId).toArray();
   if (receipt) return JSON.parse(receipt.answer);
   return storage.transactionSync(() => {
     const answer = change();

@@ -1,3 +1,5 @@
+import { runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
 import { getCommandNames } from "just-bash/browser";
 import { describe, expect, test } from "vitest";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
@@ -31,6 +33,7 @@ describe("the shell", () => {
     ["mkdir -p usr/bin; echo still | /usr/bin/cat", "still"],
     ["timeout 0.05 sleep 5; echo $?", "124"],
     ["printf -v name %s set; echo $name; seq 3 | xargs -n1 echo | tail -1", "set\n3"],
+    ["seq 100000 | cut -c1 | sort | uniq | wc -l", "9"],
     ["seq 50000 | awk '{s+=$1} END{print s}'", "1250025000"],
   ])("%s", async (command, expected) => {
     const files = { "sales.csv": "item,n\na,40\nb,2\n", "docs/a.md": "alpha\n", "docs/deep/b.md": "beta\n" };
@@ -60,6 +63,7 @@ describe("the shell", () => {
 
   test.each([
     "while true; do :; done",
+    "for ((;;)); do ((n++)); done",
     "s=x; while true; do s=$s$s; done",
     "f() { f; }; f",
     "seq 1 100000000",
@@ -86,19 +90,53 @@ describe("the shell", () => {
     expect(await workspace.paths()).toEqual(["a"]);
   });
 
-  test.each([
-    ["its time limit", { timeout_ms: 1000, untilStopped: () => scheduler.wait(3000) }, /timed out/],
-    [
-      "its caller's death",
-      { timeout_ms: 50_000, untilStopped: () => Promise.reject(new Error()) },
-      /stopped/,
-    ],
-  ])("a run ends with %s", async (_, limits, state) => {
+  const request = { remotes: [], author: "ann", access: FULL_ACCESS };
+
+  test("a run ends at its time limit", async () => {
     const workspace = await workspaceWith();
-    const request = { command: "sleep 40; echo late > a", remotes: [], author: "ann", access: FULL_ACCESS };
-    const { value } = await workspace.stub.runShell({ ...request, ...limits });
-    expect(outcomeInWords(value, limits.timeout_ms).text).toMatch(state);
+    const limits = { timeout_ms: 1000, untilStopped: () => scheduler.wait(30_000) };
+    const { value } = await workspace.stub.runShell({ ...request, ...limits, command: "sleep 40; echo > a" });
+    expect(outcomeInWords(value, 1000)).toMatchObject({
+      timed_out: true,
+      text: expect.stringMatching(/limit of 1 second/),
+    });
     expect(await workspace.paths()).toEqual([]);
+  });
+
+  test("a run ends when the object that waits for it dies", async () => {
+    const [workspace, caller] = [await workspaceWith(), await workspaceWith()];
+    const limits = { timeout_ms: 600_000, untilStopped: () => scheduler.wait(600_000) };
+    const command = "while true; do echo >> ticks; sleep 0.05; done";
+    const { id } = workspace.stub;
+    const crashing = runInDurableObject(caller.stub, async (_, state) => {
+      const stub = env.WORKSPACE.get(id);
+      stub.runShell({ ...request, ...limits, command }).catch(() => {});
+      while (!(await stub.readFile({ path: "ticks", access: FULL_ACCESS })).ok) await scheduler.wait(10);
+      state.abort("crash");
+    });
+    await expect(crashing).rejects.toThrow("crash");
+    const hasStopped = async () => {
+      const before = await workspace.read("ticks");
+      await scheduler.wait(500);
+      return (await workspace.read("ticks")) === before;
+    };
+    await expect.poll(hasStopped, { timeout: 20_000 }).toBe(true);
+  });
+
+  test.each(["npm test 2>&1 | tail", "npm test 2>/dev/null || true"])(
+    "`%s` cannot hide that npm is missing",
+    async (line) => {
+      expect(await (await workspaceWith()).member().sh(line)).toMatch(/There is no npm here.*no processes/);
+    },
+  );
+
+  test("sed -i leaves a file alone rather than spoil its encoding", async () => {
+    const workspace = await workspaceWith({ old: Uint8Array.of(0x61, 0xe9), crlf: "\ufeffa\r\né\r\n" });
+    expect((await workspace.member().bash("sed -i s/a/b/ crlf; sed -i s/a/b/ old")).text).toMatch(
+      /old is not UTF-8/,
+    );
+    expect([...(await workspace.bytes("old"))]).toEqual([0x61, 0xe9]);
+    expect(await workspace.bytes("crlf")).toEqual(new TextEncoder().encode("\ufeffb\r\né\r\n"));
   });
 });
 

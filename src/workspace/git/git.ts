@@ -61,6 +61,7 @@ export async function runGit(
     const { cwd, settings, words } = readGlobalOptions(call.words, call.cwd);
     fs.guard.checkCommand(["git", ...words]);
     const name = GIT_COMMANDS.find((candidate) => candidate === words[0]);
+    if (words[0] === "--version") return { stdout: "git version kumi\n", stderr: "", exitCode: 0 };
     if (!name) throw fatal(`This git has no command ${words[0] ?? ""}. It has: ${GIT_COMMANDS.join(", ")}.`);
     const args = new Arguments(words.slice(1), COMMANDS[name].options);
     const context = withRepository({

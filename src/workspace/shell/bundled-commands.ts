@@ -1,6 +1,7 @@
 import type { Command, ExecResult } from "just-bash/browser";
 import { resolvePath } from "../../records/paths.ts";
 import { SHELL_COMMANDS } from "../../records/shell.ts";
+import { strictUtf8 } from "../bytes.ts";
 import type { Filesystem } from "../filesystem.ts";
 
 interface Invocation {
@@ -11,7 +12,12 @@ interface Invocation {
 }
 
 /** Where just-bash differs from the real command in a way that everyday lines run into. */
-const CORRECTIONS: Record<string, (invocation: Invocation) => Promise<ExecResult>> = { mktemp, rm, xargs };
+const CORRECTIONS: Record<string, (invocation: Invocation) => Promise<ExecResult>> = {
+  mktemp,
+  rm,
+  sed,
+  xargs,
+};
 
 /** just-bash's own commands, as commands of ours, so that each start of one can be checked. */
 export function bundledCommands(fs: Filesystem): Command[] {
@@ -39,6 +45,18 @@ async function rm({ args, cwd, fs, original }: Invocation): Promise<ExecResult> 
   return links.length === 0 || rest.some(isOperand)
     ? original(rest)
     : { stdout: "", stderr: "", exitCode: 0 };
+}
+
+/** In place, the original would replace every byte of the file that is not UTF-8. */
+async function sed({ args, cwd, fs, original }: Invocation): Promise<ExecResult> {
+  const wouldBeSpoiled = (arg: string): boolean => {
+    const path = resolvePath(cwd, arg);
+    return fs.exists(path) && fs.stat(path).kind === "file" && strictUtf8(fs.read(path)) === null;
+  };
+  const spoiled = args.some((arg) => /^(-[nErsz]*i|--in-place)/.test(arg)) && args.find(wouldBeSpoiled);
+  if (!spoiled) return original(args);
+  const stderr = `sed: ${spoiled} is not UTF-8, so nothing was changed. Use edit_file, which keeps every other byte.\n`;
+  return { stdout: "", stderr, exitCode: 1 };
 }
 
 /** The original takes `-n 1` and `-I {}`, but not `-n1` or `-I{}`. */

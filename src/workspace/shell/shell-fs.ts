@@ -6,17 +6,19 @@ import type { Filesystem } from "../filesystem.ts";
 import { FsError, promised } from "../fs-error.ts";
 import type { Entry } from "../tree.ts";
 
+type ByteString = Awaited<ReturnType<Required<IFileSystem>["readFileBytes"]>>;
 type EncodingOption = BufferEncoding | { encoding?: BufferEncoding | null } | undefined;
 
 export const PROGRAM_DIRECTORY = "/usr/bin";
-const DEVICES = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
+const DEVICES = ["/dev/null", "/dev/stdout", "/dev/stderr"];
 const SHELLS = ["/bin/sh", "/bin/bash"];
 
 /**
  * The workspace, as just-bash expects a filesystem to be. The devices and the commands' own paths answer
  * when they are named, but are no part of the workspace, and appear in no listing.
+ * Commands that are looked for and not found are added to `missing`.
  */
-export function shellFs(fs: Filesystem, programs: ReadonlySet<string>): IFileSystem {
+export function shellFs(fs: Filesystem, programs: ReadonlySet<string>, missing: Set<string>): IFileSystem {
   const isDevice = (path: string): boolean => DEVICES.includes(path);
   const isProgram = (path: string): boolean =>
     (parentOf(path) === PROGRAM_DIRECTORY && programs.has(nameOf(path))) || SHELLS.includes(path);
@@ -33,7 +35,11 @@ export function shellFs(fs: Filesystem, programs: ReadonlySet<string>): IFileSys
   return {
     resolvePath: (base, path) => `/${resolvePath(base, path)}`,
     getAllPaths: () => fs.tree.descendants("").map(({ path }) => `/${path}`),
-    exists: promised((path) => isVirtual(path) || fs.exists(path)),
+    exists: promised((path) => {
+      const exists = isVirtual(path) || fs.exists(path);
+      if (!exists && parentOf(path) === PROGRAM_DIRECTORY) missing.add(nameOf(path));
+      return exists;
+    }),
     stat: promised((path) => statOf(virtualEntry(path) ?? fs.stat(path))),
     lstat: promised((path) => statOf(virtualEntry(path) ?? fs.lstat(path))),
     realpath: promised((path) => (isVirtual(path) ? path : `/${fs.stat(path).path}`)),
@@ -43,6 +49,8 @@ export function shellFs(fs: Filesystem, programs: ReadonlySet<string>): IFileSys
       fs.list(path).map((entry) => ({ name: nameOf(entry.path), ...statOf(entry) })),
     ),
     readFileBuffer: promised(read),
+    // The package does not export the function that brands such a string.
+    readFileBytes: promised((path) => asBuffer(read(path)).toString("latin1") as unknown as ByteString),
     readFile: promised((path, option) => asBuffer(read(path)).toString(encodingOf(option))),
     writeFile: promised((path, content, option) => write(path, bytesOf(content, option))),
     appendFile: promised((path, content, option) => {

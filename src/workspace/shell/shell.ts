@@ -18,13 +18,13 @@ const DENIED = 126;
 
 const LIMITS: BashOptions["executionLimits"] = {
   maxCommandCount: RUN_LIMITS.commands,
-  maxLoopIterations: RUN_LIMITS.loopIterations,
-  maxAwkIterations: RUN_LIMITS.recordIterations,
-  maxSedIterations: RUN_LIMITS.recordIterations,
-  maxJqIterations: RUN_LIMITS.recordIterations,
-  maxArrayElements: RUN_LIMITS.recordIterations,
-  maxWorkUnits: 10 * RUN_LIMITS.recordIterations,
-  maxTraversalWork: RUN_LIMITS.recordIterations,
+  maxLoopIterations: RUN_LIMITS.iterations,
+  maxAwkIterations: RUN_LIMITS.iterations,
+  maxSedIterations: RUN_LIMITS.iterations,
+  maxJqIterations: RUN_LIMITS.iterations,
+  maxArrayElements: RUN_LIMITS.iterations,
+  maxWorkUnits: 20 * RUN_LIMITS.iterations,
+  maxTraversalWork: RUN_LIMITS.iterations,
   maxStringLength: RUN_LIMITS.stringBytes,
   maxOutputSize: RUN_LIMITS.stringBytes,
   maxLiveBytes: RUN_LIMITS.liveBytes,
@@ -40,8 +40,9 @@ const LIMITS: BashOptions["executionLimits"] = {
 export async function runShell(env: Env, request: ShellRequest, run: Run): Promise<Printed> {
   const { guard } = run.fs;
   const commands = [...bundledCommands(run.fs), ...ownCommands(env, request, run)];
+  const missing = new Set<string>();
   const bash = new Bash({
-    fs: shellFs(run.fs, new Set(commands.map(({ name }) => name))),
+    fs: shellFs(run.fs, new Set(commands.map(({ name }) => name)), missing),
     cwd: "/",
     env: { PATH: PROGRAM_DIRECTORY, USER: request.author },
     customCommands: supervised(commands, guard),
@@ -56,10 +57,15 @@ export async function runShell(env: Env, request: ShellRequest, run: Run): Promi
       signal: run.signal,
       rawScript: true,
     });
-    return { exit_code: exitCode, stdout, stderr: explainFailures(stderr, env.LOADER !== undefined) };
+    return {
+      exit_code: exitCode,
+      stdout,
+      stderr: explainFailures(stderr, [...missing], env.LOADER !== undefined),
+    };
   } catch (error) {
     // A failed write to a redirect's target, among others, leaves the interpreter as an exception.
-    return { exit_code: 1, stdout: "", stderr: `bash: ${messageOf(error)}\n` };
+    const consequence = "The line ended there, and its earlier output is lost.";
+    return { exit_code: 1, stdout: "", stderr: `bash: ${messageOf(error)}\n${consequence}\n` };
   }
 }
 
