@@ -165,7 +165,14 @@ export class Tree {
     this.#sql.exec(
       `INSERT INTO entries (tree, parent, ${COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
        ON CONFLICT (tree, path) DO UPDATE SET kind = ?4, hash = ?5, size = ?6, mode = ?7, mtime = ?8`,
-      ...[this.id, parentOf(path), path, kind, hash, size, mode, mtime],
+      this.id,
+      parentOf(path),
+      path,
+      kind,
+      hash,
+      size,
+      mode,
+      mtime,
     );
   }
 

@@ -60,7 +60,11 @@ export class Worktrees {
     const row = this.#sql.exec<Row>(
       `INSERT OR REPLACE INTO worktrees (name, tree, status, task_id, created_by, created_at, updated_at)
        VALUES (?1, ?2, 'active', ?3, ?4, ?5, ?5) RETURNING *`,
-      ...[name, this.treeOf(null).branch().id, task_id, member, isoTime(Date.now())],
+      name,
+      this.treeOf(null).branch().id,
+      task_id,
+      member,
+      isoTime(Date.now()),
     );
     return { worktree: recordOf(row.one()), created: true };
   }

@@ -1,5 +1,5 @@
 import { runInDurableObject } from "cloudflare:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { mergeLines } from "../../src/workspace/merge/lines.ts";
 import { workspaceWith } from "../workspace/helpers.ts";
