@@ -1,6 +1,9 @@
+import * as z from "zod";
 import { app } from "./api/app.ts";
+import { fireSchedule, queueDueSchedules } from "./channels/cron.ts";
 import type { Env } from "./platform/env.ts";
 import { logError } from "./platform/log.ts";
+import { QueuedFiring } from "./records/schedules.ts";
 import { QueuedNotification } from "./records/teammate-api.ts";
 import { recordDeadLetters } from "./store/dead-letters.ts";
 
@@ -10,6 +13,8 @@ export { Workspace } from "./workspace/workspace.ts";
 
 const RETRY_DELAY_SECONDS = 2;
 
+const QueueBody = z.discriminatedUnion("type", [QueuedNotification, QueuedFiring]);
+
 export default {
   fetch: app.fetch,
 
@@ -18,14 +23,17 @@ export default {
     await Promise.all(batch.messages.map((message) => consume(message, env)));
   },
 
-  async scheduled(): Promise<void> {},
+  async scheduled({ scheduledTime }: ScheduledController, env: Env): Promise<void> {
+    await queueDueSchedules(env, scheduledTime);
+  },
 } satisfies ExportedHandler<Env>;
 
 /** Each message is acknowledged by itself, so that one failure does not repeat the batch. */
 async function consume(message: Message, env: Env): Promise<void> {
   try {
-    const { member_id, envelope } = QueuedNotification.parse(message.body);
-    await env.TEAMMATE.getByName(member_id).notify(envelope);
+    const body = QueueBody.parse(message.body);
+    if (body.type === "firing") await fireSchedule(env, body);
+    else await env.TEAMMATE.getByName(body.member_id).notify(body.envelope);
     message.ack();
   } catch (error) {
     logError("queue.failed", error, { attempts: message.attempts });

@@ -1,10 +1,100 @@
+import { isStandardSecret } from "../channels/signatures.ts";
 import type { Env } from "../platform/env.ts";
-import type { TeamConfig } from "../records/config.ts";
+import { configuredMembers, type TeamConfig } from "../records/config.ts";
+import { nextDue } from "../records/cron.ts";
+import type { Problem } from "../records/errors.ts";
 import type { TeamIdentity } from "../records/ids.ts";
+import type { JobSpec } from "../records/jobs.ts";
+import { TIME_HAS_PASSED } from "../records/schedules.ts";
+import { secretNamesIn } from "../records/secrets.ts";
+import { listFileOneOffs, syncFileSchedules } from "../store/schedules.ts";
+import { loadSecrets } from "../store/secrets.ts";
 import type { Findings } from "./apply-team.ts";
 
-export async function checkTriggers(_env: Env, _tenant: string, _config: TeamConfig): Promise<Findings> {
-  return { problems: [], warnings: [] };
+/** A job that the file describes, and the member that it is meant for. */
+interface PlannedJob extends Pick<JobSpec, "deliver" | "to"> {
+  path: string;
 }
 
-export async function syncSchedules(_env: Env, _identity: TeamIdentity, _config: TeamConfig): Promise<void> {}
+/** Finds now what would otherwise fail with nobody watching. */
+export async function checkTriggers(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+  const jobs = plannedJobs(config);
+  const problems = [
+    ...repeatedNames(config),
+    ...jobs.flatMap((job) => unknownTools(config, job)),
+    ...(await passedTimes(env, tenant, config)),
+    ...(await unusableSecrets(env, tenant, config)),
+  ];
+  return { problems, warnings: jobs.flatMap((job) => warningsFor(config, job)) };
+}
+
+export function syncSchedules(env: Env, identity: TeamIdentity, config: TeamConfig): Promise<void> {
+  return syncFileSchedules(env.DB, identity, config.schedules);
+}
+
+function plannedJobs({ schedules, webhooks }: TeamConfig): PlannedJob[] {
+  return [
+    ...schedules.map(({ job, task_template }, index) => ({
+      path: `schedules[${index}]`,
+      deliver: job.deliver,
+      to: task_template.owner ?? job.to,
+    })),
+    ...webhooks.incoming.map(({ job }, index) => ({ ...job, path: `webhooks.incoming[${index}]` })),
+  ];
+}
+
+function repeatedNames({ webhooks: { incoming } }: TeamConfig): Problem[] {
+  return incoming.flatMap(({ name }, index) => {
+    if (incoming.findIndex((other) => other.name === name) === index) return [];
+    const message = `The name "${name}" is used twice. Rename or remove one.`;
+    return [{ path: `webhooks.incoming[${index}].name`, message }];
+  });
+}
+
+function unknownTools({ http_tools }: TeamConfig, { path, deliver }: PlannedJob): Problem[] {
+  return deliver.flatMap(({ tool }, index) => {
+    if (tool === undefined || http_tools.some(({ name }) => name === tool)) return [];
+    const message = `A delivery calls one of the team's http_tools, and none is named ${tool}. Add it there.`;
+    return [{ path: `${path}.job.deliver[${index}].tool`, message }];
+  });
+}
+
+/** A file may keep a one-off that was still to come when it was first applied. */
+async function passedTimes(env: Env, tenant: string, { schedules }: TeamConfig): Promise<Problem[]> {
+  const passed = [...schedules.entries()].filter(([, it]) => it.at && nextDue(it, Date.now()) === null);
+  if (passed.length === 0) return [];
+  const known = await listFileOneOffs(env.DB, tenant);
+  return passed
+    .filter(([, { name, at }]) => !known.includes(`${name} ${at}`))
+    .map(([index]) => ({ path: `schedules[${index}].at`, message: TIME_HAS_PASSED }));
+}
+
+/** A secret that is not set at all is reported with the file's other missing secrets. */
+async function unusableSecrets(env: Env, tenant: string, { webhooks }: TeamConfig): Promise<Problem[]> {
+  const uses = [
+    ...webhooks.incoming.flatMap(({ verify, secret }, index) =>
+      verify === "standard" ? [{ path: `webhooks.incoming[${index}].secret`, secret }] : [],
+    ),
+    ...webhooks.outgoing.map(({ secret }, index) => ({ path: `webhooks.outgoing[${index}].secret`, secret })),
+  ];
+  if (uses.length === 0) return [];
+  const secrets = await loadSecrets(env, tenant);
+  const message = "What follows whsec_ must be base64. Make one with: echo whsec_$(openssl rand -base64 24)";
+  return uses
+    .filter(({ secret }) => secretNamesIn(secret).every((name) => secrets.get(name) !== undefined))
+    .filter(({ secret }) => !isStandardSecret(secrets.resolve(secret)))
+    .map(({ path }) => ({ path, message }));
+}
+
+function warningsFor(config: TeamConfig, { path, deliver, to }: PlannedJob): string[] {
+  const warnings: string[] = [];
+  if (to !== undefined && !configuredMembers(config).some(({ name }) => name === to)) {
+    warnings.push(
+      `${path} is for ${to}, who is not in this file. It opens no job until that member is added.`,
+    );
+  }
+  if (!config.slack && deliver.some(({ slack_channel }) => slack_channel !== undefined)) {
+    warnings.push(`${path} delivers to Slack, which will fail: this file has no slack section.`);
+  }
+  return warnings;
+}

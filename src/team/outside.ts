@@ -1,15 +1,112 @@
-import type { Carrier } from "../platform/outbox.ts";
+import { Undeliverable } from "../channels/sending.ts";
+import { log } from "../platform/log.ts";
+import { type Carrier, RetryLater } from "../platform/outbox.ts";
+import { messageOf, Refusal } from "../records/errors.ts";
 import type { TeamEvent } from "../records/events.ts";
-import type { TeamStore } from "./store.ts";
+import type { JsonObject } from "../records/ids.ts";
+import { FinalStatus } from "../records/jobs.ts";
+import { DAY, MINUTE, OUTPUT_LIMITS, SECOND } from "../records/limits.ts";
+import type { Secrets } from "../records/secrets.ts";
+import type { Parcel } from "../records/teammate-api.ts";
+import { clip } from "../records/text.ts";
+import { loadSecrets } from "../store/secrets.ts";
+import { queueDeliveries, sendToTool, type ToolDelivery } from "./deliver.ts";
+import { type EventDelivery, queueEvent, sendEvent, trimBacklog } from "./outgoing-webhooks.ts";
+import { forgetSlackThread, hearMessage, type SlackArrival } from "./slack-inbound.ts";
+import { type SlackDelivery, sendToSlack, tellSlack, tellSlackOfEnd } from "./slack-outbound.ts";
+import { type TeamStore, within } from "./store.ts";
+import { jobView } from "./views.ts";
 
-export type OutsideDelivery = null;
+/** A Team's dealings with Slack, webhook endpoints and tools. Each is at least once, and holds no job open. */
 
-export function outsideCarrier(_team: TeamStore): Carrier<OutsideDelivery> {
-  return { send: async () => {}, batchSize: 1, concurrency: 4, retryMs: { least: 1000, most: 1000 } };
+export type OutsideDelivery = EventDelivery | ToolDelivery | SlackDelivery | SlackArrival;
+
+const GIVE_UP_MS = DAY;
+const FINAL_EVENTS = FinalStatus.options.map((status) => `job.${status}`);
+
+export function outsideCarrier(team: TeamStore): Carrier<OutsideDelivery> {
+  return {
+    async send(_, parcels) {
+      const secrets = await loadSecrets(team.env, team.identity.tenant);
+      try {
+        for (const { item } of parcels) await carry(team, secrets, item);
+      } catch (error) {
+        throw redacted(error, secrets);
+      }
+    },
+    batchSize: 1,
+    // More than a team has endpoints, so that those which hang leave room for the rest.
+    concurrency: 50,
+    retryMs: { least: SECOND, most: 15 * MINUTE },
+    abandon: (parcels, error, waitedMs) => parcels.every((parcel) => giveUp(team, parcel, error, waitedMs)),
+  };
 }
 
 /** Called for each event, inside the transaction that logs it. */
-export function sendOutside(_team: TeamStore, _event: TeamEvent): void {}
+export function sendOutside(team: TeamStore, event: TeamEvent): void {
+  queueEvent(team, event);
+  if (event.job_id === undefined) return;
+  if (!FINAL_EVENTS.includes(event.type)) {
+    tellSlack(team, event.job_id, event);
+    return;
+  }
+  const job = jobView(team, team.jobs.require(event.job_id));
+  tellSlackOfEnd(team, job);
+  queueDeliveries(team, job);
+}
 
 /** Called when a thread is deleted, or removed by retention. */
-export function forgetThreadOutside(_team: TeamStore, _thread: string): void {}
+export function forgetThreadOutside(team: TeamStore, thread: string): void {
+  forgetSlackThread(team, thread);
+}
+
+async function carry(team: TeamStore, secrets: Secrets, item: OutsideDelivery): Promise<void> {
+  if (team.isErasing.value) return;
+  if (item.type === "webhook") return sendEvent(team, secrets, item);
+  if (item.type === "tool") return sendToTool(team, secrets, item);
+  if (item.type === "slack_arrival") return hearMessage(team, secrets, item);
+  return sendToSlack(team, secrets, item);
+}
+
+/** The same failure, fit for an event. A URL that is refused now will be refused tomorrow. */
+function redacted(error: unknown, secrets: Secrets): Error {
+  const message = clip(secrets.redact(messageOf(error)), OUTPUT_LIMITS.eventCharacters);
+  if (error instanceof RetryLater) return new RetryLater(message, error.afterMs);
+  if (error instanceof Undeliverable) return new Undeliverable(message, error.patienceMs);
+  const isFinal = error instanceof Refusal && error.code === "forbidden";
+  return isFinal ? new Undeliverable(message) : new Error(message);
+}
+
+/** Decides, after a failure, whether that was the last attempt. */
+function giveUp(
+  team: TeamStore,
+  { seq, item }: Parcel<OutsideDelivery>,
+  error: unknown,
+  waitedMs: number,
+): boolean {
+  if (team.isErasing.value) return true;
+  const isOver = waitedMs >= (error instanceof Undeliverable ? error.patienceMs : GIVE_UP_MS);
+  if (isOver) reportFailure(team, item, { error: messageOf(error) });
+  if (item.type === "webhook") {
+    const dropped = trimBacklog(team, item.url, seq, Date.now() - GIVE_UP_MS);
+    const news = { kind: "webhook", url: item.url, dropped, error: messageOf(error) };
+    if (dropped > 0) team.emit("delivery.failed", {}, news);
+  }
+  return isOver;
+}
+
+function reportFailure(team: TeamStore, item: OutsideDelivery, cause: JsonObject): void {
+  const { job_id, ...destination } = describe(item);
+  const job = team.jobs.get(job_id ?? "");
+  team.emit("delivery.failed", job ? within(job) : {}, { ...destination, ...cause });
+  log("delivery.failed", { ...team.identity, kind: destination.kind, job: job_id });
+}
+
+function describe(item: OutsideDelivery): JsonObject & { kind: string; job_id?: string | undefined } {
+  if (item.type === "tool") return { kind: "tool", job_id: item.job_id, tool: item.tool };
+  if (item.type === "slack_arrival") return { kind: "slack", channel: item.message.channel };
+  if (item.type !== "webhook")
+    return { kind: "slack", job_id: item.place.job_id, channel: item.place.channel };
+  const { id, type, job_id } = item.event;
+  return { kind: "webhook", job_id, url: item.url, event_id: id, event_type: type };
+}

@@ -1,3 +1,151 @@
-import type { Route } from "../route.ts";
+import * as z from "zod";
+import type { Env } from "../../platform/env.ts";
+import { nextDue } from "../../records/cron.ts";
+import { Name, newId } from "../../records/ids.ts";
+import { PageQuery } from "../../records/page.ts";
+import { refusalOf } from "../../records/problems.ts";
+import {
+  hasOneTimeRule,
+  Schedule,
+  type ScheduleConfig,
+  ScheduleFields,
+  type ScheduleRecord,
+  ScheduleRun,
+  TIME_HAS_PASSED,
+  toolDeliveryProblems,
+} from "../../records/schedules.ts";
+import { isoTime } from "../../records/text.ts";
+import { deleteSchedule, findSchedule, listSchedules, saveSchedule } from "../../store/schedules.ts";
+import { jsonBody } from "../body.ts";
+import { notFound } from "../errors.ts";
+import { json, noContent, pageOf, type Route, type TeamGrant, teamRoute } from "../route.ts";
+import { sendTrigger } from "../triggers.ts";
 
-export const scheduleRoutes: Route[] = [];
+const SchedulePath = z.object({ name: Name });
+const ScheduleBody = ScheduleFields.partial({ name: true }).superRefine(hasOneTimeRule);
+
+type Scope = TeamGrant & { env: Env };
+
+export const scheduleRoutes: Route[] = [
+  teamRoute({
+    method: "GET",
+    path: "/schedules",
+    summary: "List schedules",
+    query: PageQuery,
+    replies: { 200: pageOf(Schedule) },
+    async handle(scope) {
+      const page = await listSchedules(scope.env.DB, scope.identity, scope.query);
+      return json({ ...page, data: await show(scope, page.data) });
+    },
+  }),
+  teamRoute({
+    method: "PUT",
+    path: "/schedules/{name}",
+    summary: "Create or replace a schedule",
+    params: SchedulePath,
+    body: jsonBody(ScheduleBody),
+    replies: { 200: Schedule, 201: Schedule },
+    async handle(scope) {
+      const { env, identity, params, body } = scope;
+      const definition = { ...body, name: body.name ?? params.name };
+      const before = await findSchedule(env.DB, identity, "name", params.name);
+      refuseUnfit(definition, params.name, before);
+      const saved = await saveSchedule(env.DB, identity, { source: "api", definition, paused: body.paused });
+      await announce(scope, before ? "updated" : "created", params.name);
+      return showOne(scope, saved, before ? 200 : 201);
+    },
+  }),
+  teamRoute({
+    method: "GET",
+    path: "/schedules/{name}",
+    summary: "Read a schedule, with its next and latest runs",
+    params: SchedulePath,
+    replies: { 200: Schedule },
+    handle: async (scope) => showOne(scope, await requireSchedule(scope, scope.params.name)),
+  }),
+  teamRoute({
+    method: "DELETE",
+    path: "/schedules/{name}",
+    summary: "Delete a schedule. Its open jobs go on",
+    params: SchedulePath,
+    replies: { 204: null },
+    async handle(scope) {
+      const { name } = scope.params;
+      if (!(await deleteSchedule(scope.env.DB, scope.identity, name))) throw notFound("schedule", name);
+      await announce(scope, "deleted", name);
+      return noContent();
+    },
+  }),
+  teamRoute({
+    method: "POST",
+    path: "/schedules/{name}/run",
+    summary: "Fire a schedule now, and leave its next run as it is. 200 means that it was skipped",
+    params: SchedulePath,
+    replies: { 200: ScheduleRun, 202: ScheduleRun },
+    async handle(scope) {
+      const { id: schedule_id, definition } = await requireSchedule(scope, scope.params.name);
+      const firing = { id: newId("run"), schedule_id, definition, due_at: Date.now(), manual: true };
+      const run = await sendTrigger(scope.team, { type: "firing", ...firing });
+      return json(run, run.job_id === null ? 200 : 202);
+    },
+  }),
+  pauseRoute("pause", "Stop a schedule from firing"),
+  pauseRoute("resume", "Let a paused schedule fire again, from its next due time"),
+];
+
+function pauseRoute(action: "pause" | "resume", summary: string): Route {
+  return teamRoute({
+    method: "POST",
+    path: `/schedules/{name}/${action}`,
+    summary,
+    params: SchedulePath,
+    replies: { 200: Schedule },
+    async handle(scope) {
+      const { env, identity, params } = scope;
+      const { definition } = await requireSchedule(scope, params.name);
+      const saved = await saveSchedule(env.DB, identity, {
+        source: "api",
+        definition,
+        paused: action === "pause",
+      });
+      await announce(scope, `${action}d`, params.name);
+      return showOne(scope, saved);
+    },
+  });
+}
+
+/** A one-off that has fired may be saved again as it is, so that a PUT is safe to repeat. */
+function refuseUnfit(definition: ScheduleConfig, name: string, before: ScheduleRecord | null): void {
+  const problems = toolDeliveryProblems(definition.job.deliver);
+  if (definition.name !== name)
+    problems.push({ path: "name", message: "It differs from the URL's. Leave it out." });
+  if (nextDue(definition, Date.now()) === null && before?.definition.at !== definition.at) {
+    problems.push({ path: "at", message: TIME_HAS_PASSED });
+  }
+  if (problems.length > 0) throw refusalOf(problems);
+}
+
+async function requireSchedule({ env, identity }: Scope, name: string): Promise<ScheduleRecord> {
+  const record = await findSchedule(env.DB, identity, "name", name);
+  if (!record) throw notFound("schedule", name);
+  return record;
+}
+
+async function announce({ team }: Scope, what: string, name: string): Promise<void> {
+  await team.once((it) => it.announce({ type: `schedule.${what}`, data: { name } }));
+}
+
+async function show({ team }: Scope, records: ScheduleRecord[]): Promise<Schedule[]> {
+  const runs = await sendTrigger(team, { type: "list_runs", schedule_ids: records.map(({ id }) => id) });
+  return records.map(({ definition, next_run_at, ...state }, index) => ({
+    ...definition,
+    ...state,
+    next_run_at: next_run_at === null ? null : isoTime(next_run_at),
+    last_runs: runs[index] ?? [],
+  }));
+}
+
+async function showOne(scope: Scope, record: ScheduleRecord, status = 200): Promise<Response> {
+  const [schedule] = await show(scope, [record]);
+  return json(schedule, status);
+}

@@ -1,3 +1,86 @@
-import type { Route } from "../route.ts";
+import * as z from "zod";
+import {
+  type Arrival,
+  describeBody,
+  fillJob,
+  isAuthentic,
+  readArrival,
+  reasonToIgnore,
+  WEBHOOK_LIMITS,
+} from "../../channels/incoming-webhook.ts";
+import { sha256Hex } from "../../platform/digest.ts";
+import type { Env } from "../../platform/env.ts";
+import { workspaceOf } from "../../platform/reach.ts";
+import { Refusal, unwrap } from "../../records/errors.ts";
+import { INPUT_LIMITS } from "../../records/limits.ts";
+import { FULL_ACCESS } from "../../records/permissions.ts";
+import { type IncomingWebhook, webhookIdempotency } from "../../records/triggers.ts";
+import { limitWrites } from "../auth.ts";
+import { decodeText, rawBody } from "../body.ts";
+import { notFound } from "../errors.ts";
+import { json, openRoute, type Route } from "../route.ts";
+import { type Addressee, findAddressee, requireSigned, sendTrigger, TeamAddress } from "../triggers.ts";
 
-export const webhookRoutes: Route[] = [];
+const FILE_NAME_CHARACTERS = 20;
+
+export const webhookRoutes: Route[] = [
+  openRoute({
+    method: "POST",
+    path: "/webhooks/{tenant}/{team}/{name}",
+    summary: "Receive one of a team's incoming webhooks",
+    params: TeamAddress.extend({ name: z.string().toLowerCase() }),
+    query: z.object({ token: z.string().optional().describe("For a sender that cannot set a header.") }),
+    body: rawBody(INPUT_LIMITS.webhookBodyBytes),
+    replies: {
+      200: z.object({ ignored: z.string().describe("Why it opened no job.") }),
+      202: z.object({ job_id: z.string() }),
+    },
+    async handle({ env, request: { headers }, params, query: { token }, body }) {
+      const addressee = await findAddressee(env, params);
+      const hook = addressee.config.webhooks.incoming.find(({ name }) => name === params.name);
+      if (!hook) throw notFound("webhook", params.name);
+      await requireSigned(addressee, hook.secret, (secret) =>
+        isAuthentic(hook, secret, { headers, body, token }),
+      );
+      const arrival = await readArrival(hook, headers, decodeText(body));
+      const ignored = reasonToIgnore(hook, arrival);
+      if (ignored !== null) return json({ ignored });
+      await limitWrites(env, addressee.identity.tenant);
+      return json({ job_id: await openJob(env, addressee, hook, arrival) }, 202);
+    },
+  }),
+];
+
+async function openJob(
+  env: Env,
+  addressee: Addressee,
+  hook: IncomingWebhook,
+  arrival: Arrival,
+): Promise<string> {
+  const { identity, team, secrets } = addressee;
+  const { event, delivery_id } = arrival;
+  const { name } = hook;
+  const earlier =
+    delivery_id && (await team.retrying((it) => it.findJob(webhookIdempotency(name, delivery_id))));
+  if (earlier) return earlier.id;
+
+  const filled = await fillJob(hook, arrival);
+  // Some senders repeat their token in the body.
+  const text = secrets.redact(arrival.text);
+  const open = async (file: string | null): Promise<string> => {
+    const background = describeBody({ event, text }, file);
+    return (await sendTrigger(team, { type: "webhook", name, delivery_id, ...filled, background })).job_id;
+  };
+  if (text.length <= WEBHOOK_LIMITS.shownCharacters) return open(null);
+
+  const workspace = workspaceOf(env, identity);
+  const bytes = new TextEncoder().encode(text);
+  const path = `webhooks/${name}/${(await sha256Hex(bytes)).slice(0, FILE_NAME_CHARACTERS)}.json`;
+  const { created } = unwrap(await workspace.writeFile({ path, bytes, access: FULL_ACCESS }));
+  try {
+    return await open(path);
+  } catch (error) {
+    if (created && error instanceof Refusal) await workspace.deleteFile({ path, access: FULL_ACCESS });
+    throw error;
+  }
+}

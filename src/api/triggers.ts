@@ -1,0 +1,61 @@
+import * as z from "zod";
+import type { Env } from "../platform/env.ts";
+import { log } from "../platform/log.ts";
+import type { TeamConfig } from "../records/config.ts";
+import { Refusal } from "../records/errors.ts";
+import type { TeamIdentity } from "../records/ids.ts";
+import { type Secrets, secretNamesIn } from "../records/secrets.ts";
+import type { Trigger, TriggerOutcomes } from "../records/triggers.ts";
+import { loadSecrets } from "../store/secrets.ts";
+import { findTeam } from "../store/teams.ts";
+import { notFound } from "./errors.ts";
+import { type TeamHandle, teamHandle } from "./objects.ts";
+
+/** What the routes of schedules, webhooks and Slack share. */
+
+export const TeamAddress = z.object({ tenant: z.string(), team: z.string() });
+
+/** The team that a keyless request names. Nothing is known yet of who sent it. */
+export interface Addressee {
+  identity: TeamIdentity;
+  team: TeamHandle;
+  config: TeamConfig;
+  secrets: Secrets;
+}
+
+export async function findAddressee(env: Env, address: z.infer<typeof TeamAddress>): Promise<Addressee> {
+  const identity = await findTeam(env.DB, address.tenant, address.team);
+  if (!identity) throw notFound("team", address.team);
+  const team = teamHandle(env, identity.team_id);
+  const [{ config }, secrets] = await Promise.all([
+    team.retrying((it) => it.readConfig()),
+    loadSecrets(env, identity.tenant),
+  ]);
+  return { identity, team, config, secrets };
+}
+
+/** Refuses a request that fails `verify`. A stranger is not told whether the secret is wrong or missing. */
+export async function requireSigned(
+  { identity, secrets }: Addressee,
+  template: string,
+  verify: (secret: string) => Promise<boolean>,
+): Promise<void> {
+  const missing = secretNamesIn(template).find((name) => !secrets.get(name));
+  if (missing !== undefined) log("secret.missing", { ...identity, name: missing });
+  else if (await verify(secrets.resolve(template))) return;
+  throw new Refusal(
+    "unauthorized",
+    "The signature or token is missing, wrong or over five minutes old. Check that both sides have the same secret.",
+  );
+}
+
+/** Every trigger is safe to send again, but for a webhook that has no delivery id. */
+export async function sendTrigger<Sent extends Trigger>(
+  team: TeamHandle,
+  trigger: Sent,
+): Promise<TriggerOutcomes[Sent["type"]]> {
+  const isRepeatable = trigger.type !== "webhook" || trigger.delivery_id !== null;
+  const outcome = await team[isRepeatable ? "retrying" : "once"]((it) => it.trigger(trigger));
+  // A call between objects loses the link between a trigger's type and its outcome's.
+  return outcome as TriggerOutcomes[Sent["type"]];
+}

@@ -1,0 +1,48 @@
+import { isJsonObject } from "../records/ids.ts";
+import { clip } from "../records/text.ts";
+
+/** `{{path}}` templates. Each is filled in one pass, so that no value is ever read as a template itself. */
+
+const PLACEHOLDER = /\{\{\s*([^{}\s]+)\s*\}\}/g;
+const LONE_PLACEHOLDER = new RegExp(`^${PLACEHOLDER.source}$`);
+
+/** The value at a path, or undefined. */
+export type Lookup = (path: string) => unknown;
+
+/** A missing value leaves nothing, and one that is not text leaves its JSON. */
+export function fillText(template: string, lookup: Lookup): string {
+  return template.replace(PLACEHOLDER, (_, path: string) => asText(lookup(path)));
+}
+
+/** Fills the texts of a JSON object, never its keys. A placeholder that stands alone keeps its value's type. */
+export function fillObject(template: Record<string, unknown>, lookup: Lookup): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(template).map(([key, item]) => [key, fillValue(item, lookup)]));
+}
+
+/** Every path that the texts of a JSON value name. */
+export function pathsIn(template: unknown): string[] {
+  if (typeof template === "string") return [...template.matchAll(PLACEHOLDER)].map((match) => match[1] ?? "");
+  return Array.isArray(template) || isJsonObject(template) ? Object.values(template).flatMap(pathsIn) : [];
+}
+
+/** A lookup whose longer values become clipped text. */
+export function clipped(lookup: Lookup, characters: number): Lookup {
+  return (path) => {
+    const value = lookup(path);
+    const text = asText(value);
+    return text.length <= characters ? value : clip(text, characters);
+  };
+}
+
+function fillValue(template: unknown, lookup: Lookup): unknown {
+  if (Array.isArray(template)) return template.map((item) => fillValue(item, lookup));
+  if (isJsonObject(template)) return fillObject(template, lookup);
+  if (typeof template !== "string") return template;
+  const path = LONE_PLACEHOLDER.exec(template)?.[1];
+  return path === undefined ? fillText(template, lookup) : (lookup(path) ?? "");
+}
+
+function asText(value: unknown): string {
+  if (value === undefined || value === null) return "";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

@@ -1,0 +1,217 @@
+import { nextDue } from "../records/cron.ts";
+import { Refusal } from "../records/errors.ts";
+import { newId, type TeamIdentity } from "../records/ids.ts";
+import { canonicalJson } from "../records/json.ts";
+import { OBJECT_LIMITS } from "../records/limits.ts";
+import { mapPage, type Page, type PageQuery } from "../records/page.ts";
+import {
+  type QueuedFiring,
+  SCHEDULE_LIMITS,
+  type ScheduleConfig,
+  type ScheduleRecord,
+} from "../records/schedules.ts";
+import { selectPage } from "./paging.ts";
+
+const COLUMNS = "id, source, definition, paused, next_run_at, created_at";
+const OF_TEAM = "tenant = ? AND team_id = ?";
+
+type Row = Omit<ScheduleRecord, "definition" | "paused"> & { definition: string; paused: number };
+type Owner = Pick<TeamIdentity, "tenant" | "team_id">;
+export type ScheduleWrite = Pick<ScheduleRecord, "source" | "definition" | "paused">;
+export type DueSchedule = Omit<QueuedFiring, "type" | "tick_at">;
+
+/** A tool call that changes a schedule, and what it is answered. */
+export interface ScheduleOperation {
+  id: string;
+  answer: string;
+}
+
+export async function findSchedule(
+  db: D1Database,
+  { tenant, team_id }: Owner,
+  column: "id" | "name",
+  value: string,
+): Promise<ScheduleRecord | null> {
+  const row = await db
+    .prepare(`SELECT ${COLUMNS} FROM schedules WHERE ${OF_TEAM} AND ${column} = ?`)
+    .bind(tenant, team_id, value)
+    .first<Row>();
+  return row && toRecord(row);
+}
+
+export async function listSchedules(
+  db: D1Database,
+  { tenant, team_id }: Owner,
+  query: PageQuery,
+): Promise<Page<ScheduleRecord>> {
+  const selection = { table: "schedules", columns: COLUMNS, where: OF_TEAM, values: [tenant, team_id] };
+  const limit = Math.min(query.limit, SCHEDULE_LIMITS.perPage);
+  return mapPage(await selectPage<Row>(db, selection, { ...query, limit }), toRecord);
+}
+
+/** Creates or replaces. A schedule that is replaced keeps its id, and its source unless a file takes it over. */
+export async function saveSchedule(
+  db: D1Database,
+  owner: Owner,
+  write: ScheduleWrite,
+): Promise<ScheduleRecord> {
+  const row = await upsert(db, owner, write).first<Row>();
+  if (row) return toRecord(row);
+  throw new Refusal(
+    "conflict",
+    `A team holds at most ${SCHEDULE_LIMITS.perTeam} schedules. Delete one first.`,
+  );
+}
+
+/** Returns whether there was such a schedule. */
+export async function deleteSchedule(db: D1Database, owner: Owner, name: string): Promise<boolean> {
+  return (await removal(db, owner, name).first()) !== null;
+}
+
+/** Makes the schedules that came from the team file match it. A person's pause lasts until the file's own `paused` changes. */
+export async function syncFileSchedules(
+  db: D1Database,
+  owner: Owner,
+  wanted: ScheduleConfig[],
+): Promise<void> {
+  const { results } = await db
+    .prepare(`SELECT ${COLUMNS} FROM schedules WHERE ${OF_TEAM} AND source = 'file'`)
+    .bind(owner.tenant, owner.team_id)
+    .all<Row>();
+  const stored = new Map(results.map(toRecord).map((record) => [record.definition.name, record]));
+  const names = new Set(wanted.map(({ name }) => name));
+  const statements = [...stored.keys()]
+    .filter((name) => !names.has(name))
+    .map((name) => removal(db, owner, name));
+  for (const definition of wanted) {
+    const before = stored.get(definition.name);
+    if (before && canonicalJson(before.definition) === canonicalJson(definition)) continue;
+    const paused = before?.definition.paused === definition.paused ? before.paused : definition.paused;
+    statements.push(upsert(db, owner, { source: "file", definition, paused }));
+  }
+  if (statements.length > 0) await db.batch(statements);
+}
+
+/** Each one-off that a tenant's team files hold, as `name at`. */
+export async function listFileOneOffs(db: D1Database, tenant: string): Promise<string[]> {
+  const { results } = await db
+    .prepare(
+      `SELECT schedules.name || ' ' || (definition ->> 'at') AS key FROM teams JOIN schedules ON team_id = teams.id
+       WHERE teams.tenant = ? AND source = 'file' AND key IS NOT NULL`,
+    )
+    .bind(tenant)
+    .all<{ key: string }>();
+  return results.map((row) => row.key);
+}
+
+/** The answer that a tool call got, if it has been applied. */
+export function findOperation(db: D1Database, { team_id }: Owner, id: string): Promise<string | null> {
+  return db
+    .prepare("SELECT answer FROM schedule_operations WHERE team_id = ? AND id = ?")
+    .bind(team_id, id)
+    .first<string>("answer");
+}
+
+/** Creates a schedule for a member. Returns false if the name is taken, or the team has no room. */
+export function createScheduleOnce(
+  db: D1Database,
+  owner: Owner,
+  definition: ScheduleConfig,
+  operation: ScheduleOperation,
+): Promise<boolean> {
+  const write = { source: "member", definition, paused: false } as const;
+  return applyOnce(db, owner, upsert(db, owner, write), operation);
+}
+
+/** Returns whether there was such a schedule. */
+export function deleteScheduleOnce(
+  db: D1Database,
+  owner: Owner,
+  name: string,
+  operation: ScheduleOperation,
+): Promise<boolean> {
+  return applyOnce(db, owner, removal(db, owner, name), operation);
+}
+
+/** The one query here that spans tenants. Longest overdue first, starting past `after`. */
+export async function listDue(
+  db: D1Database,
+  now: number,
+  after: DueSchedule | undefined,
+  limit: number,
+): Promise<DueSchedule[]> {
+  const { results } = await db
+    .prepare(
+      `SELECT tenant, team_id, id AS schedule_id, next_run_at AS due_at FROM schedules
+       WHERE next_run_at <= ? AND (next_run_at, id) > (?, ?) ORDER BY next_run_at, id LIMIT ?`,
+    )
+    .bind(now, after?.due_at ?? 0, after?.schedule_id ?? "", limit)
+    .all<DueSchedule>();
+  return results;
+}
+
+/** Moves a schedule on from the due time that it was read with, unless something else has moved it since. */
+export async function advanceSchedule(
+  db: D1Database,
+  record: ScheduleRecord,
+  next: number | null,
+): Promise<void> {
+  await db
+    .prepare("UPDATE schedules SET next_run_at = ? WHERE id = ? AND next_run_at = ?")
+    .bind(next, record.id, record.next_run_at)
+    .run();
+}
+
+async function applyOnce(
+  db: D1Database,
+  { team_id }: Owner,
+  change: D1PreparedStatement,
+  { id, answer }: ScheduleOperation,
+): Promise<boolean> {
+  const now = Date.now();
+  const [changed] = await db.batch([
+    change,
+    db
+      .prepare(
+        "INSERT INTO schedule_operations (team_id, id, at, answer) SELECT ?, ?, ?, ? WHERE changes() > 0",
+      )
+      .bind(team_id, id, now, answer),
+    db
+      .prepare("DELETE FROM schedule_operations WHERE team_id = ? AND at < ?")
+      .bind(team_id, now - OBJECT_LIMITS.seenIdsMs),
+  ]);
+  return changed?.results.length === 1;
+}
+
+/** Gives no row if it wrote none. A member's write never replaces, and a file's is bounded by the file. */
+function upsert(db: D1Database, { tenant, team_id }: Owner, write: ScheduleWrite): D1PreparedStatement {
+  const { source, definition, paused } = write;
+  const timing = JSON.stringify([definition.cron, definition.at, definition.timezone, paused]);
+  const next = paused ? null : nextDue(definition, Date.now());
+  return db
+    .prepare(
+      `INSERT INTO schedules (id, team_id, tenant, name, source, paused, timing, next_run_at, definition)
+       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
+       WHERE ?5 = 'file' OR EXISTS (SELECT 1 FROM schedules WHERE team_id = ?2 AND name = ?4)
+         OR (SELECT count(*) FROM schedules WHERE team_id = ?2) < ${SCHEDULE_LIMITS.perTeam}
+       ON CONFLICT (team_id, name) DO UPDATE SET
+         source = iif(?5 = 'file', ?5, source), paused = ?6, timing = ?7, definition = ?9,
+         next_run_at = iif(timing = ?7, next_run_at, ?8)
+       WHERE ?5 != 'member'
+       RETURNING ${COLUMNS}`,
+    )
+    .bind(
+      ...[newId("sched"), team_id, tenant, definition.name, source, Number(paused)],
+      ...[timing, next, JSON.stringify(definition)],
+    );
+}
+
+function removal(db: D1Database, { tenant, team_id }: Owner, name: string): D1PreparedStatement {
+  return db
+    .prepare(`DELETE FROM schedules WHERE ${OF_TEAM} AND name = ? RETURNING id`)
+    .bind(tenant, team_id, name);
+}
+
+function toRecord(row: Row): ScheduleRecord {
+  return { ...row, definition: JSON.parse(row.definition), paused: row.paused === 1 };
+}
