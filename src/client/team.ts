@@ -1,11 +1,13 @@
 import type * as z from "zod";
 import type { TeamConfig } from "../records/config.ts";
-import type { JsonObject } from "../records/ids.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
+import type { ConnectionState } from "../records/mcp.ts";
 import type { NewMember, TeamMember, Thread } from "../records/members.ts";
+import type { MemoryEntry, MemoryScope, MemoryWriteCandidate } from "../records/memory.ts";
 import type { MemberPrompt, Message } from "../records/messages.ts";
 import type { Page } from "../records/page.ts";
 import type { Decision, RequestRecord, RequestStatus, RuntimeTaskState } from "../records/requests.ts";
+import type { Schedule, ScheduleRun } from "../records/schedules.ts";
 import type { NewTask, TaskEdit, TaskRecord, TaskStatus } from "../records/tasks.ts";
 import type { TeamStatus } from "../records/team-api.ts";
 import type { AppliedTeam, TeamRecord } from "../records/tenants.ts";
@@ -19,6 +21,7 @@ type InThread = { thread?: string };
 type Filter = PageOptions & InThread & { job_id?: string };
 type InWorktree = { worktree?: string };
 type MemoryOwner = { member?: string; user?: string };
+type NewMemory = MemoryOwner & { value: string; reason?: string };
 
 function filePath(file: string): string {
   return `/files/${file.split("/").map(segment).join("/")}`;
@@ -120,32 +123,31 @@ export class TeamClient {
   };
 
   readonly memory = {
-    list: (query?: PageOptions & MemoryOwner & { q?: string }): Promise<Page<JsonObject>> =>
-      this.http.get("/memory", query),
-    save: (
-      scope: string,
-      key: string,
-      entry: MemoryOwner & { value: string; reason?: string },
-    ): Promise<JsonObject> => {
-      const { member, user, ...json } = entry;
-      return this.http.json("PUT", path`/memory/${scope}/${key}`, { json, query: { member, user } });
-    },
-    delete: (scope: string, key: string, query?: MemoryOwner): Promise<void> =>
+    list: (
+      query?: PageOptions & MemoryOwner & { scope?: MemoryScope; q?: string },
+    ): Promise<Page<MemoryEntry>> => this.http.get("/memory", query),
+    save: (scope: MemoryScope, key: string, { member, user, ...json }: NewMemory): Promise<MemoryEntry> =>
+      this.http.json("PUT", path`/memory/${scope}/${key}`, { json, query: { member, user } }),
+    delete: (scope: MemoryScope, key: string, query?: MemoryOwner): Promise<void> =>
       this.http.delete(path`/memory/${scope}/${key}`, query),
-    candidates: (query?: PageOptions): Promise<Page<JsonObject>> =>
+    candidates: (query?: PageOptions): Promise<Page<MemoryWriteCandidate>> =>
       this.http.get("/memory-candidates", query),
+    decide: (id: string, json: { approve: boolean }): Promise<MemoryWriteCandidate> =>
+      this.http.json("POST", path`/memory-candidates/${id}/decision`, { json }),
   };
 
   readonly schedules = {
-    list: (query?: PageOptions): Promise<Page<JsonObject>> => this.http.get("/schedules", query),
-    get: (name: string): Promise<JsonObject> => this.http.get(path`/schedules/${name}`),
-    save: (name: string, json: Omit<z.input<typeof ScheduleConfig>, "name">): Promise<JsonObject> =>
+    list: (query?: PageOptions): Promise<Page<Schedule>> => this.http.get("/schedules", query),
+    get: (name: string): Promise<Schedule> => this.http.get(path`/schedules/${name}`),
+    save: (name: string, json: Omit<z.input<typeof ScheduleConfig>, "name">): Promise<Schedule> =>
       this.http.json("PUT", path`/schedules/${name}`, { json }),
-    run: (name: string): Promise<JsonObject> => this.http.json("POST", path`/schedules/${name}/run`),
+    run: (name: string): Promise<ScheduleRun> => this.http.json("POST", path`/schedules/${name}/run`),
+    pause: (name: string): Promise<Schedule> => this.http.json("POST", path`/schedules/${name}/pause`),
+    resume: (name: string): Promise<Schedule> => this.http.json("POST", path`/schedules/${name}/resume`),
     delete: (name: string): Promise<void> => this.http.delete(path`/schedules/${name}`),
   };
 
   readonly mcp = {
-    list: (): Promise<Page<JsonObject>> => this.http.get("/mcp"),
+    list: (): Promise<Page<ConnectionState>> => this.http.get("/mcp"),
   };
 }

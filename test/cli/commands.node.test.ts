@@ -148,6 +148,42 @@ test("files go up and come down byte for byte, and never over a local change una
   expect(readFileSync(pulled, "utf8")).toBe("mine");
 });
 
+test("test starts a sample by a signed webhook, and lists what it expected in vain", async () => {
+  const hook = {
+    name: "in",
+    verify: "standard",
+    secret: "${secret:HOOK}",
+    job: { content: "Ticket {{n}}." },
+  };
+  const cwd = folderWith({
+    "team.yaml": JSON.stringify({ webhooks: { incoming: [hook] } }),
+    "script.yaml": JSON.stringify({
+      members: { lead: [{ when: { match: "Ticket (?<n>\\d+)" }, steps: [{ say: "Saw {{n}}." }] }] },
+      sample: {
+        webhook: { name: "in", body: { n: 7 } },
+        secrets: { HOOK: `whsec_${btoa("a made-up signing secret")}` },
+        expect: { result: ["Saw 7", "Saw 8"], files: { "a.txt": [] }, events: ["job.*", "task.*"] },
+      },
+    }),
+  });
+  const { code, stdout } = await runKumi(["test", "--json"], { cwd });
+  expect(JSON.parse(stdout).unmet).toEqual([
+    "The result does not match Saw 8",
+    "There is no file a.txt",
+    "The job has no task.* event",
+  ]);
+  expect(code).toBe(1);
+});
+
+test("the client's memory and schedule methods meet their routes", async () => {
+  const { memory, schedules } = server.kumi.team((await server.kumi.team("typed").apply({})).name);
+  await memory.save("user", "likes/tea", { user: "u 1", value: "sencha" });
+  expect((await memory.list({ user: "u 1" })).data).toMatchObject([{ key: "likes/tea", value: "sencha" }]);
+  await schedules.save("yearly", { cron: "0 0 1 1 *", task_template: { title: "Review" } });
+  expect((await schedules.pause("yearly")).next_run_at).toBeNull();
+  expect((await schedules.resume("yearly")).next_run_at).toMatch(/-01-01T00:00/);
+});
+
 test("tenants and keys, on a server named by the environment", async () => {
   const key = (await kumi(["tenant", "create", "acme", "--monthly-usd", "20"])).stdout.trim();
   const remote = { env: { KUMI_URL: server.url, KUMI_API_KEY: key }, cwd: scratchFolder() };
