@@ -1,7 +1,7 @@
 import type { Env } from "../platform/env.ts";
 import type { TeamConfig } from "../records/config.ts";
 import type { Problem } from "../records/errors.ts";
-import { destinationOf, secretsOf, serverConfig } from "../records/plugin-servers.ts";
+import { destinationOf, type PluginServer, secretsOf, serverConfig } from "../records/plugin-servers.ts";
 import { findPlugins, type InstalledPlugin } from "../store/plugins.ts";
 import type { Findings } from "./apply-team.ts";
 
@@ -12,9 +12,16 @@ export async function checkPlugins(env: Env, tenant: string, config: TeamConfig)
     const message = `There is no plugin ${name}. Upload it with PUT /v1/plugins/${name}, then apply the file.`;
     return [{ path: `plugins[${index}]`, message }];
   });
-  const warnings = plugins.flatMap((plugin) =>
-    [...partsLeftOut(plugin), ...secretsSent(plugin)].map((warning) => `Plugin ${plugin.name}: ${warning}`),
-  );
+  const takenNames = new Set(config.mcp_servers.map((server) => server.name));
+  const warnings = plugins.flatMap((plugin) => {
+    const ofServers = plugin.details.mcp_servers.flatMap((server) => {
+      if (takenNames.has(server.name))
+        return [`Its server ${server.name} is left out, as the team has one of that name.`];
+      takenNames.add(server.name);
+      return secretsSent(server, plugin.isSet);
+    });
+    return [...partsLeftOut(plugin), ...ofServers].map((warning) => `Plugin ${plugin.name}: ${warning}`);
+  });
   return { problems, warnings };
 }
 
@@ -25,16 +32,13 @@ function partsLeftOut({ details }: InstalledPlugin): string[] {
 }
 
 /** A plugin can name any secret and any URL, and the team file shows neither. */
-function secretsSent({ details, isSet }: InstalledPlugin): string[] {
-  return details.mcp_servers.flatMap((declared) => {
-    const server = serverConfig(declared, isSet);
-    const needed = secretsOf(server);
-    const possible = secretsOf(serverConfig(declared, () => true));
-    return possible.map((name) => {
-      const flow = `the secret ${name} to ${destinationOf(server)}`;
-      if (isSet(name)) return `Its server ${server.name} sends ${flow}.`;
-      const meanwhile = needed.includes(name) ? "the server cannot connect" : "the plugin's default is used";
-      return `Its server ${server.name} will send ${flow}, once it is set with PUT /v1/secrets/${name}. Until then ${meanwhile}.`;
-    });
+function secretsSent(declared: PluginServer, isSet: InstalledPlugin["isSet"]): string[] {
+  const server = serverConfig(declared, isSet);
+  const needed = secretsOf(server);
+  return secretsOf(serverConfig(declared, () => true)).map((name) => {
+    const flow = `the secret ${name} to ${destinationOf(server)}`;
+    if (isSet(name)) return `Its server ${server.name} sends ${flow}.`;
+    const meanwhile = needed.includes(name) ? "the server cannot connect" : "the plugin's default is used";
+    return `Its server ${server.name} will send ${flow}, once it is set with PUT /v1/secrets/${name}. Until then ${meanwhile}.`;
   });
 }

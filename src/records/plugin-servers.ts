@@ -51,13 +51,10 @@ export function serverConfig(server: PluginServer, isSet: (secret: string) => bo
       fallback === undefined || isSet(name) ? `\${secret:${name}}` : fallback,
     );
   const headers = Object.entries(server.headers).map(([name, value]) => [name, convert(value)]);
-  // A plugin does not say whether its server wants a sign-in: that shows when the server answers 401.
-  const hasToken = Object.keys(server.headers).some((name) => name.toLowerCase() === "authorization");
   return {
     name: server.name,
     url: convert(server.url),
     headers: Object.fromEntries(headers),
-    ...(!hasToken && { auth: "oauth" }),
     read_only: [],
   };
 }

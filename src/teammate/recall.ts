@@ -1,7 +1,7 @@
 import { defuse } from "../loop/frames.ts";
 import { type MemoryScope, ownersFor } from "../records/memory.ts";
 import { oneLine, sliceText } from "../records/text.ts";
-import { type Remembered, recallMemories } from "../store/memory-search.ts";
+import { type Recalled, type Remembered, recallMemories } from "../store/memory-search.ts";
 import { rememberingAs } from "../tools/memory.ts";
 import type { ToolUseContext } from "../tools/tool.ts";
 
@@ -13,6 +13,7 @@ const RECALL_LIMITS = {
   /** As many of the shortest lines as fill the largest of those. */
   rows: 100,
   valueCharacters: 1000,
+  sourceCharacters: 80,
   /** Of the job's words, those that are matched. */
   jobCharacters: 8000,
   /** What a member has been shown is stored with each step. This is more than one recall can show. */
@@ -44,6 +45,9 @@ const FORGOTTEN_HEADING = "These memories have been forgotten. No longer rely on
 const WITHDRAWN_HEADING =
   "These user memories no longer apply: they were forgotten, or belong to the user of another job. Do not use or reveal them:";
 
+const userHeading = (user: string | null): string =>
+  `Memories of the user ${JSON.stringify(user)}, for that user's jobs only:`;
+
 /** What a member has yet to be told of its memories. */
 export async function recall(reader: MemoryReader, known: KnownMemories): Promise<Recollection> {
   const { env, identity, profile, job } = reader;
@@ -62,35 +66,60 @@ export async function recall(reader: MemoryReader, known: KnownMemories): Promis
   // What is chosen does not depend on what is known. If it did, each recall would bring the next few.
   const newest = newestOfEachScope(recent);
   const older = relevant.filter((memory) => !newest.some(({ id }) => id === memory.id));
-  const chosen = [...newest, ...fitting(older, RECALL_LIMITS.relevant)];
-  const fresh = chosen.filter((memory) => known[tagOf(memory)] !== memory.version);
-  const usersOwn = fresh.filter((memory) => memory.scope === "user");
-  const general = fresh.filter((memory) => memory.scope !== "user");
+  const fittingOlder = fitting(older, RECALL_LIMITS.relevant);
+  const chosen = [...newest, ...fittingOlder];
+  const news = compare(known, chosen, versions);
 
+  const lines = (memories: Remembered[]): string[] => memories.filter(news.isFresh).map(lineOf);
+  const isUsers = (memory: Remembered): boolean => memory.scope === "user";
+  const isGeneral = (memory: Remembered): boolean => !isUsers(memory);
+  const heading = Object.keys(known).length === 0 ? FIRST_HEADING : NEWS_HEADING;
+  return {
+    shared: paragraphs(
+      list(FORGOTTEN_HEADING, news.forgotten),
+      list(CHANGED_HEADING, news.changed),
+      list(heading, lines(newest.filter(isGeneral))),
+    ),
+    personal: paragraphs(
+      list(WITHDRAWN_HEADING, news.withdrawn),
+      list(userHeading(user), lines(chosen.filter(isUsers))),
+      list(RELEVANT_HEADING, lines(fittingOlder.filter(isGeneral))),
+    ),
+    known: news.known,
+  };
+}
+
+interface Comparison {
+  isFresh(memory: Remembered): boolean;
+  /** The labels of known memories that no longer hold as they were shown, and are not being shown again. */
+  changed: string[];
+  forgotten: string[];
+  withdrawn: string[];
+  known: KnownMemories;
+}
+
+function compare(known: KnownMemories, chosen: Remembered[], versions: Recalled["versions"]): Comparison {
   const shown = new Map(chosen.map((memory) => [tagOf(memory), memory.version]));
-  const others = Object.entries(known).filter(([tag]) => !shown.has(tag));
-  const standing = others.filter(([tag, version]) => versions.get(idIn(tag)) === version);
-  const stale = others.filter((entry) => !standing.includes(entry)).map(([tag]) => tag);
-  const gone = stale.filter((tag) => !versions.has(idIn(tag))).map(labelIn);
-  const isUsers = (label: string): boolean => label.startsWith("[user]");
-
-  const shared = paragraphs(
-    list(
-      FORGOTTEN_HEADING,
-      gone.filter((label) => !isUsers(label)),
-    ),
-    list(CHANGED_HEADING, stale.filter((tag) => versions.has(idIn(tag))).map(labelIn)),
-    list(
-      Object.keys(known).length === 0 ? FIRST_HEADING : NEWS_HEADING,
-      general.filter((memory) => newest.includes(memory)).map(lineOf),
-    ),
-  );
-  const personal = paragraphs(
-    list(WITHDRAWN_HEADING, gone.filter(isUsers)),
-    list(`Memories of the user ${JSON.stringify(user)}, for that user's jobs only:`, usersOwn.map(lineOf)),
-    list(RELEVANT_HEADING, general.filter((memory) => !newest.includes(memory)).map(lineOf)),
-  );
-  return { shared, personal, known: Object.fromEntries([...standing, ...shown].slice(-RECALL_LIMITS.known)) };
+  const changed: string[] = [];
+  const forgotten: string[] = [];
+  const withdrawn: string[] = [];
+  const standing: [string, number][] = [];
+  for (const [tag, version] of Object.entries(known)) {
+    if (shown.has(tag)) continue;
+    const current = versions.get(idIn(tag));
+    const label = labelIn(tag);
+    if (current === version) standing.push([tag, version]);
+    else if (current !== undefined) changed.push(label);
+    else if (label.startsWith("[user]")) withdrawn.push(label);
+    else forgotten.push(label);
+  }
+  return {
+    isFresh: (memory) => known[tagOf(memory)] !== memory.version,
+    changed,
+    forgotten,
+    withdrawn,
+    known: Object.fromEntries([...standing, ...shown].slice(-RECALL_LIMITS.known)),
+  };
 }
 
 /** In a fixed order, so that the same memories always give the same text. */
@@ -114,7 +143,7 @@ function fitting(memories: Remembered[], characters: number): Remembered[] {
 function lineOf(memory: Remembered): string {
   const value = sliceText(memory.value, 0, RECALL_LIMITS.valueCharacters);
   const more = value === memory.value ? "" : "… memory_search has the rest";
-  const origin = `from ${oneLine(memory.source, memory.source.length)}, saved ${memory.updated_at.slice(0, 10)}`;
+  const origin = `from ${oneLine(memory.source, RECALL_LIMITS.sourceCharacters)}, saved ${memory.updated_at.slice(0, 10)}`;
   return `${labelOf(memory)} = ${JSON.stringify(value)}${more} (${origin})`;
 }
 

@@ -301,7 +301,7 @@ describe("plugins", () => {
       },
       {
         plugin: "kit",
-        server: { name: "docs", url: "https://docs.test/mcp", headers: {}, auth: "oauth", read_only: [] },
+        server: { name: "docs", url: "https://docs.test/mcp", headers: {}, read_only: [] },
       },
     ]);
     await tenant.put("/secrets/REGION", { value: "us" });
@@ -328,6 +328,9 @@ describe("plugins", () => {
     const { warnings } = await tenant.put("/teams/crew?dry_run=true", { plugins: ["kit"] });
     const flows = ["sends the secret SHOP to shop.test.", "will send the secret LATER to shop.test, once"];
     expect(warnings).toEqual([...names, ...flows].map((words) => expect.stringContaining(words)));
+    const mcp_servers = [{ name: "shop", url: "https://own.test/mcp" }];
+    const overridden = await tenant.put("/teams/crew?dry_run=true", { plugins: ["kit"], mcp_servers });
+    expect(overridden.warnings.slice(names.length)).toEqual([expect.stringContaining("shop is left out")]);
   });
 
   test("are refused by file and field", async () => {
