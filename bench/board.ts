@@ -14,7 +14,9 @@ const server = await startKumi(model);
 /** The lead fills the board with ready tasks for itself, and then, in the same query, times one call a response. */
 async function measure(openTasks: number) {
   const task = (key: string) => ["task_create", { key, title: `Task ${key}`, labels: ["work"] }];
-  const filling = times(openTasks / CREATED_AT_ONCE, (batch) => ({ calls: times(CREATED_AT_ONCE, (index) => task(`${batch}-${index}`)) }));
+  const filling = times(openTasks / CREATED_AT_ONCE, (batch) => ({
+    calls: times(CREATED_AT_ONCE, (index) => task(`${batch}-${index}`)),
+  }));
   const timedCalls = times(ROUNDS, (round) => [
     { kind: "create", calls: [task(`timed-${round}`)] },
     { kind: "claim", calls: [["task_claim", { id: `timed-${round}` }]] },
@@ -25,9 +27,10 @@ async function measure(openTasks: number) {
   const answers = [...filling, { calls: [["compact", {}]] }, { text: summary }, ...timedCalls.flat()];
   const gaps = { create: [], claim: [], complete: [] };
   const { promise: finished, resolve } = Promise.withResolvers();
-  let last;
+  let last = null;
   const mark = model.mark((exchange) => {
-    if (exchange.body.includes('"is_error":true')) throw new Error(`A call failed: ${exchange.body.slice(-500)}`);
+    if (exchange.body.includes('"is_error":true'))
+      throw new Error(`A call failed: ${exchange.body.slice(-500)}`);
     gaps[last?.kind]?.push(exchange.askedAt - last.exchange.answeredAt);
     last = { ...answers.shift(), exchange };
     if (!last.calls && !last.text) resolve();

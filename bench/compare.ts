@@ -15,12 +15,20 @@ const SETTLE_MS = 100;
 const model = await startModel();
 
 /** Runs a measure on each runtime in turn, round after round, so that all meet the same noise. */
-async function sideBySide(rounds: number, measure: (start: (mark: string) => Promise<unknown>) => Promise<number>) {
+async function sideBySide(
+  rounds: number,
+  measure: (start: (mark: string) => Promise<unknown>) => Promise<number>,
+) {
   const [server, peers] = [await startKumi(model), await startPeers(model)];
   const team = server.kumi.team("crew");
   await team.apply({ limits: NO_LIMITS });
-  const peer = (kind: string) => (mark: string) => fetch(`${peers.url}/${kind}/${mark}`, { method: "POST", body: mark });
-  const starts = { kumi: (mark: string) => team.jobs.create({ content: mark, thread: mark }), think: peer("think"), bare: peer("bare") };
+  const peer = (kind: string) => (mark: string) =>
+    fetch(`${peers.url}/${kind}/${mark}`, { method: "POST", body: mark });
+  const starts = {
+    kumi: (mark: string) => team.jobs.create({ content: mark, thread: mark }),
+    think: peer("think"),
+    bare: peer("bare"),
+  };
   const results = { kumi: [], think: [], bare: [] };
   for (const start of Object.values(starts)) await runSteppers(start, 5, 40);
   await inTurn(rounds, async () => {
@@ -31,7 +39,12 @@ async function sideBySide(rounds: number, measure: (start: (mark: string) => Pro
   });
   await Promise.all([server.stop(), peers.stop()]);
   const [kumi, think, bare] = Object.values(results).map(median);
-  return { kumi: rounded(kumi), think: rounded(think), bare: rounded(bare), "kumi / think": rounded(kumi / think) };
+  return {
+    kumi: rounded(kumi),
+    think: rounded(think),
+    bare: rounded(bare),
+    "kumi / think": rounded(kumi / think),
+  };
 }
 
 async function runSteppers(start: (mark: string) => Promise<unknown>, count: number, steps: number) {
@@ -46,7 +59,7 @@ async function withKumi<T>(options: object, measure: (server) => Promise<T>): Pr
 }
 
 async function mailDelays({ kumi }) {
-  let sent;
+  let sent = null;
   const delays = [];
   const ann = model.mark((exchange) => {
     delays.push(exchange.askedAt - sent.answeredAt);
@@ -59,7 +72,13 @@ async function mailDelays({ kumi }) {
     return { calls: [["send_message", { to: "ann", content: "Hello." }]] };
   });
   const team = kumi.team("crew");
-  await team.apply({ limits: NO_LIMITS, members: [{ name: "lead", instructions: lead }, { name: "ann", instructions: ann }] });
+  await team.apply({
+    limits: NO_LIMITS,
+    members: [
+      { name: "lead", instructions: lead },
+      { name: "ann", instructions: ann },
+    ],
+  });
   await inTurn(80, () => team.jobs.run("Go."));
   return { kumi: rounded(median(delays.slice(20))) };
 }
@@ -92,7 +111,9 @@ async function idleTeam({ kumi, probe }) {
   return {
     "model calls": agent.exchanges.length - calls,
     "rows written": after.rows_written - before.rows_written,
-    alarms: alarms.map(({ kind, alarm }) => `${kind} in ${Math.round((alarm - Date.now()) / DAY_MS)} days`).join(", "),
+    alarms: alarms
+      .map(({ kind, alarm }) => `${kind} in ${Math.round((alarm - Date.now()) / DAY_MS)} days`)
+      .join(", "),
   };
 }
 
@@ -102,7 +123,7 @@ function msPerJob(teamCount: number) {
     await inTurn(teams.length, (index) => teams[index].apply({}));
     const [warm] = teams.splice(0, 1);
     await inTurn(30, (index) => warm.jobs.run({ content: stepper(model, 1).mark, thread: `warm-${index}` }));
-    let jobs;
+    let jobs = [];
     const ms = await timed(async () => {
       jobs = await Promise.all(teams.map((team) => team.jobs.run(stepper(model, 1).mark)));
     });
@@ -112,18 +133,28 @@ function msPerJob(teamCount: number) {
 
 async function startupMs() {
   const empty = async () => {
-    const server = await startWorker({ modules: true, script: "export default { fetch: () => new Response() }", compatibilityDate: "2026-08-15" });
+    const server = await startWorker({
+      modules: true,
+      script: "export default { fetch: () => new Response() }",
+      compatibilityDate: "2026-08-15",
+    });
     await fetch(server.url);
     const ms = performance.now() - server.startedAt;
     await server.stop();
     return ms;
   };
-  const pairs = await inTurn(5, async () => [await withKumi({}, async (server) => server.startupMs), await empty()]);
+  const pairs = await inTurn(5, async () => [
+    await withKumi({}, async (server) => server.startupMs),
+    await empty(),
+  ]);
   return { "kumi, beyond an empty Worker": rounded(median(pairs.map(([kumi, none]) => kumi - none))) };
 }
 
 const MEASURES = {
-  step: ["End of a response to the next request (ms)", () => sideBySide(7, async (start) => median((await runSteppers(start, 1, 30))[0].gaps()))],
+  step: [
+    "End of a response to the next request (ms)",
+    () => sideBySide(7, async (start) => median((await runSteppers(start, 1, 30))[0].gaps())),
+  ],
   first: [
     "Job posted to first model request, new thread (ms)",
     () =>
@@ -132,15 +163,26 @@ const MEASURES = {
         return (await runSteppers(start, 1, 0))[0].exchanges[0].askedAt - postedAt;
       }),
   ],
-  throughput: ["Steps a second, 50 threads at once", () => sideBySide(3, async (start) => (50 * 30 * 1000) / (await timed(() => runSteppers(start, 50, 30))))],
+  throughput: [
+    "Steps a second, 50 threads at once",
+    () => sideBySide(3, async (start) => (50 * 30 * 1000) / (await timed(() => runSteppers(start, 50, 30)))),
+  ],
   mail: ["Response with send_message to the recipient's request (ms)", () => withKumi({}, mailDelays)],
-  rows: ["Rows written, in all stores, with indexes and alarms", () => withKumi({ probed: true }, rowsPerStep)],
+  rows: [
+    "Rows written, in all stores, with indexes and alarms",
+    () => withKumi({ probed: true }, rowsPerStep),
+  ],
   idle: ["An idle team, over 15 seconds", () => withKumi({ probed: true }, idleTeam)],
   teams: [
     "Teams given a job at once (ms of wall time a job)",
     async () => {
       const [few, many] = [await msPerJob(100), await msPerJob(1000)];
-      return { "100 teams": rounded(few.ms), "1,000 teams": rounded(many.ms), ratio: rounded(many.ms / few.ms), completed: many.completed };
+      return {
+        "100 teams": rounded(few.ms),
+        "1,000 teams": rounded(many.ms),
+        ratio: rounded(many.ms / few.ms),
+        completed: many.completed,
+      };
     },
   ],
   startup: ["Start-up to the first answer (ms)", startupMs],
@@ -161,7 +203,8 @@ const MEASURES = {
 
 const asked = process.argv.slice(2);
 for (const name of asked.length > 0 ? asked : Object.keys(MEASURES).filter((name) => name !== "profile")) {
-  if (!MEASURES[name]) throw new Error(`There is no measure "${name}". Choose from: ${Object.keys(MEASURES).join(", ")}.`);
+  if (!MEASURES[name])
+    throw new Error(`There is no measure "${name}". Choose from: ${Object.keys(MEASURES).join(", ")}.`);
   const [title, measure] = MEASURES[name];
   console.log(title, await measure());
 }

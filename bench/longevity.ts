@@ -24,7 +24,9 @@ let stopsAfterSummary = false;
 
 /** A request without its cache breakpoints and its closing brackets, so that the next should start with it. */
 function prefixOf(body: string): string {
-  const { system, tools, messages } = JSON.parse(body, (key, value) => (key === "cache_control" ? undefined : value));
+  const { system, tools, messages } = JSON.parse(body, (key, value) =>
+    key === "cache_control" ? undefined : value,
+  );
   return JSON.stringify([system, tools, messages]).slice(0, -2);
 }
 
@@ -55,9 +57,11 @@ while (steps < STEPS) {
 inspector.close();
 
 let contentBytes = 0;
-for (const { content } of await listAll((page) => team.members.messages("lead", page))) contentBytes += JSON.stringify(content).length;
+for (const { content } of await listAll((page) => team.members.messages("lead", page)))
+  contentBytes += JSON.stringify(content).length;
 const { objects } = await server.probe();
-const bytesOf = (kind: string) => objects.filter((object) => object.kind === kind).reduce((sum, { bytes }) => sum + bytes, 0);
+const bytesOf = (kind: string) =>
+  objects.filter((object) => object.kind === kind).reduce((sum, { bytes }) => sum + bytes, 0);
 
 await fetch(`${server.url}/probe/restart`);
 const before = await server.probe();
@@ -65,7 +69,8 @@ await team.jobs.run("Wake up.");
 const rowsToWake = (await server.probe()).rows_read - before.rows_read;
 
 const whole = contexts.slice(0, -1);
-const thirds = (values: number[]) => [1, values.length >> 1, values.length - 2].map((index) => rounded(values[index]));
+const thirds = (values: number[]) =>
+  [1, values.length >> 1, values.length - 2].map((index) => rounded(values[index]));
 console.log({
   steps,
   compactions: whole.length,

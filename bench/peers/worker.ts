@@ -3,8 +3,8 @@ import { DurableObject } from "cloudflare:workers";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import Anthropic from "@anthropic-ai/sdk";
 import { Think } from "@cloudflare/think";
-import { tool } from "ai";
 import { getAgentByName } from "agents";
+import { tool } from "ai";
 import * as z from "zod";
 
 const MODEL = "claude-sonnet-5-6";
@@ -44,7 +44,9 @@ export class BareLoop extends DurableObject {
     };
     for (let content = text; content.length > 0; ) {
       add("user", content);
-      const response = await client.messages.stream({ model: MODEL, max_tokens: 1000, tools, messages }).finalMessage();
+      const response = await client.messages
+        .stream({ model: MODEL, max_tokens: 1000, tools, messages })
+        .finalMessage();
       add("assistant", response.content);
       const calls = response.content.filter((block) => block.type === "tool_use");
       content = calls.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content: "Saved." }));

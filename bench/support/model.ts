@@ -22,24 +22,44 @@ let serial = 0;
 
 function pieces(text: string, count: number): string[] {
   const size = Math.ceil(text.length / count);
-  return Array.from({ length: count }, (_, index) => text.slice(index * size, (index + 1) * size)).filter(Boolean);
+  return Array.from({ length: count }, (_, index) => text.slice(index * size, (index + 1) * size)).filter(
+    Boolean,
+  );
 }
 
 function* eventsOf({ text, calls = [] }: Answer, inputTokens: number) {
   const usage = { input_tokens: inputTokens, output_tokens: 40 };
-  const message = { id: `msg_${serial++}`, type: "message", role: "assistant", model: "claude-sonnet-5-6", content: [], usage };
+  const message = {
+    id: `msg_${serial++}`,
+    type: "message",
+    role: "assistant",
+    model: "claude-sonnet-5-6",
+    content: [],
+    usage,
+  };
   yield { type: "message_start", message };
   const blocks = calls.map(([name, input]) => [
     { type: "tool_use", id: `toolu_${serial++}`, name, input: {} },
-    pieces(JSON.stringify(input), INPUT_DELTAS).map((partial_json) => ({ type: "input_json_delta", partial_json })),
+    pieces(JSON.stringify(input), INPUT_DELTAS).map((partial_json) => ({
+      type: "input_json_delta",
+      partial_json,
+    })),
   ]);
-  if (text) blocks.unshift([{ type: "text", text: "" }, pieces(text, TEXT_DELTAS).map((part) => ({ type: "text_delta", text: part }))]);
+  if (text)
+    blocks.unshift([
+      { type: "text", text: "" },
+      pieces(text, TEXT_DELTAS).map((part) => ({ type: "text_delta", text: part })),
+    ]);
   for (const [index, [content_block, deltas]] of blocks.entries()) {
     yield { type: "content_block_start", index, content_block };
     for (const delta of deltas) yield { type: "content_block_delta", index, delta };
     yield { type: "content_block_stop", index };
   }
-  yield { type: "message_delta", delta: { stop_reason: calls.length ? "tool_use" : "end_turn", stop_sequence: null }, usage };
+  yield {
+    type: "message_delta",
+    delta: { stop_reason: calls.length ? "tool_use" : "end_turn", stop_sequence: null },
+    usage,
+  };
   yield { type: "message_stop" };
 }
 

@@ -50,7 +50,11 @@ function probed(Base, binding) {
     }
 
     async inspect() {
-      return { kind: binding, bytes: this.ctx.storage.sql.databaseSize, alarm: await this.ctx.storage.getAlarm() };
+      return {
+        kind: binding,
+        bytes: this.ctx.storage.sql.databaseSize,
+        alarm: await this.ctx.storage.getAlarm(),
+      };
     }
 
     restart() {
@@ -69,7 +73,8 @@ export default {
     const { pathname } = new URL(request.url);
     if (!pathname.startsWith("/probe")) return worker.fetch(request, env, ctx);
     const stubs = [...live].map(([id, binding]) => env[binding].get(env[binding].idFromString(id)));
-    if (pathname === "/probe/restart") return Response.json(await Promise.allSettled(stubs.map((stub) => stub.restart())).then(() => null));
+    if (pathname === "/probe/restart")
+      return Response.json(await Promise.allSettled(stubs.map((stub) => stub.restart())).then(() => null));
     return Response.json({ ...counts, objects: await Promise.all(stubs.map((stub) => stub.inspect())) });
   },
 };

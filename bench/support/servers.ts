@@ -20,17 +20,25 @@ const newFolder = () => mkdtempSync(join(scratch, "run-"));
 
 function bundle(...args: string[]): string {
   const folder = newFolder();
-  execFileSync(process.execPath, [WRANGLER_BIN, "deploy", ...args, "--dry-run", "--outdir", folder], { cwd: ROOT });
+  execFileSync(process.execPath, [WRANGLER_BIN, "deploy", ...args, "--dry-run", "--outdir", folder], {
+    cwd: ROOT,
+  });
   return folder;
 }
 
 export async function startWorker(options: object, folder?: string) {
   const files = folder ? readdirSync(folder).filter((name) => name.endsWith(".js")) : [];
-  const modules = folder && { modulesRoot: folder, modules: files.map((name) => ({ type: "ESModule", path: join(folder, name) })) };
+  const modules = folder && {
+    modulesRoot: folder,
+    modules: files.map((name) => ({ type: "ESModule", path: join(folder, name) })),
+  };
   const startedAt = performance.now();
   const runtime = new Miniflare(
     convertV4MiniflareOptions({
-      ...{ host: "127.0.0.1", cf: false, logRequests: false, unsafeLocalExplorer: false },
+      host: "127.0.0.1",
+      cf: false,
+      logRequests: false,
+      unsafeLocalExplorer: false,
       handleStructuredLogs: ({ level, message }) => level === "error" && console.error(message),
       ...options,
       ...modules,
@@ -45,9 +53,18 @@ export async function startKumi(model: Model, { probed = false } = {}) {
   const { modulesRules: _, ...worker } = build.worker;
   const storage = newFolder();
   await migrate(build, storage);
-  const bindings = { ADMIN_TOKEN, SECRETS_KEY: ADMIN_TOKEN, ANTHROPIC_API_KEY: "not-a-key", ANTHROPIC_BASE_URL: model.url, ALLOW_PRIVATE_URLS: "true" };
+  const bindings = {
+    ADMIN_TOKEN,
+    SECRETS_KEY: ADMIN_TOKEN,
+    ANTHROPIC_API_KEY: "not-a-key",
+    ANTHROPIC_BASE_URL: model.url,
+    ALLOW_PRIVATE_URLS: "true",
+  };
   const folder = probed ? bundle("bench/support/probe.ts") : build.bundleFolder;
-  const server = await startWorker({ ...worker, name: "kumi", bindings, resourcePersistencePath: storage, inspectorPort: 0 }, folder);
+  const server = await startWorker(
+    { ...worker, name: "kumi", bindings, resourcePersistencePath: storage, inspectorPort: 0 },
+    folder,
+  );
   await fetch(`${server.url}/health`);
   const startupMs = performance.now() - server.startedAt;
   const admin = new Kumi({ url: server.url, key: ADMIN_TOKEN });
@@ -62,10 +79,13 @@ export async function startKumi(model: Model, { probed = false } = {}) {
 
 export async function startPeers(model: Model) {
   const peers = join(ROOT, "bench", "peers");
-  if (!existsSync(join(peers, "node_modules"))) execFileSync("npm", ["ci"], { cwd: peers, stdio: ["ignore", 2, 2] });
+  if (!existsSync(join(peers, "node_modules")))
+    execFileSync("npm", ["ci"], { cwd: peers, stdio: ["ignore", 2, 2] });
   const objectOf = (className: string) => ({ className, useSQLite: true });
   const options = {
-    ...{ compatibilityDate: "2026-08-15", compatibilityFlags: ["nodejs_compat"], resourcePersistencePath: newFolder() },
+    compatibilityDate: "2026-08-15",
+    compatibilityFlags: ["nodejs_compat"],
+    resourcePersistencePath: newFolder(),
     bindings: { MODEL_URL: model.url },
     durableObjects: { THINK: objectOf("ThinkAgent"), BARE: objectOf("BareLoop") },
   };

@@ -72,7 +72,11 @@ export class Outbox<Item> implements Duty {
     const now = Date.now();
     this.#db.run(
       "INSERT INTO outbox (name, lane, seq, created_at, data) VALUES (?, ?, ?, ?, ?)",
-      ...[this.#name, lane, this.#sequence.next(), now, pack(this.#db, item)],
+      this.#name,
+      lane,
+      this.#sequence.next(),
+      now,
+      pack(this.#db, item),
     );
     if (!this.#lanes.has(lane))
       this.#lanes.set(lane, { dueAt: now + (this.#carrier.lingerMs ?? 0), isSending: false });
@@ -82,7 +86,8 @@ export class Outbox<Item> implements Duty {
   peek(lane: string): { parcels: Parcel<Item>[]; hasMore: boolean; since: number } {
     const rows = this.#db.all<{ seq: number; created_at: number; data: string }>(
       `SELECT seq, created_at, data FROM outbox WHERE name = ? AND lane = ? ORDER BY seq LIMIT ${this.#carrier.batchSize + 1}`,
-      ...[this.#name, lane],
+      this.#name,
+      lane,
     );
     const parcels: Parcel<Item>[] = [];
     let size = 0;

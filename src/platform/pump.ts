@@ -94,6 +94,8 @@ export class Pump {
   }
 
   #pause(duty: Duty, error: unknown): void {
+    // Work that was in flight when its object was erased finds no tables, which is no fault.
+    if (this.#isStopped) return;
     logError("duty.failed", error);
     this.#pausedUntil.set(duty, Date.now() + PAUSE_AFTER_BUG_MS);
   }

@@ -91,7 +91,8 @@ export class Table<T extends Keyed> {
     const conditions = [`seq ${after} ?`, ...given.map(([column]) => `${column} = ?`)].join(" AND ");
     const keys = this.#db.all<{ id: string; seq: number }>(
       `SELECT id, seq FROM ${this.#name} WHERE ${conditions} ORDER BY seq ${direction} LIMIT ${query.limit + 1}`,
-      ...[start, ...given.map(([, value]) => value)],
+      start,
+      ...given.map(([, value]) => value),
     );
     const rows = keys.values().map(({ id, seq }) => ({ seq, view: show(this.require(id)) }));
     const page = takePage(rows, query.limit, (row) => row.seq);

@@ -53,9 +53,14 @@ export async function listTasks(
        ORDER BY seq ${direction}`,
     )
     .bind(
-      ...[team.team_id, team.tenant, start],
-      ...[query.job_id ?? null, query.thread ?? null, query.status ?? null],
-      ...[query.limit + 1, INPUT_LIMITS.pageBytes],
+      team.team_id,
+      team.tenant,
+      start,
+      query.job_id ?? null,
+      query.thread ?? null,
+      query.status ?? null,
+      query.limit + 1,
+      INPUT_LIMITS.pageBytes,
     )
     .all<{ seq: number; record: string | null }>();
   const rows = results.slice(0, query.limit).filter((row) => row.record !== null);

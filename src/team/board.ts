@@ -8,8 +8,8 @@ import { clip, preview } from "../records/text.ts";
 import { briefing, claim, eligibleFor, loseClaim, prospects, takeBack } from "./claims.ts";
 import { join, notify, reportsTo } from "./mail.ts";
 import { findActive, lineageOf, requireSeat } from "./roster.ts";
-import type { JobRow, MemberRow, TaskRow } from "./rows.ts";
-import { type TeamStore, within } from "./store.ts";
+import type { TaskRow } from "./rows.ts";
+import { type Actor, within } from "./store.ts";
 import { createTask, rearrange, requireOpen, requireUnblocked, tellHolder } from "./task-edits.ts";
 import { dependantsOf, emitTask, nameOf, requireTask, setTaskStatus } from "./tasks.ts";
 import { recheckThread } from "./threads.ts";
@@ -18,12 +18,6 @@ import { recheckThread } from "./threads.ts";
 
 /** Of a task's result, in a report. The rest is read by `read_output`. */
 const REPORTED_CHARACTERS = 4000;
-
-export interface Actor {
-  team: TeamStore;
-  job: JobRow;
-  member: MemberRow;
-}
 
 export function taskCreate({ team, job, member }: Actor, input: NewTask): string {
   const task = createTask(team, job, input, lineageOf(member));

@@ -50,7 +50,9 @@ function oldestOffer(team: TeamStore, seat: Seat): TaskRow | undefined {
   const [own, ...others] = audiencesFor(seat).map((audience) =>
     team.db.first<{ task_id: string; task_seq: number }>(
       "SELECT task_id, task_seq FROM offers WHERE thread = ? AND audience = ? AND instr(excluded, ?) = 0 ORDER BY task_seq LIMIT 1",
-      ...[seat.thread, audience, ` ${seat.name} `],
+      seat.thread,
+      audience,
+      ` ${seat.name} `,
     ),
   );
   const offer =
@@ -69,7 +71,9 @@ function assign(team: TeamStore, task: TaskRow, member: MemberRow): void {
   const asked =
     opensJob && origin.type === "schedule" && spec.content !== task.record.title ? `\n\n${spec.content}` : "";
   sendMail(team, job, member, {
-    ...{ type: "task", from, content: briefing(team, task) + asked },
+    type: "task",
+    from,
+    content: briefing(team, task) + asked,
     attachments: opensJob ? spec.attachments : [],
     user: from === HUMAN ? spec.user : null,
   });

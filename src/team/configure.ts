@@ -1,9 +1,9 @@
 import { configuredMembers, type TeamConfig } from "../records/config.ts";
 import type { TeamIdentity } from "../records/ids.ts";
 import { canonicalJson } from "../records/json.ts";
+import { isBusy } from "./busy.ts";
 import { scheduleRetention } from "./erasure.ts";
 import { relieve } from "./lifecycle.ts";
-import { isBusy } from "./queries.ts";
 import { findMember } from "./roster.ts";
 import type { TeamStore } from "./store.ts";
 import { recheckThread } from "./threads.ts";

@@ -50,7 +50,11 @@ export class EventLog {
     };
     this.#db.run(
       "INSERT INTO events (seq, at, thread, job_id, data) VALUES (?, ?, ?, ?, ?)",
-      ...[event.seq, now, subject.thread ?? null, subject.job_id ?? null, pack(this.#db, event)],
+      event.seq,
+      now,
+      subject.thread ?? null,
+      subject.job_id ?? null,
+      pack(this.#db, event),
     );
     this.#lastSeq = event.seq;
     return event;
@@ -63,7 +67,10 @@ export class EventLog {
     const keys = this.#db.all<{ seq: number }>(
       `SELECT seq FROM events WHERE seq > ?1 AND seq <= ?2 AND (?3 IS NULL OR thread = ?3) AND (?4 IS NULL OR job_id = ?4)
        ORDER BY seq ${direction} LIMIT ${query.limit + 1}`,
-      ...[after, through, query.thread ?? null, query.job_id ?? null],
+      after,
+      through,
+      query.thread ?? null,
+      query.job_id ?? null,
     );
     const rows = keys
       .values()

@@ -1,9 +1,9 @@
 import type { TeamFacts } from "../records/teammate-api.ts";
 import { oneLine } from "../records/text.ts";
-import type { Actor } from "./board.ts";
 import { pendingIn } from "./requests.ts";
 import { isActive, participantOf, roster, type Seat, statusOf } from "./roster.ts";
 import type { TaskRow } from "./rows.ts";
+import type { Actor } from "./store.ts";
 import { nameOf, openTasksOf, tasksAt } from "./tasks.ts";
 import { activityText, jobWaits } from "./waits.ts";
 

@@ -1,3 +1,4 @@
+import { deletePacked } from "../platform/chunks.ts";
 import { log } from "../platform/log.ts";
 import type { FinalStatus, JobError } from "../records/jobs.ts";
 import { closeDelivery } from "./mail.ts";
@@ -57,7 +58,7 @@ function abortWork(team: TeamStore, job: JobRow, reason: string): void {
     const member = findMember(team, job.thread, name);
     if (member) team.toMembers.put(member.id, { type: "abort_job", job_id: job.id, reason });
   }
-  if (job.has_tasks) recheckThread(team, job.thread);
+  recheckThread(team, job.thread);
 }
 
 function recordEnd(team: TeamStore, job: JobRow, status: FinalStatus, error: JobError | null): void {
@@ -66,7 +67,7 @@ function recordEnd(team: TeamStore, job: JobRow, status: FinalStatus, error: Job
   text.result = text.finish?.result ?? text.last_reply ?? taskResult ?? null;
   text.last_reply = null;
   Object.assign(team.jobs.save(job), { status, error, ended_at: Date.now() });
-  team.db.run("DELETE FROM verdicts WHERE job_id = ?", job.id);
+  deletePacked(team.db, "verdicts", "job_id = ?", job.id);
   team.timers.cancel("deadline", job.id);
   touchThread(team, job.thread);
   syncUsage(team);

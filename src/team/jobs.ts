@@ -44,24 +44,23 @@ export function createJob(
   touchThread(team, spec.thread);
   team.jobTexts.save({ ...key, spec, origin, last_reply: null, finish: null, result: null });
   const job = team.jobs.save({
-    ...{
-      ...key,
-      thread: spec.thread,
-      status: "running",
-      owner,
-      task_id: null,
-      has_tasks: false,
-      error: null,
-    },
-    ...{
-      budget: spec.budget,
-      usage: NO_USAGE,
-      calls_in_flight: 0,
-      participants: {},
-      was_reminded_to_finish: false,
-    },
-    ...{ idempotency: idempotency ?? null, created_at: now, ended_at: null },
-    ...{ first_event_seq: team.events.lastSeq + 1, last_event_seq: null },
+    ...key,
+    thread: spec.thread,
+    status: "running",
+    owner,
+    task_id: null,
+    has_tasks: false,
+    error: null,
+    budget: spec.budget,
+    usage: NO_USAGE,
+    calls_in_flight: 0,
+    participants: {},
+    was_reminded_to_finish: false,
+    idempotency: idempotency ?? null,
+    created_at: now,
+    ended_at: null,
+    first_event_seq: team.events.lastSeq + 1,
+    last_event_seq: null,
   });
   if (spec.budget.seconds) team.timers.set("deadline", job.id, now + spec.budget.seconds * SECOND);
   team.unsettled.jobs.add(job.id);

@@ -22,7 +22,10 @@ export function sendMail(team: TeamStore, job: JobRow, to: MemberRow, letter: Le
   const { id, type, from, content } = envelope;
   team.toMembers.put(to.id, { type: "mail", envelope });
   team.emit("mail.sent", within(job, participantOf(job, from) ? from : null), {
-    ...{ id, type, from, to: to.name },
+    id,
+    type,
+    from,
+    to: to.name,
     content: clip(content, OUTPUT_LIMITS.eventCharacters),
   });
   const sender = participantOf(job, from);
@@ -99,7 +102,10 @@ export function markStored(team: TeamStore, delivery: DeliveryRow): void {
   team.deliveries.save(delivery).times_queued = null;
   team.timers.cancel("resend", id);
   team.emit("notification.delivered", within(team.jobs.require(job_id), to), {
-    ...{ id, from, to, ...notification },
+    id,
+    from,
+    to,
+    ...notification,
     content: clip(content, OUTPUT_LIMITS.eventCharacters),
   });
 }
@@ -136,7 +142,16 @@ function openDelivery(
   const earlier = team.deliveries.last("member_id = ? AND job_id = ? AND sender = ?", to.id, job.id, from);
   const [id, seq] = [newId("mail"), team.sequence.next()];
   const envelope: MessageEnvelope = {
-    ...{ id, seq, type, from, to: to.name, job_id: job.id, content, attachments, user, notification },
+    id,
+    seq,
+    type,
+    from,
+    to: to.name,
+    job_id: job.id,
+    content,
+    attachments,
+    user,
+    notification,
     timestamp: Date.now(),
     after: earlier?.id ?? null,
   };

@@ -42,7 +42,9 @@ export function readOutput(team: TeamStore, thread: string, id: string, offset: 
   const lengthOf = (some: typeof parts): number => some.reduce((sum, { length }) => sum + length, 0);
   const texts = team.db.all<{ text: string }>(
     "SELECT text FROM outputs WHERE id = ? AND part IN (?, ?) ORDER BY part",
-    ...[id, first, first + 1],
+    id,
+    first,
+    first + 1,
   );
   const text = texts.map((row) => row.text).join("");
   return page(id, offset, { start: lengthOf(parts.slice(0, first)), text, total: lengthOf(parts) });

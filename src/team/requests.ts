@@ -5,12 +5,12 @@ import { OUTPUT_LIMITS, SECOND, TEAM_LIMITS } from "../records/limits.ts";
 import type { Decision, DetachedCall, RequestKind, RequestRecord } from "../records/requests.ts";
 import type { Operation } from "../records/teammate-api.ts";
 import { clip, isoTime } from "../records/text.ts";
-import type { Actor } from "./board.ts";
 import { shutDown } from "./lifecycle.ts";
 import { join, notify, sendMail } from "./mail.ts";
 import { findActive, findSeat, gateOf, isActive, requireActive } from "./roster.ts";
 import type { RequestRow } from "./rows.ts";
 import { startRun } from "./runs.ts";
+import type { Actor } from "./store.ts";
 import { type TeamStore, within } from "./store.ts";
 
 type Settlement = Pick<RequestRecord, "status"> &
@@ -174,9 +174,19 @@ function open({ team, job, member }: Actor, kind: RequestKind, to: string, paylo
   const now = Date.now();
   const expiresAt = now + team.config.limits.request_ttl_seconds * SECOND;
   const record: RequestRecord = {
-    ...{ id: newId("req"), kind, status: "pending", from: member.name, to, payload },
-    ...{ decided_by: null, reason: null, answer: null, thread: job.thread, job_id: job.id },
-    ...{ created_at: isoTime(now), expires_at: isoTime(expiresAt) },
+    id: newId("req"),
+    kind,
+    status: "pending",
+    from: member.name,
+    to,
+    payload,
+    decided_by: null,
+    reason: null,
+    answer: null,
+    thread: job.thread,
+    job_id: job.id,
+    created_at: isoTime(now),
+    expires_at: isoTime(expiresAt),
   };
   const fresh = { call: null, shared_with: [], was_addressee_reminded: false };
   const request = team.requests.save({ id: record.id, seq: team.sequence.next(), record, ...fresh });

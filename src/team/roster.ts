@@ -75,10 +75,23 @@ export function enlist(team: TeamStore, seat: Pick<Seat, "thread" | "name" | "ro
 
 function newMember(team: TeamStore, thread: string, name: string): MemberRow {
   return {
-    ...{ id: newId("mbr"), seq: team.sequence.next(), thread, name },
-    ...{ added: null, makers: [], subagent: null, stopped_by: null },
-    ...{ job_id: null, query_id: null, ended_query_id: null, activity: null, permit: null },
-    ...{ journal_seq: 0, task_id: null, report: [], todos: [] },
+    id: newId("mbr"),
+    seq: team.sequence.next(),
+    thread,
+    name,
+    added: null,
+    makers: [],
+    subagent: null,
+    stopped_by: null,
+    job_id: null,
+    query_id: null,
+    ended_query_id: null,
+    activity: null,
+    permit: null,
+    journal_seq: 0,
+    task_id: null,
+    report: [],
+    todos: [],
   };
 }
 

@@ -3,12 +3,12 @@ import { newId, SYSTEM } from "../records/ids.ts";
 import { OUTPUT_LIMITS, TEAM_LIMITS } from "../records/limits.ts";
 import type { DetachedCall, RuntimeTaskState, RuntimeTaskStatus } from "../records/requests.ts";
 import { clip, isoTime } from "../records/text.ts";
-import type { Actor } from "./board.ts";
 import { assignmentOf } from "./jobs.ts";
 import { notify } from "./mail.ts";
 import { hasOutput, storeOutput } from "./outputs.ts";
 import { findActive, findMember, gateOf } from "./roster.ts";
 import type { RequestRow, RunRow } from "./rows.ts";
+import type { Actor } from "./store.ts";
 import { type TeamStore, within } from "./store.ts";
 
 /** Runtime tasks. Team keeps their record, and the member's own object executes them. */
@@ -19,9 +19,17 @@ export function startRun(
   approval?: { request: RequestRow; approver: string },
 ): RunRow {
   const record: RuntimeTaskState = {
-    ...{ id: newId("run"), task_id: member.task_id, status: "running", preview: "", tool: call.tool },
-    ...{ member: member.name, thread: job.thread, job_id: job.id, request_id: approval?.request.id ?? null },
-    ...{ started_at: isoTime(Date.now()), ended_at: null },
+    id: newId("run"),
+    task_id: member.task_id,
+    status: "running",
+    preview: "",
+    tool: call.tool,
+    member: member.name,
+    thread: job.thread,
+    job_id: job.id,
+    request_id: approval?.request.id ?? null,
+    started_at: isoTime(Date.now()),
+    ended_at: null,
   };
   const { id } = record;
   const order = { id, call, approver: approval?.approver ?? null, gate: gateOf(team, member, job) };

@@ -1,8 +1,9 @@
 import { HUMAN, SYSTEM } from "../records/ids.ts";
+import { isBusy } from "./busy.ts";
 import { canStillStart, eligibleFor, handOutTasks } from "./claims.ts";
+import { FINISH_REMINDER, owesFinish } from "./endings.ts";
 import { concludeJob } from "./job-end.ts";
 import { sendMail } from "./mail.ts";
-import { FINISH_REMINDER, isBusy, owesFinish } from "./queries.ts";
 import { findActive, roster } from "./roster.ts";
 import type { JobRow } from "./rows.ts";
 import { type TeamStore, within } from "./store.ts";

@@ -72,7 +72,8 @@ export function overspent(
   const { daily = 0, monthly = 0 } =
     team.db.first<{ daily: number; monthly: number }>(
       "SELECT total(iif(day = ?, usd, 0)) AS daily, total(usd) AS monthly FROM usage WHERE day >= ?",
-      ...[day, day.slice(0, 7)],
+      day,
+      day.slice(0, 7),
     ) ?? {};
   if (daily >= daily_usd)
     return `The team has spent its daily cap of $${daily_usd}. Wait for 00:00 UTC, or raise limits.daily_usd.`;
@@ -132,7 +133,10 @@ function addToDay(team: TeamStore, model: string, usage: Usage): void {
   team.db.run(
     `INSERT INTO usage (day, model, usd, is_synced, data) VALUES (?1, ?2, ?3, 0, ?4)
      ON CONFLICT (day, model) DO UPDATE SET usd = ?3, is_synced = 0, data = ?4`,
-    ...[day, model, total.usd, JSON.stringify(total)],
+    day,
+    model,
+    total.usd,
+    JSON.stringify(total),
   );
   if (row?.is_synced !== 0) team.timers.setBy("usage", "", Date.now() + TEAM_LIMITS.usageSyncMs);
 }

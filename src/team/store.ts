@@ -29,6 +29,13 @@ export interface Charter extends VersionedConfig {
   identity: TeamIdentity;
 }
 
+/** An active member, acting in an open job. */
+export interface Actor {
+  team: TeamStore;
+  job: JobRow;
+  member: MemberRow;
+}
+
 /** Where a task stands for scheduling. */
 export type Stage = "blocked" | "ready" | "held" | "parked" | "closed";
 

@@ -2,11 +2,11 @@ import { newId } from "../records/ids.ts";
 import type { JobError } from "../records/jobs.ts";
 import type { SubagentContext } from "../records/members.ts";
 import { isBlank } from "../records/text.ts";
-import type { Actor } from "./board.ts";
 import { closeDelivery, notify, sendMail } from "./mail.ts";
 import { enlist, findActive, lineageOf } from "./roster.ts";
 import type { MemberRow } from "./rows.ts";
 import { chargeLostCall } from "./spending.ts";
+import type { Actor } from "./store.ts";
 import { type TeamStore, within } from "./store.ts";
 
 /** A subagent is a member with no seat on the roster, which lives for one query. */

@@ -51,7 +51,11 @@ function offer(team: TeamStore, task: TaskRow): void {
   for (const audience of task.offered_to) {
     team.db.run(
       "INSERT INTO offers (thread, audience, task_seq, task_id, excluded) VALUES (?, ?, ?, ?, ?)",
-      ...[task.record.thread, audience, task.seq, task.id, ` ${task.excluded.join(" ")} `],
+      task.record.thread,
+      audience,
+      task.seq,
+      task.id,
+      ` ${task.excluded.join(" ")} `,
     );
   }
   team.unsettled.threads.add(task.record.thread);

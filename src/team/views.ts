@@ -18,9 +18,19 @@ export function jobView(team: TeamStore, job: JobRow): Job {
   const { id, status, thread, owner, error, usage, created_at, ended_at } = job;
   const { spec, origin, finish, result } = team.jobTexts.require(id);
   return {
-    ...{ id, status, thread, owner, user: spec.user ?? null, content: spec.content, result },
+    id,
+    status,
+    thread,
+    owner,
+    user: spec.user ?? null,
+    content: spec.content,
+    result,
     output: ended_at === null ? null : (finish?.output ?? null),
-    ...{ error, waiting_on: jobWaits(team, job), usage, origin, metadata: spec.metadata },
+    error,
+    waiting_on: jobWaits(team, job),
+    usage,
+    origin,
+    metadata: spec.metadata,
     created_at: isoTime(created_at),
     ended_at: ended_at === null ? null : isoTime(ended_at),
   };
@@ -28,7 +38,11 @@ export function jobView(team: TeamStore, job: JobRow): Job {
 
 export function memberView(team: TeamStore, { name, thread, role, row }: Seat): TeamMember {
   return {
-    ...{ name, thread, role, status: statusOf(row), job_id: row?.job_id ?? null },
+    name,
+    thread,
+    role,
+    status: statusOf(row),
+    job_id: row?.job_id ?? null,
     activity: row?.job_id ? activityText(row.activity) : null,
     unread: row ? team.deliveries.count("member_id = ?", row.id) : 0,
     todos: row?.todos ?? [],

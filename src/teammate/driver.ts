@@ -82,22 +82,18 @@ export class Driver implements Duty {
       member.state.rejections = 0;
     }
     return {
-      ...{
-        id: newId("query"),
-        job_id,
-        state: FIRST_STATE,
-        is_assigned: false,
-        has_started: false,
-        gate: null,
-      },
-      ...{
-        calls: [],
-        is_waiting: false,
-        closing_text: "",
-        unfinished_text: "",
-        compaction_focus: null,
-        crashes: 0,
-      },
+      id: newId("query"),
+      job_id,
+      state: FIRST_STATE,
+      is_assigned: false,
+      has_started: false,
+      gate: null,
+      calls: [],
+      is_waiting: false,
+      closing_text: "",
+      unfinished_text: "",
+      compaction_focus: null,
+      crashes: 0,
     };
   }
 

@@ -35,7 +35,12 @@ export async function openSite(
   };
   const discovered = await reach("D1", () => mcpTools({ env, identity, config, secrets, signal, emit }));
   return {
-    ...{ env, identity, assignment, secrets, signal, emit },
+    env,
+    identity,
+    assignment,
+    secrets,
+    signal,
+    emit,
     tools: toolsOf({ env, config, profile }, discovered),
     authority: (): Authority => ({
       permissions: permissionsNow(member, assignment),

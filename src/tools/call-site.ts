@@ -51,7 +51,15 @@ export function toolUseContext(
   const { env, identity, secrets, signal, assignment } = site;
   const { config, profile, job } = assignment;
   return {
-    ...{ env, identity, config, profile, job, secrets, signal, intent, access },
+    env,
+    identity,
+    config,
+    profile,
+    job,
+    secrets,
+    signal,
+    intent,
+    access,
     member: site.member(),
     team: site.teamLink(call.id),
     get workspace() {
