@@ -1,8 +1,6 @@
 import { render } from "preact";
+import { App } from "./app.tsx";
+import { applyTheme, savedTheme } from "./state/theme.ts";
 
-render(
-  <p>
-    Kumi is serving. <a href="/openapi.json">/openapi.json</a> describes its API.
-  </p>,
-  document.getElementById("app") ?? document.body,
-);
+applyTheme(savedTheme());
+render(<App />, document.getElementById("app") ?? document.body);

@@ -1,0 +1,30 @@
+import type { Job, RequestRecord, TeamMember } from "../../client/index.ts";
+import { SHOWN } from "../limits.ts";
+import { type Loading, useLoading } from "./loading.ts";
+import { useScope } from "./scope.ts";
+
+/** What is going on now. */
+export interface Activity {
+  /** Working members. */
+  members: TeamMember[];
+  /** Open jobs. */
+  jobs: Job[];
+  /** Pending requests that only a person can settle, oldest first. */
+  asks: RequestRecord[];
+}
+
+export function isForPerson(request: RequestRecord): boolean {
+  return request.to === "human";
+}
+
+export function useActivity(): Loading<Activity> {
+  const { team, thread } = useScope();
+  const load = async (): Promise<Activity> => {
+    const [status, pending] = await Promise.all([
+      team.status({ thread }),
+      team.requests.list({ thread, status: "pending", limit: SHOWN.choices }),
+    ]);
+    return { ...status, asks: pending.data.filter(isForPerson) };
+  };
+  return useLoading(load, { staleOn: (event) => !thread || event.thread === thread });
+}

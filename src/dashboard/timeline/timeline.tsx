@@ -1,0 +1,168 @@
+import type { JSX } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { parseJson } from "../../client/errors.ts";
+import type { Job, TeamClient, TeamEvent } from "../../client/index.ts";
+import { counted, forPeople, headline, span, textOf } from "../format.ts";
+import { EVENTS_KEPT, FULL_PAGE, SHOWN } from "../limits.ts";
+import { useLoading } from "../state/loading.ts";
+import { useScope } from "../state/scope.ts";
+import { Card, Fold, Who } from "../ui/basics.tsx";
+import { Loaded } from "../ui/loaded.tsx";
+import { ExactInput, Text } from "../ui/text.tsx";
+import { Lanes } from "./lanes.tsx";
+import { type Step, stepsOf, stretchesOf } from "./steps.ts";
+
+/** A list that is scrolled this close to its end, in pixels, follows new steps. */
+const NEAR_END = 40;
+
+/** The job's events after those already known. Reading from the newest back, it can stop at the limit. */
+async function catchUp(team: TeamClient, job_id: string, known: TeamEvent[] = []): Promise<TeamEvent[]> {
+  const query = { job_id, after: known.at(-1)?.seq, order: "desc", limit: FULL_PAGE } as const;
+  const fresh: TeamEvent[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await team.events.list({ ...query, cursor });
+    fresh.push(...page.data);
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor !== undefined && fresh.length < EVENTS_KEPT);
+  return fresh.length === 0 ? known : [...known, ...fresh.reverse()].slice(-EVENTS_KEPT);
+}
+
+export function Timeline({ job }: { job: Job }): JSX.Element {
+  const { team } = useScope();
+  const [showsAll, setShowsAll] = useState(false);
+  const events = useLoading<TeamEvent[]>((known) => catchUp(team, job.id, known), {
+    staleOn: (event) => event.job_id === job.id,
+  });
+  const toggle = (
+    <>
+      <span class="legend muted">
+        Bars: at work · Squares: tool calls · Arrows: mail · Long waits are shortened
+      </span>
+      <label class="check muted">
+        <input type="checkbox" onChange={(event) => setShowsAll(event.currentTarget.checked)} />
+        Show every event
+      </label>
+    </>
+  );
+  return (
+    <Card title="Timeline" aside={toggle}>
+      <Loaded from={events}>
+        {(all) => (
+          <Steps key={showsAll} events={all} showsAll={showsAll} startedAt={Date.parse(job.created_at)} />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+interface StepsProps {
+  events: TeamEvent[];
+  showsAll: boolean;
+  startedAt: number;
+}
+
+/** Draws a window of the steps, which follows the newest until the slider moves it or a step is opened. */
+function Steps({ events, showsAll, startedAt }: StepsProps): JSX.Element {
+  const all = useMemo(() => stepsOf(events, showsAll), [events, showsAll]);
+  const stretches = useMemo(() => stretchesOf(events), [events]);
+  const [held, setHeld] = useState<number>();
+  const [chosen, setChosen] = useState<number>();
+  const latest = Math.max(0, all.length - SHOWN.steps);
+  const start = Math.min(held ?? latest, latest);
+  const steps = all.slice(start, start + SHOWN.steps);
+
+  const choose = (seq: number): void => {
+    setChosen(seq === chosen ? undefined : seq);
+    if (seq !== chosen) setHeld(start);
+    else if (start === latest) setHeld(undefined);
+  };
+  const slide = (to: number): void => setHeld(to < latest ? to : undefined);
+
+  const list = useRef<HTMLOListElement>(null);
+  const isAtEnd = useRef(true);
+  useLayoutEffect(() => {
+    if (held === undefined && isAtEnd.current) list.current?.scrollTo(0, list.current.scrollHeight);
+  }, [all, held]);
+  const onScroll = ({ currentTarget: box }: { currentTarget: HTMLElement }): void => {
+    isAtEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_END;
+  };
+
+  return (
+    <>
+      <Lanes steps={steps} stretches={stretches} startedAt={startedAt} chosen={chosen} onChoose={choose} />
+      {latest > 0 && (
+        <label class="slider muted">
+          <input
+            type="range"
+            aria-label="First step shown"
+            min={0}
+            max={latest}
+            value={start}
+            onInput={(event) => slide(event.currentTarget.valueAsNumber)}
+          />
+          {start + 1} to {start + steps.length} of {events.length >= EVENTS_KEPT && "the latest "}
+          {counted(all.length, "step")}
+        </label>
+      )}
+      <ol class="steps" aria-label="Steps" ref={list} onScroll={onScroll}>
+        {steps.map((step) => (
+          <StepRow
+            key={step.seq}
+            step={step}
+            startedAt={startedAt}
+            isOpen={step.seq === chosen}
+            onToggle={() => choose(step.seq)}
+          />
+        ))}
+      </ol>
+    </>
+  );
+}
+
+interface RowProps {
+  step: Step;
+  startedAt: number;
+  isOpen: boolean;
+  onToggle(): void;
+}
+
+function StepRow({ step, startedAt, isOpen, onToggle }: RowProps): JSX.Element {
+  const row = useRef<HTMLLIElement>(null);
+  useEffect(() => {
+    if (isOpen) row.current?.scrollIntoView({ block: "nearest" });
+  }, [isOpen]);
+  return (
+    <li ref={row}>
+      <button type="button" class="step" aria-expanded={isOpen} onClick={onToggle}>
+        <span class="elapsed">{span(step.at - startedAt)}</span>
+        <span class="line parties">
+          <Who name={step.lane} />
+          {step.to !== undefined && [" → ", <Who key="to" name={step.to} />]}
+        </span>
+        <span class={`kind ${step.kind} ${step.failed ? "bad" : ""}`}>{step.label}</span>
+        <span class="line">{forPeople(headline(step.text))}</span>
+      </button>
+      {isOpen && <StepDetails step={step} />}
+    </li>
+  );
+}
+
+function StepDetails({ step: { kind, text, events } }: { step: Step }): JSX.Element {
+  const { input, result, duration_ms } = Object.assign({}, ...events.map(({ data }) => data));
+  const parsed = kind === "tool" ? parseJson(textOf(input)) : undefined;
+  return (
+    <div class="stack step-details">
+      {parsed ? <ExactInput input={parsed} /> : <Text>{textOf(input) || text}</Text>}
+      {kind === "tool" && result !== undefined && (
+        <>
+          <span class="muted">Result, after {span(Number(duration_ms ?? 0))}</span>
+          <Text isCode>{textOf(result)}</Text>
+        </>
+      )}
+      <Fold summary={<span class="muted">As JSON</span>}>
+        <Text isCode>{events.map(textOf).join("\n")}</Text>
+      </Fold>
+    </div>
+  );
+}

@@ -1,0 +1,92 @@
+import type { ComponentChildren, JSX } from "preact";
+import { KumiError } from "../../client/index.ts";
+import { isPassing, type Loading, type Paging, useAction } from "../state/loading.ts";
+import type { Parent } from "./basics.tsx";
+
+export function Failure({ error, children }: Parent & { error: unknown }): JSX.Element | null {
+  if (!error) return null;
+  const isUnreachable = error instanceof KumiError && error.code === "unreachable";
+  return (
+    <p class="failure" role="alert">
+      <span>
+        {error instanceof Error ? error.message : String(error)}
+        {isUnreachable && " Check that Kumi is running, and that you are online."}
+      </span>
+      {children}
+    </p>
+  );
+}
+
+interface LoadedProps<T> {
+  from: Loading<T>;
+  children(value: T): ComponentChildren;
+}
+
+/** Shows a value once it is there. A reload that fails for a passing reason leaves the last one in view. */
+export function Loaded<T>({ from: { value, error, reload }, children }: LoadedProps<T>): ComponentChildren {
+  if (error && (value === undefined || !isPassing(error))) {
+    return (
+      <Failure error={error}>
+        <button type="button" onClick={reload}>
+          Try again
+        </button>
+      </Failure>
+    );
+  }
+  return value === undefined ? <p class="loading">Loading…</p> : children(value);
+}
+
+interface PagedProps<T> {
+  from: Paging<T>;
+  empty: ComponentChildren;
+  /** The words on the two buttons. */
+  turns?: [previous: string, next: string];
+  children(rows: T[]): ComponentChildren;
+}
+
+export const NEWEST_FIRST: [string, string] = ["Newer", "Older"];
+
+export function Paged<T>({
+  from,
+  empty,
+  turns = ["Previous", "Next"],
+  children,
+}: PagedProps<T>): JSX.Element {
+  const { previous, next } = from;
+  return (
+    <>
+      <Loaded from={from}>{(rows) => (rows.length === 0 ? empty : children(rows))}</Loaded>
+      {(previous || next) && (
+        <div class="pager">
+          <button type="button" disabled={!previous} onClick={previous}>
+            {turns[0]}
+          </button>
+          <button type="button" disabled={!next} onClick={next}>
+            {turns[1]}
+          </button>
+        </div>
+      )}
+    </>
+  );
+}
+
+interface ActionButtonProps extends Parent {
+  /** For what cannot be undone: the question to ask first. */
+  confirm?: string;
+  work(): Promise<unknown>;
+}
+
+export function ActionButton({ confirm, work, children }: ActionButtonProps): JSX.Element {
+  const action = useAction();
+  const onClick = (): void => {
+    if (confirm === undefined || window.confirm(confirm)) void action.run(work);
+  };
+  return (
+    <div class="action">
+      <button type="button" class={confirm ? "danger" : ""} aria-busy={action.isBusy} onClick={onClick}>
+        {children}
+      </button>
+      <Failure error={action.error} />
+    </div>
+  );
+}

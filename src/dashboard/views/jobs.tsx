@@ -1,0 +1,75 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Job, JobStatus } from "../../client/index.ts";
+import { dollars, headline, words } from "../format.ts";
+import { SHOWN } from "../limits.ts";
+import { usePaging } from "../state/loading.ts";
+import { useScope } from "../state/scope.ts";
+import { Badge, Card, Choice, Empty, When } from "../ui/basics.tsx";
+import { NEWEST_FIRST, Paged } from "../ui/loaded.tsx";
+import { JobPage } from "./job.tsx";
+import type { ViewProps } from "./list.ts";
+
+/** Events that change a job's status or cost. */
+export const JOB_NEWS = /^(job|request|model|member)\./;
+
+const STATUSES: JobStatus[] = ["running", "needs_input", "completed", "incomplete", "failed", "cancelled"];
+
+export function Jobs({ id }: ViewProps): JSX.Element {
+  return id === undefined ? <JobList /> : <JobPage id={id} />;
+}
+
+function JobList(): JSX.Element {
+  const { team, thread, link } = useScope();
+  const [status, setStatus] = useState<JobStatus>();
+  const jobs = usePaging(
+    (page) => team.jobs.list({ ...page, thread, status, order: "desc", limit: SHOWN.rows }),
+    { staleOn: JOB_NEWS, inputs: [status] },
+  );
+  const filter = (
+    <Choice
+      label="Status"
+      value={status ?? ""}
+      options={["", ...STATUSES]}
+      name={(option) => words(option || "any")}
+      onChoose={(chosen) => setStatus(STATUSES.find((known) => known === chosen))}
+    />
+  );
+  const empty = (
+    <Empty title={status ? "No job has this status" : "No jobs yet"}>
+      Jobs come from the API, Slack, webhooks and schedules, or from <a href={link("overview")}>Send work</a>.
+    </Empty>
+  );
+  return (
+    <>
+      <h1>Jobs</h1>
+      <Card title="Newest first" aside={filter}>
+        <Paged from={jobs} empty={empty} turns={NEWEST_FIRST}>
+          {(rows) => <JobRows jobs={rows} />}
+        </Paged>
+      </Card>
+    </>
+  );
+}
+
+export function JobRows({ jobs }: { jobs: Job[] }): JSX.Element {
+  const { link } = useScope();
+  return (
+    <ul class="rows">
+      {jobs.map((job) => (
+        <li key={job.id}>
+          <a class="row" href={link("jobs", job.id)}>
+            <div class="grow">
+              <span class="line">{headline(job.content)}</span>
+              <span class="line muted">
+                <When at={job.created_at} /> · {job.owner ?? "unclaimed"} in {job.thread} ·{" "}
+                {dollars(job.usage.usd)}
+              </span>
+            </div>
+            <Badge status={job.status} />
+          </a>
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,72 @@
+import type { JSX } from "preact";
+import type { TeamMember } from "../../client/index.ts";
+import { useScope } from "../state/scope.ts";
+import { Badge, Card, Empty } from "../ui/basics.tsx";
+import { ActionButton } from "../ui/loaded.tsx";
+import type { ViewProps } from "./list.ts";
+import { Roster, useRoster } from "./roster.tsx";
+import { Transcript } from "./transcript.tsx";
+import { Waits } from "./waiting.tsx";
+
+export function Members({ id = "lead", activity }: ViewProps): JSX.Element {
+  const roster = useRoster();
+  const member = roster.value?.find(({ name }) => name === id);
+  return (
+    <>
+      <h1>Members</h1>
+      <div class="columns list-first">
+        <Card title="Roster">
+          <Roster roster={roster} working={activity.value?.members ?? []} chosen={member} />
+        </Card>
+        {member && <Member key={id} member={member} />}
+        {roster.value && !member && (
+          <Card title={id}>
+            <Empty title="No such member">
+              This thread has nobody of that name. Choose one from the roster.
+            </Empty>
+          </Card>
+        )}
+      </div>
+    </>
+  );
+}
+
+function Member({ member }: { member: TeamMember }): JSX.Element {
+  const { team } = useScope();
+  const { name, thread, status, todos, waiting_on } = member;
+  const control =
+    status === "shutdown" ? (
+      <ActionButton work={() => team.members.add({ name }, { thread })}>Revive</ActionButton>
+    ) : (
+      <ActionButton
+        confirm={`Stop ${name}? The jobs that it owns will fail, and it stays stopped until revived.`}
+        work={() => team.members.stop(name, { thread })}
+      >
+        Stop
+      </ActionButton>
+    );
+  return (
+    <div class="stack">
+      <Card title={`Transcript of ${name}`} aside={control}>
+        <Transcript name={name} thread={thread} />
+      </Card>
+      {waiting_on.length > 0 && (
+        <Card title="Waiting on" tone="waiting busy">
+          <Waits waits={waiting_on} />
+        </Card>
+      )}
+      {todos.length > 0 && (
+        <Card title="Its to-do list">
+          <ul class="rows">
+            {todos.map((todo) => (
+              <li key={todo.content} class="row">
+                <span class="grow">{todo.content}</span>
+                <Badge status={todo.status === "pending" ? "to do" : todo.status} />
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
+    </div>
+  );
+}

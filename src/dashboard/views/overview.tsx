@@ -1,0 +1,53 @@
+import type { JSX } from "preact";
+import { SHOWN } from "../limits.ts";
+import { useLoading } from "../state/loading.ts";
+import { useScope } from "../state/scope.ts";
+import { Card, Empty } from "../ui/basics.tsx";
+import { Loaded } from "../ui/loaded.tsx";
+import { SendWork } from "./composer.tsx";
+import { JOB_NEWS, JobRows } from "./jobs.tsx";
+import type { ViewProps } from "./list.ts";
+import { Roster, useRoster } from "./roster.tsx";
+import { WaitingOn } from "./waiting.tsx";
+
+export function Overview({ activity }: ViewProps): JSX.Element {
+  const { team, thread, link } = useScope();
+  const roster = useRoster();
+  const recent = useLoading(() => team.jobs.list({ thread, order: "desc", limit: SHOWN.recentJobs }), {
+    staleOn: JOB_NEWS,
+  });
+  const active = roster.value?.filter(({ status }) => status !== "shutdown") ?? [];
+  return (
+    <>
+      <h1>{team.name}</h1>
+      <Loaded from={activity}>
+        {({ jobs, asks, members }) => (
+          <>
+            <WaitingOn jobs={jobs} asks={asks} namesJobs />
+            <div class="columns">
+              <div class="stack">
+                <Card title="Send work">
+                  <SendWork members={active.map(({ name }) => name)} />
+                </Card>
+                <Card title="Recent jobs" aside={<a href={link("jobs")}>All jobs</a>}>
+                  <Loaded from={recent}>
+                    {({ data }) =>
+                      data.length > 0 ? (
+                        <JobRows jobs={data} />
+                      ) : (
+                        <Empty title="No jobs yet">Send the first one from the box above.</Empty>
+                      )
+                    }
+                  </Loaded>
+                </Card>
+              </div>
+              <Card title="Members">
+                <Roster roster={roster} working={members} />
+              </Card>
+            </div>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

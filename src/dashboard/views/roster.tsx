@@ -1,0 +1,70 @@
+import type { JSX } from "preact";
+import type { TeamMember } from "../../client/index.ts";
+import { counted, headline } from "../format.ts";
+import { SHOWN } from "../limits.ts";
+import { type Loading, useLoading } from "../state/loading.ts";
+import { MAIN_THREAD, useScope } from "../state/scope.ts";
+import { Badge, colourOf } from "../ui/basics.tsx";
+import { Loaded } from "../ui/loaded.tsx";
+import { LiveText } from "../ui/text.tsx";
+
+/** The members of the chosen thread, or else of the main one. */
+export function useRoster(): Loading<TeamMember[]> {
+  const { team, thread = MAIN_THREAD } = useScope();
+  return useLoading(async () => (await team.members.list({ thread, limit: SHOWN.choices })).data, {
+    staleOn: (event) => (event.thread ?? thread) === thread,
+  });
+}
+
+function doingNow({ activity, waiting_on, unread, todos }: TeamMember): string {
+  const todo = todos.find(({ status }) => status === "in_progress");
+  if (activity) return todo ? `${todo.content}: ${activity}` : activity;
+  if (waiting_on.some(({ kind }) => kind === "request")) return "waiting for a decision";
+  if (waiting_on.length > 0) return "waiting for a background run";
+  return unread > 0 ? `${counted(unread, "message")} to read` : "";
+}
+
+interface Props {
+  roster: Loading<TeamMember[]>;
+  /** Those of other threads are listed after the roster. */
+  working: TeamMember[];
+  chosen?: TeamMember;
+}
+
+export function Roster({ roster, working, chosen }: Props): JSX.Element {
+  const { thread = MAIN_THREAD } = useScope();
+  const elsewhere = working.filter((member) => member.thread !== thread).slice(0, SHOWN.rows);
+  return (
+    <Loaded from={roster}>
+      {(members) => (
+        <ul class="rows">
+          {[...members, ...elsewhere].map((member) => (
+            <MemberRow key={`${member.name}/${member.thread}`} member={member} isChosen={member === chosen} />
+          ))}
+        </ul>
+      )}
+    </Loaded>
+  );
+}
+
+function MemberRow({ member, isChosen }: { member: TeamMember; isChosen: boolean }): JSX.Element {
+  const { thread: shownThread = MAIN_THREAD, memberLink } = useScope();
+  const { name, thread, role, status } = member;
+  const doing = doingNow(member);
+  return (
+    <li>
+      <a class="row member" href={memberLink(name, thread)} aria-current={isChosen}>
+        <span class="avatar hued" style={colourOf(name)} aria-hidden="true">
+          {name[0]}
+        </span>
+        <div class="grow">
+          <strong class="line">{thread === shownThread ? name : `${name} in ${thread}`}</strong>
+          <span class="line muted">{role}</span>
+          {doing && <span class="doing">{headline(doing)}</span>}
+          {!isChosen && <LiveText thread={thread} member={name} isBrief />}
+        </div>
+        <Badge status={status} />
+      </a>
+    </li>
+  );
+}
