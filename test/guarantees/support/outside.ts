@@ -1,0 +1,88 @@
+// The model and the shop that a team under test talks to, and what they saw.
+import { type Answer, call } from "../../../src/cli/model/answer.ts";
+import { messagesApi } from "../../../src/cli/model/api.ts";
+import type { Turn } from "../../../src/cli/model/turn.ts";
+import { SUMMARY } from "../../support/model-brains.ts";
+
+export const LEDGER = "ledger.txt";
+export const LEDGER_END = "END";
+export const SHELL_LOG = "shell.txt";
+
+/** Calls whose effects can be counted afterwards, because each carries a stamp that no other has. */
+export class Effects {
+  readonly #prefix: string;
+  #issued = 0;
+
+  constructor(prefix = "") {
+    this.#prefix = prefix;
+  }
+
+  stamp = () => `stamp-${this.#prefix}${++this.#issued}`;
+  summary = () => JSON.stringify({ ...SUMMARY, current_state: this.stamp() });
+  mail = (to: string) => call("send_message", { to, content: this.stamp() });
+  spawn = (name: string) => call("spawn_teammate", { name, role: "helper", prompt: this.stamp() });
+  subagent = () => call("subagent", { prompt: this.stamp() });
+  task = (fields = {}) => call("task_create", { title: this.stamp(), ...fields });
+  edit = () =>
+    call("edit_file", { path: LEDGER, old_text: LEDGER_END, new_text: `${this.stamp()}\n${LEDGER_END}` });
+  shell = (background = false) =>
+    call("bash", { command: `echo ${this.stamp()} >> ${SHELL_LOG}`, background });
+  remember = () =>
+    call("memory_save", { key: this.stamp(), value: "A fact.", scope: "team", reason: "Seen." });
+  charge = () => call("charge", { order: this.stamp() });
+  refund = () => call("refund", { order: this.stamp() });
+}
+
+/** The part of a team file that gives it the shop: `charge` is allowed, and `refund` needs a person. */
+export function shopAt(url: string) {
+  return {
+    http_tools: ["charge", "refund"].map((name) => ({ name, url: `${url}/shop/${name}` })),
+    permissions: { rules: [{ tool: "charge", behavior: "allow" }] },
+  };
+}
+
+export function speakerOf(turn: Turn): string {
+  return /^You are ([\w-]+),/.exec(turn.system)?.[1] ?? "subagent";
+}
+
+export class Outside {
+  /** Every order that reached the shop, repeats included. */
+  readonly orders: string[] = [];
+  readonly faults: string[] = [];
+  /** Model calls that were answered, and so billed. */
+  billedCalls = 0;
+  readonly #think: (turn: Turn) => Answer | Promise<Answer>;
+  /** For each conversation, a hash of all that its latest request held before its last message. */
+  readonly #prefixes = new Map<number, number>();
+
+  constructor(think: (turn: Turn) => Answer | Promise<Answer>) {
+    this.#think = think;
+  }
+
+  handle = async (request: Request): Promise<Response> => {
+    if (new URL(request.url).pathname.includes("/shop/")) {
+      this.orders.push((await request.json()).order);
+      return Response.json({ ok: true });
+    }
+    return messagesApi(request, {
+      refused: (fault) => this.faults.push(`history: the Messages API refused a request: ${fault}`),
+      answer: (turn) => this.answer(turn),
+    });
+  };
+
+  async answer(turn: Turn): Promise<Answer> {
+    this.#checkAppendOnly(turn);
+    const answer = await this.#think(turn);
+    if (!answer.status) this.billedCalls++;
+    return answer;
+  }
+
+  /** A conversation is known by its prompt and first message, so a compaction begins another. */
+  #checkAppendOnly({ hashes }: Turn): void {
+    if (hashes.length < 4) return;
+    const earlier = this.#prefixes.get(hashes[1]);
+    if (earlier !== undefined && !hashes.includes(earlier))
+      this.faults.push("history: a request rewrote the past");
+    this.#prefixes.set(hashes[1], hashes.at(-2));
+  }
+}
