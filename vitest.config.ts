@@ -12,7 +12,20 @@ const bindings = {
   MIGRATIONS: await readD1Migrations("migrations"),
 };
 
-const largeDependencies = ["@anthropic-ai/sdk", "zod", "hono", "yaml", "ipaddr.js", "ignore"];
+const largeDependencies = [
+  "@anthropic-ai/sdk",
+  "zod",
+  "hono",
+  "yaml",
+  "ipaddr.js",
+  "ignore",
+  "diff",
+  "sucrase",
+  "just-bash/browser",
+  "@cfworker/json-schema",
+  "croner",
+  "fast-check",
+];
 
 export default defineConfig({
   test: {

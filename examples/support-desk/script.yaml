@@ -13,7 +13,7 @@ members:
         - call: task_create
           with: { key: record, title: Record the refund, role: bookkeeper, dependencies: [refund] }
         - say: The tasks are on the board.
-        - wait: { from: bookkeeper, match: 'Completed .*: (?<recorded>.*)' }
+        - wait: { from: bookkeeper, match: "Completed .*: (?<recorded>.*)" }
         - call: task_create
           with: { key: tidy, title: Remove the older refunds from the ledger, role: bookkeeper }
         - wait: { from: bookkeeper, match: '\(unsafe\): (?<why>.*)' }
@@ -44,7 +44,8 @@ members:
           with: { order: "{{order}}", cents: "{{cents | json}}", intent: The parcel was lost }
         - wait: { type: notification, match: '"receipt":"(?<receipt>[^"]+)"' }
         - call: task_update
-          with: { status: completed, result: "refunded {{cents}} cents on order {{order}}, receipt {{receipt}}" }
+          with:
+            { status: completed, result: "refunded {{cents}} cents on order {{order}}, receipt {{receipt}}" }
 
   bookkeeper:
     - when: { type: task, match: 'refunded (?<cents>\d+) cents on order (?<order>\d+)' }
@@ -55,7 +56,11 @@ members:
         - call: bash
           with: { command: "echo '{{order}},{{cents}},lost parcel' >> ledger.csv" }
         - call: task_update
-          with: { status: completed, result: "Order {{order}} was refunded {{cents}} cents, and is in the ledger." }
+          with:
+            {
+              status: completed,
+              result: "Order {{order}} was refunded {{cents}} cents, and is in the ledger.",
+            }
     - when: { type: task, match: Remove the older refunds }
       steps:
         - call: decline

@@ -14,5 +14,5 @@ export function logError(event: string, error: unknown, fields: LogFields = {}):
 }
 
 function withoutQuotes(message: string): string {
-  return message.slice(0, 200).replace(/(["'`]|https?:).*$/s, "…");
+  return message.slice(0, 200).replace(/((?<!\p{L})'|["`]|https?:).*$/su, "…");
 }

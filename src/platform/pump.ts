@@ -1,4 +1,4 @@
-import { OBJECT_LIMITS, SECOND } from "../records/limits.ts";
+import { MINUTE, OBJECT_LIMITS, SECOND } from "../records/limits.ts";
 import { logError } from "./log.ts";
 import { Signal } from "./signal.ts";
 
@@ -8,6 +8,19 @@ export interface Duty {
   dueAt(): number | null;
   /** Starts what is due. Failures are the duty's own to store and retry. */
   start(now: number): Promise<void>[];
+}
+
+/**
+ * An object's alarm handler. If its storage cannot be opened, as after a rollback to an older release, it
+ * keeps an alarm set: the platform would drop a failing one, and open work would never resume.
+ */
+export async function ring(storage: DurableObjectStorage, open: () => Pump | undefined): Promise<void> {
+  try {
+    await open()?.run();
+  } catch (error) {
+    logError("alarm.failed", error);
+    await storage.setAlarm(Date.now() + MINUTE);
+  }
 }
 
 /** After a duty throws, which is a bug, it is not asked again for this long. */

@@ -185,6 +185,7 @@ export interface TeamForMembers {
   record(journal: Journal): Promise<void>;
   operate(journal: Journal, request: OperationRequest): Promise<Verdict>;
   permit(journal: Journal, request: PermitRequest): Promise<Permit>;
+  taskId(jobId: string, reference: string): Promise<Result<string>>;
   taskToComplete(memberId: string, jobId: string, id: string | null): Promise<TaskToComplete | null>;
   storeOutput(jobId: string, id: string, text: string): Promise<void>;
   readOutput(memberId: string, id: string, offset: number): Promise<Result<string>>;

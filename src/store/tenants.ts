@@ -19,7 +19,7 @@ export async function saveTenant(
     db
       .prepare(
         `INSERT INTO keys (id, tenant, name, hash, scopes)
-         SELECT ?, ?, 'default', ?, '["write","decide","manage"]' WHERE changes() = 1 RETURNING id`,
+         SELECT ?, ?, 'owner', ?, '["write","decide","manage"]' WHERE changes() = 1 RETURNING id`,
       )
       .bind(first.id, id, first.hash),
     db

@@ -11,7 +11,7 @@ import { findActive, lineageOf, requireSeat } from "./roster.ts";
 import type { TaskRow } from "./rows.ts";
 import { type Actor, within } from "./store.ts";
 import { createTask, rearrange, requireOpen, requireUnblocked, tellHolder } from "./task-edits.ts";
-import { dependantsOf, emitTask, nameOf, requireTask, setTaskStatus } from "./tasks.ts";
+import { dependantsOf, emitTask, nameOf, requireFits, requireTask, setTaskStatus } from "./tasks.ts";
 import { recheckThread } from "./threads.ts";
 
 /** The board's tools: what a member may do to which task, and what it is told. */
@@ -160,11 +160,16 @@ function complete(actor: Actor, task: TaskRow, result: string | undefined): stri
   const { team, member } = actor;
   requireCompletable(actor, task);
   if (member.task_id !== task.id) claim(team, task, member);
-  task.record.result = result ?? task.record.result;
+  setResult(task, result);
   setTaskStatus(team, task, "completed", member.name);
   const shown = preview(task.record.result ?? "No result was given.", REPORTED_CHARACTERS, task.id);
   team.members.save(member).report.push(`Completed ${nameOf(task)}: ${shown}`);
   return `Completed ${nameOf(task)}. Its result goes with your report, and to its dependants.`;
+}
+
+function setResult(task: TaskRow, result: string | undefined): void {
+  task.record.result = result ?? task.record.result;
+  requireFits(task);
 }
 
 function handBack(actor: Actor, task: TaskRow, { result, owner, dependencies }: TaskChange): string {
@@ -185,7 +190,7 @@ function cancel(actor: Actor, task: TaskRow, result: string | undefined): string
   const { team, member } = actor;
   requireInCharge(actor, task);
   if (member.task_id !== task.id) tellHolder(team, task, `${member.name} cancelled it`);
-  task.record.result = result ?? task.record.result;
+  setResult(task, result);
   setTaskStatus(team, task, "cancelled", member.name);
   recheckThread(team, task.record.thread);
   const dependants = dependantsOf(team, task).map(nameOf);

@@ -14,6 +14,7 @@ import {
   dependantsOf,
   emitTask,
   nameOf,
+  requireFits,
   requireTask,
   saveTask,
   setDependencies,
@@ -80,6 +81,7 @@ export function createTask(
     },
   };
   setDependencies(team, task, resolveDependencies(team, task, input.dependencies ?? []));
+  requireFits(task);
   saveTask(team, task);
   team.jobs.save(job).has_tasks = true;
   team.openTaskCount.set(team.openTaskCount.value + 1);
@@ -149,6 +151,7 @@ export function rearrange(
   if (owner !== undefined) record.owner = owner;
   if (result !== undefined) record.result = result;
   if (dependencies !== undefined) setDependencies(team, task, resolveDependencies(team, task, dependencies));
+  requireFits(task);
   saveTask(team, task);
   emitTask(team, task, "updated", by);
   if (movesIt) recheckThread(team, record.thread);

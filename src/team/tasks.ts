@@ -24,12 +24,6 @@ export function audiencesOf({ record: { owner, role, labels } }: TaskRow): strin
 /** Stores a change to a task: here, in the offers, and in D1. */
 export function saveTask(team: TeamStore, task: TaskRow): void {
   const { record, seq } = task;
-  if (byteLength(JSON.stringify(record)) > MOST_RECORD_BYTES) {
-    throw new Refusal(
-      "too_large",
-      "A task holds at most 1.5 MB. Put long material in a file, and name the file.",
-    );
-  }
   record.updated_at = isoTime(Date.now());
   task.version++;
   withdrawOffers(team, task);
@@ -37,6 +31,16 @@ export function saveTask(team: TeamStore, task: TaskRow): void {
   team.tasks.save(task);
   team.toD1.put(D1_LANE, { type: "save", seq, version: task.version, record });
   team.unsettled.jobs.add(record.job_id);
+}
+
+/** For wherever text comes in. What code adds later is small, and must never be refused. */
+export function requireFits({ record }: TaskRow): void {
+  if (byteLength(JSON.stringify(record)) > MOST_RECORD_BYTES) {
+    throw new Refusal(
+      "too_large",
+      "A task holds at most 1.5 MB. Put long material in a file, and name the file.",
+    );
+  }
 }
 
 export function withdrawOffers(team: TeamStore, task: TaskRow): void {

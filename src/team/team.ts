@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
+import { ring } from "../platform/pump.ts";
 import { schemaVersion } from "../platform/schema.ts";
 import { Refusal, type Result, toResult } from "../records/errors.ts";
 import { newId } from "../records/ids.ts";
@@ -24,6 +25,7 @@ import { TeamRuntime } from "./runtime.ts";
 import { syncUsage } from "./spending.ts";
 import type { TeamStore } from "./store.ts";
 import { createTaskByPerson, editTaskByPerson } from "./task-edits.ts";
+import { requireTask } from "./tasks.ts";
 import { touchThread } from "./threads.ts";
 import { handleTrigger } from "./triggers.ts";
 import {
@@ -245,6 +247,10 @@ export class Team extends DurableObject<Env> implements Api {
     return runtime.change((team) => permit(team, applyJournal(team, journal), request, context));
   }
 
+  taskId(...[jobId, reference]: In<"taskId">): Out<"taskId"> {
+    return this.#read((team) => requireTask(team, requireJob(team, jobId), reference).id);
+  }
+
   async taskToComplete(...[memberId, jobId, id]: In<"taskToComplete">): Out<"taskToComplete"> {
     const team = this.#serving()?.team;
     const actor = team && actorOf(team, memberId, jobId);
@@ -284,8 +290,8 @@ export class Team extends DurableObject<Env> implements Api {
     socket.close();
   }
 
-  override async alarm(): Promise<void> {
-    await this.#stored()?.pump.run();
+  override alarm(): Promise<void> {
+    return ring(this.ctx.storage, () => this.#stored()?.pump);
   }
 
   #read<T>(work: (team: TeamStore) => T): Promise<Result<T>> {

@@ -58,8 +58,10 @@ export async function readPromptUpdate(active: ActiveQuery, facts: TeamFacts): P
   const build = (memory: string): FrozenPrompt =>
     buildPrompt(sources, site.tools, site.authority(), { skills, memory });
   if (frozen && isSameApartFromMemory(frozen, build(""))) return appended(news);
-  const all = frozen ? await read(() => recall(sources, {})) : news;
-  return { prompt: build(all.shared), memoryNews: [all.personal], memories: all.known };
+  if (!frozen) return { prompt: build(news.shared), memoryNews: [news.personal], memories: news.known };
+  // The history stays, with the memories that were appended to it, so it still needs the news of those.
+  const { shared } = await read(() => recall(sources, {}));
+  return { ...appended(news), prompt: build(shared) };
 }
 
 /** Applies an update, and returns the dynamic part that is to be appended, or "". Call within `commit`. */

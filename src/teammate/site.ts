@@ -75,6 +75,7 @@ function teamLink(
       const request = { id: callId, job_id: jobId, operation };
       return unwrap(await journal.exchange((team, entries) => team.operate(entries, request)));
     },
+    taskId: async (reference) => unwrap(await journal.ask((team) => team.taskId(jobId, reference))),
     taskToComplete: (id) => journal.ask((team) => team.taskToComplete(identity.member_id, jobId, id)),
     readOutput: async (id, offset) =>
       unwrap(await journal.ask((team) => team.readOutput(identity.member_id, id, offset))),

@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
+import { ring } from "../platform/pump.ts";
 import { schemaVersion } from "../platform/schema.ts";
 import { type Result, toResult } from "../records/errors.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
@@ -40,8 +41,8 @@ export class Teammate extends DurableObject<Env> implements TeammateApi, MemberR
     return toResult(() => (member && isCurrent && promptInUse(member)) || previewPrompt(this.env, address));
   }
 
-  override async alarm(): Promise<void> {
-    await this.#existing()?.pump.run();
+  override alarm(): Promise<void> {
+    return ring(this.ctx.storage, () => this.#existing()?.pump);
   }
 
   /** Only Team's commands create storage, so a late notification cannot bring an erased member back. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { MessageText } from "../records/ids.ts";
-import { awaitRun, Background, startInBackground } from "./runs.ts";
+import { awaitRun, Background, runTraits, startInBackground } from "./runs.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
 const DESCRIPTION = `Runs JavaScript in a fresh sandbox over the team's workspace. Write an ES module: its default export is called, and you get its console output and return value. An uncaught error, a failed test or a non-zero process.exit is a failure.
@@ -13,7 +13,7 @@ export const runJsTool: Tool = defineTool({
   name: "run_js",
   description: DESCRIPTION,
   input: z.strictObject({ code: MessageText, background: Background }),
-  traits: { effect: "shell", repeatable: false },
+  traits: ({ background }) => runTraits(background),
   offered: ({ env }) => env.LOADER !== undefined,
   run(input, context) {
     if (input.background && !context.detached) return startInBackground(context, "run_js", input);

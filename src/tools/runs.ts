@@ -3,7 +3,7 @@ import { type Result, unwrap } from "../records/errors.ts";
 import type { JsonObject } from "../records/ids.ts";
 import { OUTPUT_LIMITS } from "../records/limits.ts";
 import { duration, sliceText } from "../records/text.ts";
-import type { ToolOutput } from "../records/tools.ts";
+import type { CallTraits, ToolOutput } from "../records/tools.ts";
 import { RUN_LIMITS, type RunOutcome, type RunRequest } from "../records/workspace.ts";
 import { placeOf } from "./files.ts";
 import type { ToolUseContext } from "./tool.ts";
@@ -20,6 +20,11 @@ export const Background = z
     `Return an id at once, and run for up to ${duration(RUN_LIMITS.backgroundMs)} instead of ${duration(RUN_LIMITS.foregroundMs)}. You are notified when it ends: do other work or end your turn, and do not poll.`,
   );
 
+/** Sending a run to the background is applied once by call id. The run itself is never repeated: see `awaitRun`. */
+export function runTraits(background = false): CallTraits {
+  return { effect: "shell", repeatable: background };
+}
+
 /** Hands the call to the runtime, which makes it again with `detached` set. */
 export function startInBackground(context: ToolUseContext, tool: string, input: JsonObject): Promise<string> {
   const call = { tool, input, intent: context.intent, worktree: context.member.worktree, destination: null };
@@ -32,6 +37,7 @@ export async function awaitRun(
   start: (request: RunRequest) => Promise<Result<RunOutcome>>,
 ): Promise<ToolOutput> {
   context.signal.throwIfAborted();
+  context.cannotRepeat();
   const timeout_ms = context.detached ? RUN_LIMITS.backgroundMs : RUN_LIMITS.foregroundMs;
   const stopped = Promise.withResolvers<void>();
   const stop = (): void => stopped.resolve();

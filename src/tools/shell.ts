@@ -6,7 +6,7 @@ import { GIT_COMMANDS, SHELL_COMMANDS } from "../records/shell.ts";
 import { isBlank } from "../records/text.ts";
 import type { CallTraits, ToolOutput } from "../records/tools.ts";
 import type { GitRemote } from "../records/workspace.ts";
-import { awaitRun, Background, startInBackground } from "./runs.ts";
+import { awaitRun, Background, runTraits, startInBackground } from "./runs.ts";
 import { defineTool, type Tool, type ToolUseContext } from "./tool.ts";
 
 const DESCRIPTION = `Runs a bash line over the team's workspace, whose root is / and the starting directory. Files last; variables and cd do not outlast the call.
@@ -25,9 +25,8 @@ export const bashTool: Tool = defineTool({
     command: BoundedText.refine((command) => !isBlank(command), "Must not be blank."),
     background: Background,
   }),
-  traits: ({ command }): CallTraits => ({
-    effect: "shell",
-    repeatable: false,
+  traits: ({ command, background }): CallTraits => ({
+    ...runTraits(background),
     command,
     ...(commandsOf(command).some(isPush) && { asks: "git push changes a repository outside the team." }),
   }),

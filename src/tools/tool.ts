@@ -18,6 +18,8 @@ export interface TeamLink {
   operate(operation: Operation): Promise<string>;
   /** Null if the member could not complete that task, in which case `operate` says why. */
   taskToComplete(id: string | null): Promise<TaskToComplete | null>;
+  /** The id of the task that an id or key names. */
+  taskId(reference: string): Promise<string>;
   readOutput(id: string, offset: number): Promise<string>;
 }
 

@@ -17,11 +17,10 @@ const enterWorktree = defineTool({
   async run({ name, task_id = null }, context): Promise<ToolOutput> {
     if (name === MAIN_WORKTREE)
       return movedTo(null, "Entered the main worktree, which the whole team shares.");
-    // A key means nothing outside its job, so the member's own task is recorded by its id.
-    const task = task_id === null ? null : await context.team.taskToComplete(task_id);
+    // A key means nothing outside its job, so the task is recorded by its id.
     const entry = {
       name,
-      task_id: task?.id ?? task_id,
+      task_id: task_id === null ? null : await context.team.taskId(task_id),
       member: context.profile.name,
       call_id: context.callId,
     };

@@ -103,8 +103,8 @@ describe("keys", () => {
     const tenant = await newTenant();
     for (const name of ["b", "c"]) await tenant.post("/keys", { name, scopes: [] });
     for (const [order, names] of [
-      ["asc", ["default", "b", "c"]],
-      ["desc", ["c", "b", "default"]],
+      ["asc", ["owner", "b", "c"]],
+      ["desc", ["c", "b", "owner"]],
     ]) {
       const first = await tenant.get(`/keys?limit=2&order=${order}`);
       const second = await tenant.get(`/keys?limit=2&order=${order}&cursor=${first.next_cursor}`);

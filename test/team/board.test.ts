@@ -267,6 +267,16 @@ describe("a person's task", () => {
   });
 });
 
+test("a worktree is bound to a task by its id, and only to one that exists", async () => {
+  const enter = (name, task_id) => call("worktree_enter", { name, task_id });
+  const crew = await newCrew({
+    lead: script([create({ key: "t", title: "T" }), enter("a", "t"), enter("b", "none")]),
+  });
+  await crew.run();
+  const [task] = await crew.list("/tasks");
+  expect(await crew.list("/worktrees")).toMatchObject([{ name: "a", task_id: task.id }]);
+});
+
 describe("a task's check", () => {
   test("must pass, and runs with its author's rights", async () => {
     const crew = await newCrew({

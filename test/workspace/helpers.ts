@@ -55,6 +55,7 @@ function memberOf(stub, access, extras) {
     secrets: new Secrets(new Map()),
     signal: new AbortController().signal,
     detached: false,
+    cannotRepeat: () => {},
     emit: (type, data) => events.push({ type, data }),
     ...extras,
   };
