@@ -9,6 +9,7 @@ export const PluginServer = z.object({
   name: z.string(),
   url: z.string(),
   headers: z.record(z.string(), z.string()),
+  client_id: z.string().optional(),
 });
 export type PluginServer = z.infer<typeof PluginServer>;
 
@@ -16,6 +17,7 @@ const Declaration = z.object({
   type: z.string().default("http"),
   url: z.string(),
   headers: PluginServer.shape.headers.default({}),
+  oauth: z.object({ clientId: z.string().optional() }).optional(),
 });
 
 const HTTP_TYPES = ["http", "streamable-http", "streamable_http", "streamableHttp"];
@@ -30,7 +32,7 @@ export function readServer(written: string, declaration: unknown): PluginServer 
   }
   const parsed = Declaration.loose().safeParse(declaration);
   if (!parsed.success) return explainIssues(parsed.error).join(" ");
-  const { type, url, headers, headersHelper } = parsed.data;
+  const { type, url, headers, oauth, headersHelper } = parsed.data;
   if (!HTTP_TYPES.includes(type)) return 'Kumi speaks only Streamable HTTP, which is the type "http".';
   if (headersHelper !== undefined) return "Its headers come from a command, and Workers has no processes.";
 
@@ -38,7 +40,7 @@ export function readServer(written: string, declaration: unknown): PluginServer 
     .toLowerCase()
     .replace(/[^a-z0-9_-]+/g, "-")
     .replace(/^[_-]+/, "");
-  const server = { name, url, headers };
+  const server = { name, url, headers, client_id: oauth?.clientId };
   const forms = [serverConfig(server, () => false), serverConfig(server, () => true)];
   const error = forms.map((form) => MCPServerConfig.safeParse(form).error).find(Boolean);
   return error ? explainIssues(error).join(" ") : server;
@@ -55,6 +57,7 @@ export function serverConfig(server: PluginServer, isSet: (secret: string) => bo
     name: server.name,
     url: convert(server.url),
     headers: Object.fromEntries(headers),
+    client_id: server.client_id,
     read_only: [],
   };
 }

@@ -118,8 +118,8 @@ export async function recallMemories(
   query: RecallQuery,
 ): Promise<Recalled> {
   const onShelves = shelfList(shelves);
-  // One character more than is shown tells that there is more.
-  const value = `substr(value, 1, ${query.valueCharacters + 1})`;
+  // Cut by bytes, since SQLite ends a text at a NUL. These hold more than is shown, which tells that there is more.
+  const value = `CAST(substr(CAST(value AS BLOB), 1, ${4 * query.valueCharacters}) AS TEXT)`;
   const columns = `id, version, scope, key, source, updated_at, ${value} AS value`;
   const [recent, relevant, known] = await db.batch<Remembered>([
     db

@@ -290,7 +290,9 @@ describe("plugins", () => {
     const files = {
       ".mcp.json": `\ufeff${JSON.stringify({ "My Shop": { url: "https://shop.test/mcp", headers } })}`,
     };
-    const mcpServers = { docs: { type: "http", url: "${DOCS:-https://docs.test}/mcp" } };
+    const mcpServers = {
+      docs: { type: "http", url: "${DOCS:-https://docs.test}/mcp", oauth: { clientId: "c1" } },
+    };
     await tenant.put("/plugins/kit", plugin(files, { mcpServers }));
     const servers = () => pluginServers(env.DB, tenant.id, ["kit", "gone"]);
     const resolved = { Authorization: "Bearer ${secret:SHOP}", "x-region": "eu", "x-id": "${secret:id}" };
@@ -301,7 +303,7 @@ describe("plugins", () => {
       },
       {
         plugin: "kit",
-        server: { name: "docs", url: "https://docs.test/mcp", headers: {}, read_only: [] },
+        server: { name: "docs", url: "https://docs.test/mcp", headers: {}, client_id: "c1", read_only: [] },
       },
     ]);
     await tenant.put("/secrets/REGION", { value: "us" });
