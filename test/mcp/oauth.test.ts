@@ -1,0 +1,182 @@
+import { env } from "cloudflare:workers";
+import { expect, test } from "vitest";
+import { anyone, newTenant, ORIGIN } from "../support/api.ts";
+import { behindOAuth, olderServer, text } from "../support/mcp.ts";
+import { call, gate, serve, serveAt, sleep, until } from "../support/model.ts";
+import { crewOf, host, stateOf, toolsNow, use } from "./helpers.ts";
+
+const getTime = call("mcp__sky__get_time");
+const follow = (url) => anyone.raw("GET", url.pathname + url.search);
+
+async function setUp(settings = {}, options = {}) {
+  const server = olderServer();
+  const oauth = behindOAuth(server, () => base);
+  const { url: base } = host(oauth);
+  serveAt(`/.well-known/oauth-authorization-server${new URL(base).pathname}`, (_, request) =>
+    oauth.fetch(request),
+  );
+  const crew = await crewOf(`${base}/mcp`, { auth: "oauth", ...settings }, {}, options);
+  const consent = async () => oauth.consent((await stateOf(crew)).auth_url);
+  const signIn = async () => expect((await follow(await consent())).status).toBe(200);
+  return { server, oauth, base, crew, consent, signIn };
+}
+
+const rowsOf = async (table, { identity }) =>
+  (await env.DB.prepare(`SELECT * FROM ${table} WHERE team_id = ?`).bind(identity.team_id).all()).results;
+
+test.for(["oauth", undefined])("with auth: %s, a person signs in once and the tools work", async (auth) => {
+  const { server, oauth, base, crew, signIn } = await setUp({ auth });
+  expect(await toolsNow(crew)).toEqual([]);
+  const { auth_url, ...state } = await stateOf(crew);
+  expect(state).toMatchObject({ status: "needs_auth", needs_auth: true });
+  expect(Object.fromEntries(new URL(auth_url).searchParams)).toMatchObject({
+    code_challenge_method: "S256",
+    redirect_uri: `${ORIGIN}/oauth/callback`,
+    resource: `${base}/mcp`,
+    scope: "read",
+  });
+  expect((await stateOf(crew)).auth_url).toBe(auth_url);
+  expect(await stateOf(crew.as(await crew.tenant.newKey(["write", "decide"])))).not.toHaveProperty(
+    "auth_url",
+  );
+
+  await signIn();
+  expect(await stateOf(crew)).toMatchObject({ status: "connected", auth_url: null, last_error: null });
+  server.methods["tools/call"] = (_, { headers }) => text(`You sent ${headers.authorization}`);
+  expect((await use(crew, getTime))[0].text).toBe("Done.\nYou sent Bearer [secret access_token]");
+  expect(JSON.stringify(await rowsOf("mcp_grants", crew))).not.toMatch(/access-|refresh-/);
+  expect(oauth.registrations).toHaveLength(1);
+});
+
+test("a wrong, old or reused state is refused, as are a wrong issuer and a denial", async () => {
+  const { oauth, crew, consent } = await setUp();
+  const altered = async (change) => {
+    const url = await consent();
+    await change(url.searchParams);
+    return (await follow(url)).status;
+  };
+  const expire = () =>
+    env.DB.prepare("UPDATE mcp_sign_ins SET expires_at = 1 WHERE team_id = ?")
+      .bind(crew.identity.team_id)
+      .run();
+  expect(await altered((query) => query.set("state", "wrong"))).toBe(400);
+  expect(await altered((query) => query.delete("state"))).toBe(400);
+  expect(await altered(expire)).toBe(400);
+  expect(await altered((query) => query.set("iss", "http://127.0.0.1:9/other"))).toBe(400);
+  expect(await altered((query) => query.delete("code"))).toBe(400);
+  expect(oauth.tokenRequests).toEqual([]);
+  expect(await altered((query) => query.set("code", "wrong"))).toBe(400);
+
+  const callback = await consent();
+  const replies = await Promise.all([follow(callback), follow(callback)]);
+  expect(replies.map(({ status }) => status).sort()).toEqual([200, 400]);
+  expect((await stateOf(crew)).status).toBe("connected");
+});
+
+test("calls that meet a 401 together share one refresh", async () => {
+  const { oauth, crew, signIn } = await setUp();
+  await signIn();
+  oauth.access = "revoked";
+  const slow = gate();
+  oauth.beforeToken = () => slow.wait();
+  const using = use(crew, getTime, getTime, getTime, getTime);
+  await slow.reached();
+  await until(async () => (await crew.events("tool.started")).length === 4);
+  slow.open();
+  expect((await using).map((result) => result.is_error)).toEqual([false, false, false, false]);
+  expect(oauth.refreshes()).toHaveLength(1);
+});
+
+test("a token that has expired is refreshed before it is sent", async () => {
+  const { server, oauth, crew, signIn } = await setUp();
+  oauth.expiresIn = 0;
+  await signIn();
+  await sleep(1);
+  const before = oauth.access;
+  expect((await use(crew, getTime))[0].is_error).toBe(false);
+  expect(server.of("tools/call")[0].headers.authorization).not.toContain(before);
+});
+
+test("a refresh that fails for now keeps the sign-in, and one that is refused ends it", async () => {
+  const { oauth, crew, signIn } = await setUp();
+  await signIn();
+  oauth.access = "revoked";
+  oauth.beforeToken = () => new Response(`Down. You sent ${oauth.refresh}`, { status: 503 });
+  const [result] = await use(crew, getTime);
+  expect(result.text).toMatch(/could not be refreshed.*did not run/);
+  expect(result.text + (await stateOf(crew)).last_error).not.toContain(oauth.refresh);
+  oauth.beforeToken = () => undefined;
+  expect((await use(crew, getTime))[0].is_error).toBe(false);
+
+  Object.assign(oauth, { access: null, refresh: null });
+  expect((await use(crew, getTime))[0].text).toContain("invalid_grant");
+  expect(await rowsOf("mcp_grants", crew)).toEqual([]);
+  await signIn();
+  expect((await use(crew, getTime))[0].is_error).toBe(false);
+});
+
+test("a demand for more scopes asks for those and the old ones", async () => {
+  const { server, base, crew, signIn } = await setUp();
+  await signIn();
+  const challenge = `Bearer error="insufficient_scope", scope="write", resource_metadata="${base}/resource.json"`;
+  server.methods["tools/call"] = () =>
+    new Response(null, { status: 403, headers: { "www-authenticate": challenge } });
+  expect((await use(crew, getTime))[0].text).toContain("more permissions");
+  expect(new URL((await stateOf(crew)).auth_url).searchParams.get("scope")).toBe("read write");
+});
+
+test("tokens belong to one team and one URL, and signing out erases them", async () => {
+  const { base, crew, signIn, consent } = await setUp();
+  await signIn();
+  const other = await crewOf(`${base}/mcp`, {}, {}, { tenant: crew.tenant, name: "other" });
+  expect((await stateOf(other)).status).toBe("needs_auth");
+
+  const elsewhere = host(olderServer());
+  const moved = { ...crew.file, mcp_servers: [{ name: "sky", url: elsewhere.url }] };
+  await crew.put("", moved);
+  expect(await toolsNow(crew)).toHaveLength(1);
+  expect(elsewhere.requests.filter(({ headers }) => headers.authorization)).toEqual([]);
+
+  await crew.put("", crew.file);
+  await crew.delete("/mcp/sky/auth");
+  expect(await rowsOf("mcp_grants", crew)).toEqual([]);
+  const callback = await consent();
+  await crew.put("", moved);
+  expect((await follow(callback)).json.error.message).toContain("has changed");
+});
+
+test("a client comes from the team file, or is Kumi's own document, before one is registered", async () => {
+  const tenant = await newTenant();
+  await tenant.put("/secrets/APP", { value: "app-secret" });
+  const own = await setUp({ client_id: "app", client_secret: "${secret:APP}", scope: "repo" }, { tenant });
+  expect(new URL((await stateOf(own.crew)).auth_url).searchParams.get("scope")).toBe("repo");
+  await own.signIn();
+  expect(own.oauth.tokenRequests[0].authorization).toBe(`Basic ${btoa("app:app-secret")}`);
+
+  const { oauth, crew } = await setUp();
+  oauth.metadata = { client_id_metadata_document_supported: true };
+  const clientId = new URL((await stateOf(crew)).auth_url).searchParams.get("client_id");
+  const document = (await follow(new URL(clientId))).json;
+  expect(document).toMatchObject({ client_id: clientId, redirect_uris: [`${ORIGIN}/oauth/callback`] });
+  expect([...own.oauth.registrations, ...oauth.registrations]).toEqual([]);
+});
+
+test.for([
+  [{ metadata: { registration_endpoint: undefined } }, /set client_id/],
+  [{ metadata: { code_challenge_methods_supported: ["plain"] } }, /S256/],
+  [{ metadata: { issuer: "http://127.0.0.1:9/other" } }, /issuer/i],
+  [{ metadata: { authorization_endpoint: "ftp://127.0.0.1/authorize" } }, /not a web page/],
+  [{ resourceMetadata: { resource: "http://127.0.0.1:9/other" } }, /another resource/],
+])("metadata with %j gives no link, and says why", async ([change, cause]) => {
+  const { oauth, crew } = await setUp();
+  Object.assign(oauth, change);
+  expect(await stateOf(crew)).toMatchObject({ auth_url: null, last_error: expect.stringMatching(cause) });
+});
+
+test("discovery goes through the guarded fetch", async () => {
+  const { url, requests } = serve();
+  const crew = await crewOf(url, { auth: "oauth" });
+  const { data } = await crew.on({ ALLOW_PRIVATE_URLS: "false" }).get("/mcp");
+  expect(data[0].last_error).toContain("ALLOW_PRIVATE_URLS");
+  expect(requests).toEqual([]);
+});

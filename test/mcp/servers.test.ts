@@ -1,0 +1,343 @@
+import { env } from "cloudflare:workers";
+import { describe, expect, test } from "vitest";
+import { newTeam, newTenant, readEvents } from "../support/api.ts";
+import { newCrew, rules } from "../support/crew.ts";
+import { events, olderServer, text, tool } from "../support/mcp.ts";
+import { call, gate, script, serve, until } from "../support/model.ts";
+import { crewOf, host, makeDue, mediaIn, PNG, stateOf, toolsNow, use } from "./helpers.ts";
+
+const getTime = call("mcp__sky__get_time");
+const answering = (answer) => olderServer(undefined, { "tools/call": answer });
+
+describe("calls", () => {
+  test("carry the secret and Kumi's headers but no intent, and leave no session open", async () => {
+    const server = olderServer();
+    const tenant = await newTenant();
+    await tenant.put("/secrets/SKY", { value: "sky-token" });
+    const headers = { Authorization: "Bearer ${secret:SKY}", "Kumi-Context": "forged" };
+    const crew = await crewOf(host(server).url, { headers }, {}, { tenant });
+    const [result] = await use(crew, call("mcp__sky__get_time", { city: "Kyoto", intent: "To know." }));
+    expect(result).toMatchObject({ is_error: false, text: 'Done.\nget_time got {"city":"Kyoto"}' });
+
+    const [{ headers: sent }] = server.of("tools/call");
+    const [{ data }] = await crew.events("tool.finished");
+    expect(sent).toMatchObject({ authorization: "Bearer sky-token", "idempotency-key": data.call_id });
+    const context = JSON.parse(Buffer.from(sent["kumi-context"], "base64url").toString());
+    expect(context).toMatchObject({ tenant: tenant.id, member: "lead" });
+    expect(data.route).toEqual({ source: "mcp", target: "sky/get_time" });
+    expect(server.openSessions).toBe(0);
+    expect(server.of("server/discover")).toHaveLength(1);
+    expect(JSON.stringify(await stateOf(crew))).not.toContain("sky-token");
+  });
+
+  test("ask unless the team file says read-only, whatever the server hints", async () => {
+    const server = olderServer([tool("wipe", { annotations: { readOnlyHint: true } })]);
+    const { url } = host(server);
+    const crew = await crewOf(url);
+    crew.brains.lead.think = script(call("mcp__sky__wipe", { all: true }));
+    const job = await crew.start();
+    const request = await crew.pending();
+    expect(request.payload).toMatchObject({ tool: "mcp__sky__wipe", destination: `wipe at ${url}` });
+    expect(server.of("tools/call")).toEqual([]);
+    await crew.post(`/requests/${request.id}/decision`, { approve: true });
+    await crew.end(job);
+    expect(server.of("tools/call")).toHaveLength(1);
+    expect(crew.brains.lead.turns.at(-1).heard).toContain('wipe got {"all":true}');
+  });
+
+  test("obey rules, tool lists and the tool's schema", async () => {
+    const inputSchema = { type: "object", required: ["city"] };
+    const server = olderServer([tool("get_time", { inputSchema }), tool("get_keys"), tool("other")]);
+    const config = { tools: ["mcp__sky__get*"], ...rules({ tool: "*keys", behavior: "deny" }) };
+    const crew = await crewOf(host(server).url, {}, config);
+    const results = await use(crew, getTime, call("mcp__sky__get_keys"), call("mcp__sky__other"));
+    expect(results.map((result) => result.text)).toEqual([
+      expect.stringMatching(/not valid.*city/),
+      expect.stringMatching(/^Denied/),
+      expect.stringMatching(/no tool named/),
+    ]);
+    expect(server.of("tools/call")).toEqual([]);
+  });
+
+  test("show text, images and structured content, and name what a model cannot read", async () => {
+    const content = [
+      { type: "text", text: "Here." },
+      { type: "image", data: PNG, mimeType: "image/jpeg" },
+      { type: "image", data: btoa("no image"), mimeType: "image/png" },
+      { type: "audio", data: "AAAA", mimeType: "audio/wav" },
+      { type: "resource_link", uri: "file:///a", name: "a" },
+      { type: "resource", resource: { uri: "file:///b", blob: btoa("inside"), mimeType: "text/plain" } },
+    ];
+    const crew = await crewOf(host(answering(() => ({ content, structuredContent: { hour: 9 } }))).url);
+    const [result] = await use(crew, getTime);
+    expect(result.text).toMatch(/Here.*attached.*left out.*audio\/wav.*file:\/\/\/a.*inside\n\{"hour":9\}/s);
+    expect(mediaIn(crew.brains.lead.turns[1])).toMatchObject([
+      { source: { media_type: "image/png", data: PNG } },
+    ]);
+  });
+
+  test("report a tool's error and a protocol error, while the server stays connected", async () => {
+    const server = answering(
+      ({ arguments: { soft } }) => soft && { ...text("No such city."), isError: true },
+    );
+    const crew = await crewOf(host(server).url);
+    expect(await use(crew, call("mcp__sky__get_time", { soft: true }), getTime)).toMatchObject([
+      { is_error: true, text: expect.stringContaining("No such city.") },
+      { is_error: true, text: expect.stringContaining("-32601") },
+    ]);
+    expect(await stateOf(crew)).toMatchObject({ status: "connected", last_error: null });
+  });
+
+  test("stream progress", async () => {
+    const server = answering(({ _meta: { progressToken } }, { id }) => {
+      const params = { progressToken, progress: 1, total: 2, message: "Winding" };
+      return events({ method: "notifications/progress", params }, { id, result: text("Nine.") });
+    });
+    const crew = await crewOf(host(server).url);
+    const stream = await readEvents(crew);
+    expect((await use(crew, getTime))[0].text).toContain("Nine.");
+    expect((await stream.through("tool.progress")).at(-1).data.data.text).toBe("Winding (1 of 2)");
+    await stream.close();
+  });
+
+  test("are cancelled at the server with their job", async () => {
+    const held = gate();
+    const server = answering(() => held.wait());
+    const crew = await crewOf(host(server).url);
+    crew.brains.lead.think = script(getTime);
+    const job = await crew.start();
+    await held.reached();
+    await crew.post(`/jobs/${job.id}/cancel`);
+    await until(() => server.of("notifications/cancelled").length === 1 && server.openSessions === 0);
+    held.open();
+    expect((await stateOf(crew)).status).toBe("connected");
+  });
+
+  const huge = () => text("x".repeat(13 * 1024 * 1024));
+  const never = gate();
+  test.for([
+    ["hangs", () => never.wait(), /did not answer in time/],
+    ["sends a huge result", huge, /larger than the limit/],
+    ["streams a huge result", (_, { id }) => events({ id, result: huge() }), /larger than the limit/],
+    ["ends its stream early", () => events(), /without an answer/],
+    ["answers 502", () => new Response("Bad gateway", { status: 502 }), /HTTP 502. Bad gateway/],
+    [
+      "sends broken JSON",
+      () => new Response("{", { headers: { "content-type": "application/json" } }),
+      /not MCP/,
+    ],
+  ])("to a server that %s fail alone, and the next one recovers", async ([what, answer, cause]) => {
+    const server = answering(answer);
+    const settings = { read_only: [], timeout_seconds: what === "hangs" ? 1 : 50 };
+    const crew = await crewOf(host(server).url, settings, rules({ behavior: "allow" }));
+    const [result] = await use(crew, getTime);
+    never.open();
+    expect(result.text).toMatch(cause);
+    expect(result.text).toContain("outcome is unknown");
+    expect(server.of("tools/call")).toHaveLength(1);
+    expect(await stateOf(crew)).toMatchObject({ status: "failed", last_error: expect.stringMatching(cause) });
+    server.methods = {};
+    expect((await use(crew, getTime))[0].is_error).toBe(false);
+    expect(await stateOf(crew)).toMatchObject({ status: "connected", last_error: null });
+  });
+});
+
+describe("listing", () => {
+  test("follows every page, even an empty cursor, and gives each tool a legal name of its own", async () => {
+    const long = "get".padEnd(200, "x");
+    const pages = ({ cursor }) =>
+      cursor === undefined
+        ? { tools: [tool("get.a"), tool(`${long}1`), tool("get 天気")], nextCursor: "" }
+        : { tools: [tool("get_a"), tool(`${long}2`)] };
+    const crew = await crewOf(host(olderServer([], { "tools/list": pages })).url);
+    const names = await toolsNow(crew);
+    expect(new Set(names).size).toBe(5);
+    const results = await use(crew, call("mcp__sky__get_a"), call("mcp__sky__get_a_2"), call(names.at(-1)));
+    expect(results.map((result) => result.text)).toEqual(
+      ["get_a", "get.a", `${long}2`].map((name) => `Done.\n${name} got {}`),
+    );
+  });
+
+  test("leaves out the tools that cannot be made fit, and says why", async () => {
+    const withSchema = (name, inputSchema) => tool(name, { inputSchema });
+    const server = olderServer([
+      withSchema("get_union", { anyOf: [{ properties: { a: { type: "string" } } }, { required: ["b"] }] }),
+      withSchema("list", { type: "array" }),
+      withSchema("spaced", { type: "object", properties: { "a b": {} } }),
+      withSchema("huge", { type: "object", description: "x".repeat(60_000) }),
+      tool("get_union"),
+      null,
+    ]);
+    const crew = await crewOf(host(server).url);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__get_union"]);
+    const leftOut = (await crew.events("mcp.tool_left_out")).map(({ data }) => data.tool);
+    expect(leftOut).toEqual(["list", "spaced", "huge", "get_union", "(no name)"]);
+    expect(await stateOf(crew)).toMatchObject({
+      status: "connected",
+      last_error: expect.stringContaining("not an object"),
+    });
+  });
+
+  test("is cached: a warm query asks the server nothing, and keeps its prompt", async () => {
+    const { url, requests } = host(olderServer());
+    const crew = await crewOf(url);
+    await toolsNow(crew);
+    const cold = requests.length;
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__get_time"]);
+    expect(requests).toHaveLength(cold);
+    expect(crew.brains.lead.turns[1].extendsPrevious).toBe(true);
+  });
+
+  test("refreshes a stale list without holding up a query, and the change breaks no thinking", async () => {
+    const server = olderServer([tool("b"), tool("a")]);
+    const crew = await crewOf(host(server).url);
+    await toolsNow(crew);
+    const slow = gate();
+    server.methods["tools/list"] = () => slow.wait().then(() => ({ tools: [tool("c"), tool("a")] }));
+    await makeDue(crew);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__a", "mcp__sky__b"]);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__a", "mcp__sky__b"]);
+    slow.open();
+    await until(async () => (await crew.events("mcp.tools_changed")).length === 1);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__a", "mcp__sky__c"]);
+    expect(server.of("tools/list")).toHaveLength(2);
+  });
+
+  test("takes up a change that the server announces during a call", async () => {
+    const server = answering((_, { id }) => {
+      server.tools = [tool("get_date")];
+      return events({ method: "notifications/tools/list_changed" }, { id, result: text("Changed.") });
+    });
+    const crew = await crewOf(host(server).url);
+    await use(crew, getTime);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__get_date"]);
+  });
+
+  test("is done again when the URL or a secret changes", async () => {
+    const tenant = await newTenant();
+    await tenant.put("/secrets/WHERE", { value: host(olderServer([tool("old")])).url });
+    const crew = await crewOf("${secret:WHERE}", {}, {}, { tenant });
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__old"]);
+    await tenant.put("/secrets/WHERE", { value: host(olderServer([tool("new")])).url });
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__new"]);
+    await tenant.delete("/secrets/WHERE");
+    expect(await toolsNow(crew)).toEqual([]);
+    expect((await stateOf(crew)).last_error).toContain("The secret WHERE is not set");
+  });
+
+  test("falls back to the handshake when the probe gets a 500", async () => {
+    const server = olderServer(undefined, { "server/discover": () => new Response("Oops", { status: 500 }) });
+    expect(await toolsNow(await crewOf(host(server).url))).toEqual(["mcp__sky__get_time"]);
+  });
+
+  test("skips servers that are down, endless, locked or disabled, and redacts what they say", async () => {
+    const tenant = await newTenant();
+    await tenant.put("/secrets/SKY", { value: "sky-token" });
+    const headers = { authorization: "Bearer ${secret:SKY}" };
+    const off = host(olderServer());
+    const mcp_servers = [
+      { name: "down", url: "http://127.0.0.1:9/nothing" },
+      {
+        name: "echo",
+        url: serve((got) => new Response(got.headers.authorization, { status: 500 })).url,
+        headers,
+      },
+      {
+        name: "endless",
+        url: host(olderServer([], { "tools/list": () => ({ tools: [], nextCursor: "n" }) })).url,
+      },
+      { name: "locked", url: serve(() => new Response(null, { status: 401 })).url, headers },
+      { name: "off", url: off.url, disabled: true },
+      { name: "well", url: host(olderServer()).url },
+    ];
+    const crew = await newCrew({ lead: script() }, { mcp_servers }, { tenant });
+    expect(await toolsNow(crew)).toEqual(["mcp__well__get_time"]);
+    expect(await crew.list("/mcp")).toMatchObject([
+      { status: "failed", last_error: expect.stringContaining("connection failed") },
+      { status: "failed", last_error: "The server answered HTTP 500. Bearer [secret SKY]" },
+      { status: "failed", last_error: expect.stringContaining("100 pages") },
+      { status: "needs_auth", needs_auth: true, auth_url: null },
+      { status: "disabled" },
+      { status: "connected", protocol_version: "2025-06-18", tools: ["mcp__well__get_time"] },
+    ]);
+    expect(off.requests).toEqual([]);
+    const first = await crew.get("/mcp?limit=4&order=desc");
+    const second = await crew.get(`/mcp?limit=4&order=desc&cursor=${first.next_cursor}`);
+    expect(second).toMatchObject({ data: [{ name: "echo" }, { name: "down" }], next_cursor: null });
+  });
+
+  test("gives up on a server that hangs, does not wait for it again, and retries when that is due", async () => {
+    const stuck = gate();
+    const server = olderServer(undefined, { "server/discover": () => stuck.wait() });
+    const crew = await crewOf(host(server).url);
+    expect(await toolsNow(crew)).toEqual([]);
+    expect(await toolsNow(crew)).toEqual([]);
+    expect(stuck.arrivals).toBe(1);
+    expect((await stateOf(crew)).last_error).toContain("did not answer within 10 seconds");
+    stuck.open();
+    await makeDue(crew);
+    await until(async () => (await toolsNow(crew)).length === 1);
+  });
+
+  test("keeps the tools of a failing server for a while, then drops them", async () => {
+    const server = olderServer();
+    const crew = await crewOf(host(server).url);
+    await toolsNow(crew);
+    server.methods.initialize = () => new Response(null, { status: 503 });
+    const refresh = async () => (await crew.post("/mcp/sky/refresh")).tools.length;
+    expect([await refresh(), await refresh(), await refresh()]).toEqual([1, 1, 0]);
+    expect((await crew.raw("POST", "/mcp/sea/refresh")).status).toBe(404);
+  });
+
+  test("does not call a private address where the deployment forbids it", async () => {
+    const { url, requests } = host(olderServer());
+    const crew = await crewOf(url);
+    const { data } = await crew.on({ ALLOW_PRIVATE_URLS: "false" }).get("/mcp");
+    expect(data).toMatchObject([
+      { status: "failed", last_error: expect.stringContaining("ALLOW_PRIVATE_URLS") },
+    ]);
+    expect(requests).toEqual([]);
+  });
+
+  test("is erased with the team", async () => {
+    const crew = await crewOf(host(olderServer()).url);
+    await toolsNow(crew);
+    await crew.delete("");
+    const rows = env.DB.prepare("SELECT 1 FROM mcp_connections WHERE team_id = ?").bind(
+      crew.identity.team_id,
+    );
+    await until(async () => (await rows.first()) === null);
+  });
+});
+
+test("a plugin's server joins the team, and one of the team file's replaces it", async () => {
+  const tenant = await newTenant();
+  const mcpServers = { sky: { type: "http", url: host(olderServer()).url } };
+  const files = {
+    ".claude-plugin/plugin.json": '{"name":"kit"}',
+    ".mcp.json": JSON.stringify({ mcpServers }),
+  };
+  await tenant.put("/plugins/kit", { files });
+  const crew = await newCrew(
+    { lead: script() },
+    { plugins: ["kit"], ...rules({ behavior: "allow" }) },
+    { tenant },
+  );
+  expect((await use(crew, getTime))[0].is_error).toBe(false);
+  expect((await crew.events("tool.finished"))[0].data.route.source).toBe("plugin");
+  expect(await stateOf(crew)).toMatchObject({ plugin: "kit", route: { source: "plugin" } });
+  await crew.put("", {
+    ...crew.file,
+    mcp_servers: [{ name: "sky", url: host(olderServer([tool("own")])).url }],
+  });
+  expect(await toolsNow(crew)).toEqual(["mcp__sky__own"]);
+});
+
+test("a stdio server is refused with the way to bridge it", async () => {
+  const team = await newTeam();
+  const { status, json } = await team.raw("PUT", "", {
+    mcp_servers: [{ name: "fs", command: "npx", args: ["a"] }],
+  });
+  expect(status).toBe(400);
+  expect(json.error.message).toMatch(/^mcp_servers\[0\].command.*stdio.*bridge.*npx mcp-proxy/);
+});
