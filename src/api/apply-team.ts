@@ -1,3 +1,4 @@
+import { resetServers } from "../mcp/servers.ts";
 import type { Env } from "../platform/env.ts";
 import { log } from "../platform/log.ts";
 import type { TeamConfig, VersionedConfig } from "../records/config.ts";
@@ -55,6 +56,7 @@ export async function applyTeam(
     throw deletedMeanwhile();
   }
   await syncSchedules(env, identity, config);
+  await resetServers(env.DB, identity, config);
   log("team.applied", { ...identity, version });
   return { team: { name, version, dry_run, warnings, config }, created };
 }

@@ -68,8 +68,10 @@ async function upToDate(
 ): Promise<ConnectionRow | null> {
   const { env, identity, secrets, patienceMs } = reader;
   const host = { env, identity, secrets };
-  if (!row && patienceMs === undefined) return relist(host, config, null, reader.emit);
-  if (!row) return orAfter(patienceMs ?? 0, behind(reader, relist(host, config, null)));
+  if (!row) {
+    if (patienceMs === undefined) return relist(host, config, null, reader.emit);
+    return orAfter(patienceMs, behind(reader, relist(host, config, null)));
+  }
   if (row.refresh_at > Date.now()) return row;
   const refresh = async (): Promise<ConnectionRow | null> => {
     const isMine = await claimRefresh(env.DB, row, Date.now() + 2 * MCP_LIMITS.connectMs);

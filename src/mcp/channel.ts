@@ -65,7 +65,9 @@ export class Channel {
     const grant = this.#grants.at(-1);
     if (grant) headers.set("authorization", `Bearer ${grant.access_token}`);
     return guardedFetch(env, url, {
-      ...{ method, headers, signal },
+      method,
+      headers,
+      signal,
       body: typeof body === "string" ? body : null,
       timeoutMs: MCP_LIMITS.longestCallMs,
       maxBytes: MCP_LIMITS.answerBytes,

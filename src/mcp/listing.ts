@@ -19,9 +19,8 @@ import type { McpHost } from "./servers.ts";
 /** Enough to show what is wrong with a server, while its row stays small. */
 const LISTED_LEFT_OUT = 50;
 
-/** Looser than the client's own, for which one bad tool spoils the page. */
 const ToolPage = z.object({
-  tools: z.array(z.unknown()),
+  offered: z.array(z.unknown()),
   nextCursor: z.string().nullish(),
   ttlMs: z.number().optional().catch(undefined),
 });
@@ -60,14 +59,25 @@ export function listServer(host: McpHost, config: MCPServerConfig): Promise<List
 
 /** Returns how long the server says that its list holds. */
 async function readPages({ client }: Connection, shelf: Shelf): Promise<number | undefined> {
+  hideToolsFromValidation(client);
   let params = {};
   for (let count = 0; count < MCP_LIMITS.toolPages; count++) {
-    const { tools, nextCursor, ttlMs } = await client.request({ method: "tools/list", params }, ToolPage);
-    for (const tool of tools) shelf.add(tool);
+    const { offered, nextCursor, ttlMs } = await client.request({ method: "tools/list", params }, ToolPage);
+    for (const tool of offered) shelf.add(tool);
     if (typeof nextCursor !== "string") return ttlMs;
     params = { cursor: nextCursor };
   }
   throw new ServerFault("failed", `The server's list of tools goes on past ${MCP_LIMITS.toolPages} pages.`);
+}
+
+/** The client refuses a whole page for one bad tool, so each page's tools travel past it under another key. */
+function hideToolsFromValidation({ transport }: Connection["client"]): void {
+  if (!transport) return;
+  const deliver = transport.onmessage;
+  transport.onmessage = (message, extra) => {
+    if ("result" in message) Object.assign(message.result, { offered: message.result.tools, tools: [] });
+    deliver?.(message, extra);
+  };
 }
 
 /** Keeps the tools that fit, and notes why the others do not. */

@@ -37,8 +37,14 @@ const Keywords = z.looseObject({
   required: z.array(z.string()).optional(),
   enum: z.array(z.unknown()).optional(),
   examples: z.array(z.unknown()).optional(),
-  ...{ minimum: Bound, maximum: Bound, exclusiveMinimum: Bound, exclusiveMaximum: Bound },
-  ...{ minLength: Count, maxLength: Count, minItems: Count, maxItems: Count },
+  minimum: Bound,
+  maximum: Bound,
+  exclusiveMinimum: Bound,
+  exclusiveMaximum: Bound,
+  minLength: Count,
+  maxLength: Count,
+  minItems: Count,
+  maxItems: Count,
 });
 
 /** A server's input schema as one that Claude accepts. Throws a Refusal that says why, if there is none. */

@@ -78,7 +78,10 @@ async function begin(
   const registration = await register(request, { issuer_url, metadata }, scope, fetchFn);
   const redirect_uri = origin + CALLBACK_PATH;
   const { authorizationUrl, codeVerifier } = await sdk.startAuthorization(issuer_url, {
-    ...{ metadata, scope, state, resource },
+    metadata,
+    scope,
+    state,
+    resource,
     clientInformation: registration,
     redirectUrl: redirect_uri,
   });

@@ -31,7 +31,9 @@ const FINAL_ERRORS = ["invalid_grant", "invalid_client", "unauthorized_client", 
 export function oauthFetch({ env }: McpHost, signal?: AbortSignal): FetchLike {
   return (url, { method, headers, body } = {}) =>
     guardedFetch(env, url, {
-      ...{ method, headers, signal },
+      method,
+      headers,
+      signal,
       body: body ? String(body) : null,
       timeoutMs: MCP_LIMITS.connectMs,
       maxBytes: MCP_LIMITS.oauthAnswerBytes,

@@ -36,8 +36,16 @@ export async function saveConnection(db: D1Database, row: ConnectionRow): Promis
        AND NOT EXISTS (SELECT 1 FROM mcp_connections WHERE team_id = ?1 AND server = ?2 AND checked_at > ?8)`,
     )
     .bind(
-      ...[row.team_id, row.server, row.fingerprint, row.status, row.last_error, row.challenge],
-      ...[row.failures, row.checked_at, row.refresh_at, row.catalog && JSON.stringify(row.catalog)],
+      row.team_id,
+      row.server,
+      row.fingerprint,
+      row.status,
+      row.last_error,
+      row.challenge,
+      row.failures,
+      row.checked_at,
+      row.refresh_at,
+      row.catalog && JSON.stringify(row.catalog),
     )
     .run();
 }
@@ -51,8 +59,14 @@ export async function saveStatus(db: D1Database, row: ConnectionRow): Promise<bo
        AND (status != ?4 OR last_error IS NOT ?5)`,
     )
     .bind(
-      ...[row.team_id, row.server, row.fingerprint],
-      ...[row.status, row.last_error, row.challenge, row.checked_at, row.refresh_at],
+      row.team_id,
+      row.server,
+      row.fingerprint,
+      row.status,
+      row.last_error,
+      row.challenge,
+      row.checked_at,
+      row.refresh_at,
     )
     .run();
   return meta.changes > 0;

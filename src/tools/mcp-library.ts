@@ -29,7 +29,10 @@ function define<Input extends JsonObject>({
   return (name, server) => {
     const traits = { ...READS, destination: destinationOf(server.config, method) };
     const tool = defineTool({
-      ...{ name, description, input, traits },
+      name,
+      description,
+      input,
+      traits,
       run: (given, context) =>
         callServer(context, { server, name, input: given, traits }, async (tools) => {
           await exchange(given, tools);

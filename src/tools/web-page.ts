@@ -80,7 +80,7 @@ function decode(bytes: Buffer, type: string): string {
 async function htmlAsText(html: string, url: URL): Promise<string> {
   const { convert } = await import("html-to-text");
   const absolute = (href: string): string => URL.parse(href, url.href)?.href ?? href;
-  return convert(html, {
+  const text = convert(html, {
     wordwrap: false,
     baseElements: { selectors: ["html"] },
     limits: { maxDepth: HTML_DEPTH },
@@ -96,4 +96,5 @@ async function htmlAsText(html: string, url: URL): Promise<string> {
       { selector: "a", options: { hideLinkHrefIfSameAsText: true, pathRewrite: absolute } },
     ],
   });
+  return text.replaceAll("| \n", "|\n").trim();
 }

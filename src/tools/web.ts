@@ -90,7 +90,8 @@ async function send(request: HttpRequest, { env, config, signal }: ToolUseContex
   let lastUrl = new URL(url);
   try {
     const response = await guardedFetch(env, url, {
-      ...{ method, signal },
+      method,
+      signal,
       headers: mergeHeaders(DEFAULT_HEADERS, isJson ? { "content-type": "application/json" } : {}, headers),
       body: isJson ? JSON.stringify(body) : body || null,
       timeoutMs: TIMEOUT_MS,

@@ -1,6 +1,6 @@
 import { env } from "cloudflare:workers";
 import { newCrew } from "../support/crew.ts";
-import { script, serve } from "../support/model.ts";
+import { script, serve, until } from "../support/model.ts";
 
 /** One transparent pixel. */
 export const PNG =
@@ -30,7 +30,13 @@ export async function toolsNow(crew) {
   return crew.brains.lead.turns.at(-1).tools.filter((name) => name.startsWith("mcp__"));
 }
 
-export const stateOf = async (crew) => (await crew.list("/mcp"))[0];
+export const statesOf = (crew) =>
+  until(async () => {
+    const states = await crew.list("/mcp");
+    return states.every(({ status }) => status !== "pending") && states;
+  }, "the servers to be listed");
+
+export const stateOf = async (crew) => (await statesOf(crew))[0];
 
 /** As if the time for every refresh had come. */
 export function makeDue({ identity }) {

@@ -1,6 +1,6 @@
 import { env } from "cloudflare:workers";
 import { expect, test } from "vitest";
-import { anyone, newTenant, ORIGIN } from "../support/api.ts";
+import { admin, anyone, newTenant, ORIGIN } from "../support/api.ts";
 import { behindOAuth, olderServer, text } from "../support/mcp.ts";
 import { call, gate, serve, serveAt, sleep, until } from "../support/model.ts";
 import { crewOf, host, stateOf, toolsNow, use } from "./helpers.ts";
@@ -145,6 +145,18 @@ test("tokens belong to one team and one URL, and signing out erases them", async
   expect((await follow(callback)).json.error.message).toContain("has changed");
 });
 
+test("tokens outlive applying the file and rotating the key, but not their server's removal", async () => {
+  const { crew, signIn } = await setUp();
+  await signIn();
+  await crew.put("", crew.file);
+  expect((await stateOf(crew)).status).toBe("connected");
+  const SECRETS_KEY = "another-secrets-key-0123456789abcdef";
+  await admin.on({ SECRETS_KEY, SECRETS_KEY_PREVIOUS: env.SECRETS_KEY }).post("/admin/secrets/rotate");
+  expect((await stateOf(crew.on({ SECRETS_KEY }))).status).toBe("connected");
+  await crew.put("", { ...crew.file, mcp_servers: [] });
+  expect(await rowsOf("mcp_grants", crew)).toEqual([]);
+});
+
 test("a client comes from the team file, or is Kumi's own document, before one is registered", async () => {
   const tenant = await newTenant();
   await tenant.put("/secrets/APP", { value: "app-secret" });
@@ -176,7 +188,8 @@ test.for([
 test("discovery goes through the guarded fetch", async () => {
   const { url, requests } = serve();
   const crew = await crewOf(url, { auth: "oauth" });
-  const { data } = await crew.on({ ALLOW_PRIVATE_URLS: "false" }).get("/mcp");
-  expect(data[0].last_error).toContain("ALLOW_PRIVATE_URLS");
+  expect((await stateOf(crew.on({ ALLOW_PRIVATE_URLS: "false" }))).last_error).toContain(
+    "ALLOW_PRIVATE_URLS",
+  );
   expect(requests).toEqual([]);
 });

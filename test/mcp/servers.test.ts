@@ -4,7 +4,7 @@ import { newTeam, newTenant, readEvents } from "../support/api.ts";
 import { newCrew, rules } from "../support/crew.ts";
 import { events, olderServer, text, tool } from "../support/mcp.ts";
 import { call, gate, script, serve, until } from "../support/model.ts";
-import { crewOf, host, makeDue, mediaIn, PNG, stateOf, toolsNow, use } from "./helpers.ts";
+import { crewOf, host, makeDue, mediaIn, PNG, stateOf, statesOf, toolsNow, use } from "./helpers.ts";
 
 const getTime = call("mcp__sky__get_time");
 const answering = (answer) => olderServer(undefined, { "tools/call": answer });
@@ -27,7 +27,7 @@ describe("calls", () => {
     expect(data.route).toEqual({ source: "mcp", target: "sky/get_time" });
     expect(server.openSessions).toBe(0);
     expect(server.of("server/discover")).toHaveLength(1);
-    expect(JSON.stringify(await stateOf(crew))).not.toContain("sky-token");
+    expect(JSON.stringify(await stateOf(crew))).not.toMatch(/sky-token|forged/);
   });
 
   test("ask unless the team file says read-only, whatever the server hints", async () => {
@@ -95,8 +95,9 @@ describe("calls", () => {
     });
     const crew = await crewOf(host(server).url);
     const stream = await readEvents(crew);
-    expect((await use(crew, getTime))[0].text).toContain("Nine.");
+    const using = use(crew, getTime);
     expect((await stream.through("tool.progress")).at(-1).data.data.text).toBe("Winding (1 of 2)");
+    expect((await using)[0].text).toContain("Nine.");
     await stream.close();
   });
 
@@ -178,6 +179,23 @@ describe("listing", () => {
     });
   });
 
+  test("leaves out only the bad tool on the current revision too", async () => {
+    const complete = { resultType: "complete", ttlMs: 0, cacheScope: "private" };
+    const server = olderServer([], {
+      "server/discover": () => ({
+        ...complete,
+        supportedVersions: ["2026-07-28"],
+        capabilities: { tools: {} },
+      }),
+      "tools/list": () => ({ ...complete, tools: [tool("bad", { inputSchema: "none" }), tool("good")] }),
+    });
+    expect(await stateOf(await crewOf(host(server).url))).toMatchObject({
+      protocol_version: "2026-07-28",
+      tools: ["mcp__sky__good"],
+      left_out: [{ tool: "bad" }],
+    });
+  });
+
   test("is cached: a warm query asks the server nothing, and keeps its prompt", async () => {
     const { url, requests } = host(olderServer());
     const crew = await crewOf(url);
@@ -223,6 +241,15 @@ describe("listing", () => {
     await tenant.delete("/secrets/WHERE");
     expect(await toolsNow(crew)).toEqual([]);
     expect((await stateOf(crew)).last_error).toContain("The secret WHERE is not set");
+  });
+
+  test("is done again when the team file is applied", async () => {
+    const server = olderServer();
+    const crew = await crewOf(host(server).url);
+    await toolsNow(crew);
+    server.tools = [tool("get_date")];
+    await crew.put("", crew.file);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__get_date"]);
   });
 
   test("falls back to the handshake when the probe gets a 500", async () => {
@@ -292,7 +319,7 @@ describe("listing", () => {
   test("does not call a private address where the deployment forbids it", async () => {
     const { url, requests } = host(olderServer());
     const crew = await crewOf(url);
-    const { data } = await crew.on({ ALLOW_PRIVATE_URLS: "false" }).get("/mcp");
+    const data = await statesOf(crew.on({ ALLOW_PRIVATE_URLS: "false" }));
     expect(data).toMatchObject([
       { status: "failed", last_error: expect.stringContaining("ALLOW_PRIVATE_URLS") },
     ]);

@@ -5,7 +5,7 @@ import { keyOf, type McpHost, routeOf, takesOAuth } from "../../mcp/servers.ts";
 import { signInUrl } from "../../mcp/sign-in.ts";
 import { toResult } from "../../records/errors.ts";
 import { Name } from "../../records/ids.ts";
-import { ConnectionState, MCP_LIMITS } from "../../records/mcp.ts";
+import { ConnectionState, MCP_LIMITS, type MCPServerConfig } from "../../records/mcp.ts";
 import { mapPage, numericCursor, PageQuery, takePage } from "../../records/page.ts";
 import { isoTime } from "../../records/text.ts";
 import { forgetServer } from "../../store/mcp.ts";
@@ -13,6 +13,8 @@ import { loadSecrets } from "../../store/secrets.ts";
 import { hasScope } from "../auth.ts";
 import { notFound } from "../errors.ts";
 import { type Incoming, json, noContent, pageOf, type Route, type TeamGrant, teamRoute } from "../route.ts";
+
+const HIDDEN = "[hidden]";
 
 const ServerPath = z.object({ name: Name });
 
@@ -108,16 +110,22 @@ function stateOf(server: KnownServer, capabilities: Capability[]): ConnectionSta
   const { config, plugin, row } = server;
   const status = config.disabled ? "disabled" : (row?.status ?? "pending");
   return {
-    ...{
-      name: config.name,
-      status,
-      needs_auth: status === "needs_auth",
-      last_error: row?.last_error ?? null,
-    },
-    ...{ route: routeOf(server, config.name), plugin, config },
+    name: config.name,
+    status,
+    needs_auth: status === "needs_auth",
+    last_error: row?.last_error ?? null,
+    route: routeOf(server, config.name),
+    plugin,
+    config: withoutCredentials(config),
     protocol_version: row?.catalog?.protocol_version ?? null,
     tools: capabilities.filter((each) => each.server === server).map(({ name }) => name),
     left_out: row?.catalog?.left_out ?? [],
     checked_at: row && isoTime(row.checked_at),
   };
+}
+
+/** A credential may be written out, also in a plugin that the caller's key cannot read. */
+function withoutCredentials({ headers, client_secret, ...config }: MCPServerConfig): MCPServerConfig {
+  const hidden = Object.fromEntries(Object.keys(headers).map((name) => [name, HIDDEN]));
+  return { ...config, headers: hidden, client_secret: client_secret && HIDDEN };
 }
