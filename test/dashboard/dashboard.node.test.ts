@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import type { Browser, BrowserContextOptions } from "playwright-core";
@@ -147,6 +147,25 @@ describe("a job", () => {
     ]);
   });
 
+  test("does not let a double click approve the request that comes next", async () => {
+    const write = (path) => call("write_file", { path, content: "a" });
+    const { team, open } = await newDesk(
+      { lead: script([write("a"), write("b")]) },
+      { permissions: ASK_BEFORE_WRITING },
+    );
+    await team.jobs.run("Go.");
+    const { page, button, card } = await open();
+    await shows(card("Waiting on"), "2 decisions");
+    await button("Approve").first().click();
+    await shows(card("Waiting on"), "1 decision.");
+    await button("Approve").hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await button("Reject").click();
+    await shows(card("Waiting on"), "The team is idle");
+    expect((await team.requests.list()).data).toMatchObject([{ status: "approved" }, { status: "rejected" }]);
+  });
+
   test("shows live text, and can be steered and cancelled", async () => {
     const { team, open } = await newDesk({
       lead: script({ say: "So far I have found", interrupt: "stall" }),
@@ -189,6 +208,10 @@ describe("a job", () => {
     );
     expect([plan.x < left.x, left.x === right.x, left.y !== right.y, right.x < ship.x]).not.toContain(false);
     expect(await page.locator(".edge").count()).toBe(4);
+
+    await node("plan").click();
+    await card("plan").getByRole("button", { name: "Assign" }).click();
+    await until(async () => (await team.jobs.list()).data.length === 2, "the edit to open a job");
   });
 
   test("of 5,000 events keeps the page small, while it runs and after", async () => {
@@ -253,7 +276,30 @@ describe("text from models, tools and users", () => {
   });
 });
 
-describe("memory and schedules", () => {
+describe("members, files, memory and schedules", () => {
+  test("a member is stopped and revived", async () => {
+    const { team, open } = await newDesk({ writer: script() });
+    const { page, button } = await open("view=members&id=writer");
+    page.once("dialog", (dialog) => dialog.accept());
+    await button("Stop").click();
+    await button("Revive").click();
+    await button("Stop").waitFor();
+    const changes = (await team.events.list()).data.filter(({ member }) => member === "writer");
+    expect(changes).toMatchObject([{ data: { status: "shutdown" } }, { data: { revived: true } }]);
+  });
+
+  test("a picture is shown, and any file is downloaded whole", async () => {
+    const { team, open } = await newDesk();
+    const picture = readFileSync(join(ROOT, "docs", "images", "dashboard.png"));
+    await team.files.write("shots/a & b+c.png", picture);
+    const { page, errors } = await open("view=files");
+    await page.getByRole("link", { name: "a & b+c.png" }).click();
+    await page.locator(".picture").evaluate((image) => image.decode());
+    const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Download").click()]);
+    expect(readFileSync(await download.path()).equals(picture)).toBe(true);
+    expect(errors).toEqual([]);
+  });
+
   test("a doubtful memory is kept, found and forgotten", async () => {
     const save = {
       key: "opening",

@@ -77,13 +77,17 @@ function Steps({ events, showsAll, startedAt }: StepsProps): JSX.Element {
     if (seq !== chosen) setHeld(start);
     else if (start === latest) setHeld(undefined);
   };
-  const slide = (to: number): void => setHeld(to < latest ? to : undefined);
 
   const list = useRef<HTMLOListElement>(null);
   const isAtEnd = useRef(true);
   useLayoutEffect(() => {
     if (held === undefined && isAtEnd.current) list.current?.scrollTo(0, list.current.scrollHeight);
   }, [all, held]);
+  const slide = (to: number): void => {
+    isAtEnd.current = to === latest;
+    setHeld(to < latest ? to : undefined);
+    if (to < latest) list.current?.scrollTo(0, 0);
+  };
   const onScroll = ({ currentTarget: box }: { currentTarget: HTMLElement }): void => {
     isAtEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_END;
   };

@@ -84,7 +84,9 @@ function Outcome({ job: { status, result, output, error } }: { job: Job }): JSX.
           <strong>{words(error.code)}:</strong> {error.message}
         </p>
       )}
-      {status === "incomplete" && <p>Tasks remain that no member can take. Editing one starts it again.</p>}
+      {status === "incomplete" && (
+        <p>Tasks remain that no member can take. Choose one below, and assign it.</p>
+      )}
       {result && <Text>{result}</Text>}
       {hasOutput && <Text isCode>{textOf(output)}</Text>}
       {!result && !hasOutput && !error && <p class="muted">The job ended without a reply.</p>}

@@ -9,7 +9,7 @@ import { Transcript } from "./transcript.tsx";
 import { Waits } from "./waiting.tsx";
 
 export function Members({ id = "lead", activity }: ViewProps): JSX.Element {
-  const roster = useRoster();
+  const roster = useRoster(useScope().thread);
   const member = roster.value?.find(({ name }) => name === id);
   return (
     <>

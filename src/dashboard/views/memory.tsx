@@ -14,17 +14,11 @@ export function Memory(): JSX.Element {
   const { team } = useScope();
   const [search, setSearch] = useState("");
   const q = search.trim() || undefined;
-  const entries = usePaging<MemoryEntry>(
-    (page) => team.http.get("/memory", { ...page, q, order: "desc", limit: SHOWN.rows }),
-    {
-      staleOn,
-      inputs: [q],
-    },
-  );
-  const candidates = usePaging<MemoryWriteCandidate>(
-    (page) => team.http.get("/memory-candidates", { ...page, limit: SHOWN.rows }),
-    { staleOn },
-  );
+  const entries = usePaging((page) => team.memory.list({ ...page, q, order: "desc", limit: SHOWN.rows }), {
+    staleOn,
+    inputs: [q],
+  });
+  const candidates = usePaging((page) => team.memory.candidates({ ...page, limit: SHOWN.rows }), { staleOn });
   const searchBox = (
     <input
       type="search"
@@ -78,8 +72,7 @@ function Entry({ entry }: { entry: MemoryEntry }): JSX.Element {
 
 function Candidate({ candidate }: { candidate: MemoryWriteCandidate }): JSX.Element {
   const { team } = useScope();
-  const decide = (approve: boolean): Promise<unknown> =>
-    team.http.json("POST", `/memory-candidates/${candidate.id}/decision`, { json: { approve } });
+  const decide = (approve: boolean): Promise<unknown> => team.memory.decide(candidate.id, { approve });
   return (
     <Fact fact={candidate} at={candidate.created_at}>
       <ActionButton work={() => decide(false)}>Discard</ActionButton>
@@ -95,6 +88,7 @@ interface FactProps {
 }
 
 function Fact({ fact, at, children }: FactProps): JSX.Element {
+  const [kind, name] = fact.source.split(/:(.*)/s);
   return (
     <article class="entry">
       <header>
@@ -106,7 +100,7 @@ function Fact({ fact, at, children }: FactProps): JSX.Element {
       </header>
       <Text>{fact.value}</Text>
       <p class="muted">
-        From {fact.source.replace(":", " ")}, <When at={at} />
+        Saved {kind === "person" ? "with the key" : "by"} {name}, <When at={at} />
         {fact.reason && ` · ${fact.reason}`}
       </p>
     </article>

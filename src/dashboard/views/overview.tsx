@@ -7,16 +7,15 @@ import { Loaded } from "../ui/loaded.tsx";
 import { SendWork } from "./composer.tsx";
 import { JOB_NEWS, JobRows } from "./jobs.tsx";
 import type { ViewProps } from "./list.ts";
-import { Roster, useRoster } from "./roster.tsx";
+import { activeNames, Roster, useRoster } from "./roster.tsx";
 import { WaitingOn } from "./waiting.tsx";
 
 export function Overview({ activity }: ViewProps): JSX.Element {
   const { team, thread, link } = useScope();
-  const roster = useRoster();
+  const roster = useRoster(thread);
   const recent = useLoading(() => team.jobs.list({ thread, order: "desc", limit: SHOWN.recentJobs }), {
     staleOn: JOB_NEWS,
   });
-  const active = roster.value?.filter(({ status }) => status !== "shutdown") ?? [];
   return (
     <>
       <h1>{team.name}</h1>
@@ -27,7 +26,7 @@ export function Overview({ activity }: ViewProps): JSX.Element {
             <div class="columns">
               <div class="stack">
                 <Card title="Send work">
-                  <SendWork members={active.map(({ name }) => name)} />
+                  <SendWork members={activeNames(roster)} />
                 </Card>
                 <Card title="Recent jobs" aside={<a href={link("jobs")}>All jobs</a>}>
                   <Loaded from={recent}>

@@ -77,6 +77,10 @@ function DecisionForm({ request }: Props): JSX.Element {
     event.preventDefault();
     if (isQuestion && typed) void decide({ answer: text });
   };
+  // A settled request gives its place to the next, where the second click of a double click would land.
+  const onVerdict = (approve: boolean) => (event: MouseEvent) => {
+    if (event.detail <= 1) void decide({ approve, reason: typed });
+  };
   const label = isQuestion ? "Your answer" : "Reason (optional)";
 
   return (
@@ -89,7 +93,7 @@ function DecisionForm({ request }: Props): JSX.Element {
         value={text}
         onInput={(event) => setText(event.currentTarget.value)}
       />
-      <button type="button" class="danger" onClick={() => decide({ approve: false, reason: typed })}>
+      <button type="button" class="danger" onClick={onVerdict(false)}>
         {isQuestion ? "Decline" : "Reject"}
       </button>
       {isQuestion ? (
@@ -97,7 +101,7 @@ function DecisionForm({ request }: Props): JSX.Element {
           Answer
         </button>
       ) : (
-        <button type="button" class="primary" onClick={() => decide({ approve: true, reason: typed })}>
+        <button type="button" class="primary" onClick={onVerdict(true)}>
           Approve
         </button>
       )}

@@ -8,12 +8,16 @@ import { Badge, colourOf } from "../ui/basics.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { LiveText } from "../ui/text.tsx";
 
-/** The members of the chosen thread, or else of the main one. */
-export function useRoster(): Loading<TeamMember[]> {
-  const { team, thread = MAIN_THREAD } = useScope();
+export function useRoster(thread: string = MAIN_THREAD): Loading<TeamMember[]> {
+  const { team } = useScope();
   return useLoading(async () => (await team.members.list({ thread, limit: SHOWN.choices })).data, {
     staleOn: (event) => (event.thread ?? thread) === thread,
   });
+}
+
+/** The members that can be given work. */
+export function activeNames({ value = [] }: Loading<TeamMember[]>): string[] {
+  return value.filter(({ status }) => status !== "shutdown").map(({ name }) => name);
 }
 
 function doingNow({ activity, waiting_on, unread, todos }: TeamMember): string {

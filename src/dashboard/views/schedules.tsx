@@ -10,12 +10,9 @@ import { Text } from "../ui/text.tsx";
 
 export function Schedules(): JSX.Element {
   const { team } = useScope();
-  const schedules = usePaging<Schedule>(
-    (page) => team.http.get("/schedules", { ...page, limit: SHOWN.rows }),
-    {
-      staleOn: /^(schedule|job|team)\./,
-    },
-  );
+  const schedules = usePaging((page) => team.schedules.list({ ...page, limit: SHOWN.rows }), {
+    staleOn: /^(schedule|job|team)\./,
+  });
   const empty = (
     <div class="card">
       <Empty title="No schedules">
@@ -38,7 +35,7 @@ function ScheduleCard({ schedule }: { schedule: Schedule }): JSX.Element {
   const { name, cron, at, timezone, paused, next_run_at, last_runs } = schedule;
   const controls = (
     <div class="buttons">
-      <ActionButton work={() => team.http.json("POST", `/schedules/${name}/${paused ? "resume" : "pause"}`)}>
+      <ActionButton work={() => (paused ? team.schedules.resume(name) : team.schedules.pause(name))}>
         {paused ? "Resume" : "Pause"}
       </ActionButton>
       <ActionButton work={() => team.schedules.run(name)}>Run now</ActionButton>

@@ -1,6 +1,6 @@
 import { Graph, layout, type Point } from "@dagrejs/dagre";
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { TaskRecord } from "../../client/index.ts";
 import { SHOWN } from "../limits.ts";
 import { useScope } from "../state/scope.ts";
@@ -29,7 +29,14 @@ export function stateOf({ status, blocked_by, declines, owner }: TaskRecord): st
 
 /** Left to right: each task stands to the right of all that it depends on. */
 function arrange(tasks: TaskRecord[]): Drawing {
-  const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 14, ranksep: 52, marginx: 4, marginy: 4 });
+  const graph = new Graph().setGraph({
+    rankdir: "LR",
+    nodesep: 14,
+    edgesep: 6,
+    ranksep: 52,
+    marginx: 4,
+    marginy: 4,
+  });
   for (const { id } of tasks) graph.setNode(id, { ...BOX });
   const edges = tasks
     .flatMap(({ id, dependencies }) => dependencies.map((from) => ({ from, to: id })))
@@ -67,8 +74,19 @@ export function TaskGraph({ tasks, chosen }: { tasks: TaskRecord[]; chosen?: str
   const shape = JSON.stringify(tasks.map(({ id, dependencies }) => [id, dependencies]));
   const { width, height, centres, arrows } = useMemo(() => arrange(tasks), [shape]);
   const blockers = new Map(tasks.map(({ id, blocked_by }) => [id, blocked_by]));
+
+  // A large graph opens at the chosen task, or else at the first that is still to do.
+  const frame = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const isOpen = ({ status }: TaskRecord): boolean => status === "pending" || status === "in_progress";
+    const centre = centres.get(chosen ?? (tasks.find(isOpen) ?? tasks[0])?.id ?? "");
+    const box = frame.current;
+    if (centre && box) box.scrollTo(centre.x - box.clientWidth / 2, centre.y - box.clientHeight / 2);
+  }, []);
+
   return (
-    <div class="graph">
+    <div class="graph" ref={frame}>
+      {arrows.length === SHOWN.edges && <p class="muted">Only {SHOWN.edges} of the arrows are drawn.</p>}
       <div style={{ width: `${width}px`, height: `${height}px` }}>
         <svg width={width} height={height} aria-hidden="true">
           <marker id="task-arrow" viewBox="0 0 6 6" refX="5" refY="3" markerWidth="5" orient="auto">

@@ -1,17 +1,24 @@
 import type { JSX } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { TaskRecord } from "../../client/index.ts";
 import { words } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { useLoading, usePaging } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";
-import { Badge, Card, Empty, Facts, When, Who } from "../ui/basics.tsx";
-import { Loaded, NEWEST_FIRST, Paged } from "../ui/loaded.tsx";
+import { Badge, Card, Choice, Empty, Facts, When, Who } from "../ui/basics.tsx";
+import { ActionButton, Loaded, NEWEST_FIRST, Paged } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
 import type { ViewProps } from "./list.ts";
+import { activeNames, useRoster } from "./roster.tsx";
 import { stateOf, TaskGraph } from "./task-graph.tsx";
 
 const staleOn = /^task\./;
+
+/** The newest job's tasks come first, in the order in which they were made. */
+function byJob(newestFirst: TaskRecord[]): TaskRecord[] {
+  const jobs = Map.groupBy(newestFirst, (task) => task.job_id);
+  return [...jobs.values()].flatMap((tasks) => tasks.toReversed());
+}
 
 export function Tasks({ id }: ViewProps): JSX.Element {
   const { team, thread } = useScope();
@@ -28,7 +35,7 @@ export function Tasks({ id }: ViewProps): JSX.Element {
       <h1>Tasks</h1>
       <Card title="Board" aside={<span class="muted">A dashed arrow still blocks its task</span>}>
         <Paged from={tasks} empty={empty} turns={NEWEST_FIRST}>
-          {(newestFirst) => <TaskGraph tasks={newestFirst.toReversed()} chosen={id} />}
+          {(newestFirst) => <TaskGraph tasks={byJob(newestFirst)} chosen={id} />}
         </Paged>
       </Card>
       {id !== undefined && <ChosenTask key={id} id={id} known={tasks.value ?? []} />}
@@ -75,6 +82,20 @@ function TaskDetails({ task, known }: { task: TaskRecord; known: TaskRecord[] })
         <Text key={member}>{`${member} declined it (${words(ground)}): ${reason}`}</Text>
       ))}
       {task.result && <Text isCode>{task.result}</Text>}
+      {task.status === "pending" && <Assignment task={task} />}
     </Card>
+  );
+}
+
+/** The way out for a task that no member may claim. */
+function Assignment({ task: { id, thread, owner } }: { task: TaskRecord }): JSX.Element {
+  const { team } = useScope();
+  const roster = useRoster(thread);
+  const [to, setTo] = useState(owner ?? "lead");
+  return (
+    <div class="buttons">
+      <Choice label="Give it to" value={to} options={activeNames(roster)} onChoose={setTo} />
+      <ActionButton work={() => team.tasks.edit(id, { owner: to })}>Assign</ActionButton>
+    </div>
   );
 }
