@@ -27,8 +27,7 @@ export async function teamServers(db: D1Database, tenant: string, config: TeamCo
   const brought = config.plugins.length > 0 ? await pluginServers(db, tenant, config.plugins) : [];
   const all = [
     ...config.mcp_servers.map((server) => ({ config: server, plugin: null })),
-    // A plugin does not say whether its server is open to all, so it is tried without a sign-in first.
-    ...brought.map(({ plugin, server }) => ({ config: { ...server, auth: undefined }, plugin })),
+    ...brought.map(({ plugin, server }) => ({ config: server, plugin })),
   ];
   const names = all.map((server) => server.config.name);
   return all

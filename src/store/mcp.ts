@@ -26,27 +26,22 @@ export async function readConnections(db: D1Database, teamId: string): Promise<C
   return results.map((row) => ({ ...row, catalog: JSON.parse(row.catalog ?? "null") }));
 }
 
+/** Parameters 1 to 8 of both saves. */
+function statusValues(row: ConnectionRow): unknown[] {
+  const { team_id, server, fingerprint, status, last_error, challenge, checked_at, refresh_at } = row;
+  return [team_id, server, fingerprint, status, last_error, challenge, checked_at, refresh_at];
+}
+
 /** Does nothing if a later attempt has already been saved, or if the team is gone. */
 export async function saveConnection(db: D1Database, row: ConnectionRow): Promise<void> {
   await db
     .prepare(
       `REPLACE INTO mcp_connections
-         (team_id, server, fingerprint, status, last_error, challenge, failures, checked_at, refresh_at, catalog)
+         (team_id, server, fingerprint, status, last_error, challenge, checked_at, refresh_at, failures, catalog)
        SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM teams WHERE id = ?1
-       AND NOT EXISTS (SELECT 1 FROM mcp_connections WHERE team_id = ?1 AND server = ?2 AND checked_at > ?8)`,
+       AND NOT EXISTS (SELECT 1 FROM mcp_connections WHERE team_id = ?1 AND server = ?2 AND checked_at > ?7)`,
     )
-    .bind(
-      row.team_id,
-      row.server,
-      row.fingerprint,
-      row.status,
-      row.last_error,
-      row.challenge,
-      row.failures,
-      row.checked_at,
-      row.refresh_at,
-      row.catalog && JSON.stringify(row.catalog),
-    )
+    .bind(...statusValues(row), row.failures, row.catalog && JSON.stringify(row.catalog))
     .run();
 }
 
@@ -58,16 +53,7 @@ export async function saveStatus(db: D1Database, row: ConnectionRow): Promise<bo
        WHERE team_id = ?1 AND server = ?2 AND fingerprint = ?3 AND checked_at <= ?7
        AND (status != ?4 OR last_error IS NOT ?5)`,
     )
-    .bind(
-      row.team_id,
-      row.server,
-      row.fingerprint,
-      row.status,
-      row.last_error,
-      row.challenge,
-      row.checked_at,
-      row.refresh_at,
-    )
+    .bind(...statusValues(row))
     .run();
   return meta.changes > 0;
 }
