@@ -62,6 +62,7 @@ await server.stop();
 await services.close();
 
 const ended = evidence.jobs.filter(({ id, status }) => accepted.includes(id) && isFinal(status));
+const posted = evidence.jobs.filter(({ origin }) => origin.type === "api");
 const completed = ended.filter(({ status }) => status === "completed");
 const faults = [
   ...audit(evidence, outside, accepted),
@@ -74,7 +75,7 @@ const figures = {
   "  completed": completed.length,
   "  failed as crash_loop": ended.filter(({ error }) => error?.code === "crash_loop").length,
   "jobs lost": accepted.length - ended.length,
-  "jobs doubled": repeatsIn(evidence.jobs.map((job) => job.thread)).length,
+  "jobs doubled": repeatsIn(posted.map((job) => job.thread)).length,
   "effects doubled": faults.filter((fault) => /twice|more than once/.test(fault)).length,
   "model calls interrupted": eventsOf(evidence, "model.completed").filter(({ data }) => data.estimated)
     .length,

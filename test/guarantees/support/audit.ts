@@ -28,6 +28,8 @@ function* jobFaults({ jobs, events }: Evidence, accepted: string[]): Faults {
     if (!isFinal(status)) yield `jobs: ${id} never ended, and waits on ${JSON.stringify(waiting_on)}`;
     else if (String(told) !== status) yield `jobs: ${id} is ${status}, but its final events are [${told}]`;
   }
+  const firings = jobs.filter(({ origin }) => origin.type === "schedule").map(({ origin }) => origin.due_at);
+  for (const dueAt of repeatsIn(firings)) yield `jobs: the firing of ${dueAt} opened more than one job`;
   if (events.some((event, index) => event.seq !== index + 1)) yield "jobs: the event log has a gap";
 }
 

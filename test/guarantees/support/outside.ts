@@ -52,8 +52,8 @@ export class Outside {
   /** Model calls that were answered, and so billed. */
   billedCalls = 0;
   readonly #think: (turn: Turn) => Answer | Promise<Answer>;
-  /** For each conversation, a hash of all that its latest request held before its last message. */
-  readonly #prefixes = new Map<number, number>();
+  /** The prefix hashes of each conversation, as far as it has been seen. */
+  readonly #conversations = new Map<number, number[]>();
 
   constructor(think: (turn: Turn) => Answer | Promise<Answer>) {
     this.#think = think;
@@ -77,12 +77,16 @@ export class Outside {
     return answer;
   }
 
-  /** A conversation is known by its prompt and first message, so a compaction begins another. */
+  /**
+   * A conversation is known by its prompt and first message, so a compaction begins another. Its last message
+   * may still grow, and a request from before a crash may arrive late.
+   */
   #checkAppendOnly({ hashes }: Turn): void {
-    if (hashes.length < 4) return;
-    const earlier = this.#prefixes.get(hashes[1]);
-    if (earlier !== undefined && !hashes.includes(earlier))
-      this.faults.push("history: a request rewrote the past");
-    this.#prefixes.set(hashes[1], hashes.at(-2));
+    const settled = hashes.slice(0, -1);
+    if (settled.length < 3) return;
+    const known = this.#conversations.get(hashes[1]) ?? settled;
+    const shared = Math.min(known.length, settled.length) - 1;
+    if (known[shared] !== settled[shared]) this.faults.push("history: a request rewrote the past");
+    if (settled.length >= known.length) this.#conversations.set(hashes[1], settled);
   }
 }

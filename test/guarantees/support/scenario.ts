@@ -27,6 +27,7 @@ export function scenarioFile(outsideUrl: string) {
   return {
     tools: TOOLS,
     members: [{ name: "ann" }, { name: "bob", may_claim: ["build"] }],
+    schedules: [{ name: "round", cron: "* * * * *", task_template: { title: "Do the round", owner: "bob" } }],
     limits: { request_ttl_seconds: WEEK_SECONDS },
     ...shopAt(outsideUrl),
   };

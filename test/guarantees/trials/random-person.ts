@@ -1,3 +1,4 @@
+import { MINUTE } from "../../../src/records/limits.ts";
 import { sleep } from "../../support/model-brains.ts";
 import type { Random } from "../world/random.ts";
 import type { RandomMembers } from "./random-members.ts";
@@ -38,6 +39,7 @@ export class RandomPerson {
         [2, () => this.#toOpenJob("cancel", undefined)],
         [2, () => this.#stop()],
         [1, () => this.#changeFile()],
+        [2, () => this.#tickTwice()],
         [1, () => this.#trial.world.deploy()],
       ])();
     }
@@ -102,6 +104,12 @@ export class RandomPerson {
       if (waiting_on.length === 0) this.faults.push(`status: ${id} is open, and waits on nothing`);
     }
     if (jobs.length > 0) await team.ask("POST", `/jobs/${this.#random.pick(jobs).id}/${action}`, body);
+  }
+
+  async #tickTwice(): Promise<void> {
+    const { world } = this.#trial;
+    await sleep(this.#random.pick([0, MINUTE]));
+    await Promise.all([world.tick(), world.tick()]);
   }
 
   /** New instructions change every prompt, and a member may leave the file or come back. */

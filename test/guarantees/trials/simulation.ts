@@ -46,7 +46,11 @@ export async function simulate(seed: number, { board = false } = {}) {
     slowestMs: random.pick([0, 200, 20_000]),
   });
   const limits = { request_ttl_seconds: 600 };
-  const file = { tools: board ? [] : TOOLS, members: roster, limits, ...shopAt(OUTSIDE) };
+  const task_template = { title: "Do the round", ...members.taskFields([]), dependencies: undefined };
+  const schedules = [
+    { name: "round", cron: "* * * * *", overlap: random.pick(["skip", "queue"]), task_template },
+  ];
+  const file = { tools: board ? [] : TOOLS, members: roster, schedules, limits, ...shopAt(OUTSIDE) };
   const world = new World(seed);
   const trial = new Trial(world, new Outside(members.think));
   const person = new RandomPerson(trial, random, file, members);

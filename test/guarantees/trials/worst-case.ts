@@ -1,5 +1,6 @@
 import { call } from "../../../src/cli/model/answer.ts";
-import { INPUT_LIMITS, MB, TEAM_LIMITS } from "../../../src/records/limits.ts";
+import { INPUT_LIMITS, MB, MINUTE, TEAM_LIMITS } from "../../../src/records/limits.ts";
+import { sleep } from "../../support/model-brains.ts";
 import { Effects, Outside, speakerOf } from "../support/outside.ts";
 import { World } from "../world/world.ts";
 import { Trial } from "./trial.ts";
@@ -26,7 +27,7 @@ async function play(
   const trial = new Trial(new World(0), new Outside(think));
   const faults = await trial.run(async () => {
     const members = times(helpers, (index) => ({ name: `helper${index}`, tools: [] }));
-    await trial.team.must("PUT", "", { members, limits: { members: 500, job_model_calls: 1000 } });
+    await trial.team.must("PUT", "", { members, limits: { members: 500, job_usd: 50 } });
     trial.accepted.push((await trial.team.must("POST", "/jobs", { content: "Go.", ...job })).id);
     await trial.world.rest();
     await after(trial);
@@ -82,6 +83,24 @@ export const WORST_CASES = {
       {},
     );
   },
+
+  /** Their owner is stopped, so each firing is skipped, and costs no model call. */
+  manyFirings: () =>
+    play([], {
+      async after({ team, world }) {
+        const task_template = { title: "Round", description: wide(500), owner: "lead" };
+        const schedules = times(500, (index) => ({
+          name: `round${index}`,
+          cron: "* * * * *",
+          task_template,
+        }));
+        await team.must("PUT", "", { schedules });
+        await team.must("POST", "/members/lead/stop");
+        await sleep(MINUTE);
+        await world.tick();
+        await team.list("/schedules");
+      },
+    }),
 
   manyRecords() {
     const keys = times(TEAM_LIMITS.dependenciesPerTask, (index) => `step${index}`);

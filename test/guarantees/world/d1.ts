@@ -68,6 +68,7 @@ export class SimulatedD1 {
     const before = totalChanges();
     const results = this.sqlite.query(sql, parameters);
     this.#world.meter.note("d1ResultBytes", bytesIn(results), sql);
+    this.#world.meter.note("d1CompoundTerms", sql.split(/\b(?:UNION|INTERSECT|EXCEPT)\b/).length, sql);
     return { success: true, results, meta: { changes: totalChanges() - before } };
   }
 }

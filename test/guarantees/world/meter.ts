@@ -7,6 +7,7 @@ export const PRODUCTION_LIMITS = {
   queueMessageBytes: 128_000,
   queueBatchBytes: 256_000,
   queueBatchMessages: 100,
+  d1CompoundTerms: 5,
   d1ResultBytes: 50_000_000,
   d1QueriesPerInvocation: 1000,
   subrequestsPerInvocation: 10_000,

@@ -99,10 +99,11 @@ export class World {
     return this.#invoke(() => worker.fetch(request, this.env, EXECUTION));
   }
 
-  /** Fires the Cron Trigger. */
-  tick(): Promise<void> {
+  /** Fires the Cron Trigger. Nothing retries one that throws. */
+  async tick(): Promise<void> {
     const scheduledTime = Math.floor(this.clock.now / MINUTE) * MINUTE;
-    return this.#invoke(() => worker.scheduled({ scheduledTime, cron: "* * * * *" }, this.env, EXECUTION));
+    const fire = () => worker.scheduled({ scheduledTime, cron: "* * * * *" }, this.env, EXECUTION);
+    await this.#invoke(fire).catch((error) => this.log("error", error.stack));
   }
 
   /** Restarts every object at once. */
