@@ -84,15 +84,15 @@ export class Outbox<Item> implements Duty {
 
   /** The next batch of a lane, and whether more follows it. */
   peek(lane: string): { parcels: Parcel<Item>[]; hasMore: boolean; since: number } {
-    const rows = this.#db.all<{ seq: number; created_at: number; data: string }>(
-      `SELECT seq, created_at, data FROM outbox WHERE name = ? AND lane = ? ORDER BY seq LIMIT ${this.#carrier.batchSize + 1}`,
+    const rows = this.#db.all<{ seq: number; created_at: number }>(
+      `SELECT seq, created_at FROM outbox WHERE name = ? AND lane = ? ORDER BY seq LIMIT ${this.#carrier.batchSize + 1}`,
       this.#name,
       lane,
     );
     const parcels: Parcel<Item>[] = [];
     let size = 0;
-    for (const { seq, data } of rows.slice(0, this.#carrier.batchSize)) {
-      const json = unpackJson(this.#db, data);
+    for (const { seq } of rows.slice(0, this.#carrier.batchSize)) {
+      const json = this.#read(lane, seq);
       parcels.push({ seq, item: JSON.parse(json) });
       size += json.length;
       if (size > BATCH_CHARACTERS) break;
@@ -176,6 +176,15 @@ export class Outbox<Item> implements Duty {
     const { least, most } = this.#carrier.retryMs;
     const backoff = Math.min(most, Math.max(least, waitedMs / 2));
     return error instanceof RetryLater ? Math.max(least, error.afterMs) : backoff;
+  }
+
+  /** One at a time, since a backlog of large items does not fit in memory. */
+  #read(lane: string, seq: number): string {
+    const query = "SELECT data FROM outbox WHERE name = ? AND lane = ? AND seq = ?";
+    return unpackJson(
+      this.#db,
+      this.#db.first<{ data: string }>(query, this.#name, lane, seq)?.data ?? "null",
+    );
   }
 
   #holds(lane: string, throughSeq: number): boolean {

@@ -85,7 +85,7 @@ export const OBJECT_LIMITS = {
   /** An alarm may run 15 minutes; a fresh one takes over long before. */
   alarmSliceMs: 2 * MINUTE,
   /** An invocation has 1,000 D1 queries and 10,000 subrequests; a fresh alarm takes over long before. */
-  startsPerAlarm: 200,
+  startsPerAlarm: 50,
   /** Queues keep a message 14 days at most, so an older id cannot come again. */
   seenIdsMs: 15 * DAY,
 } as const;

@@ -70,16 +70,17 @@ export function threadView(team: TeamStore, { id, created_at, last_active_at }: 
 export function statusView(team: TeamStore, { thread }: Filter): TeamStatus {
   const isShown = (row: { thread: string }): boolean => thread === undefined || row.thread === thread;
   const working = team.members.where("job_id IS NOT NULL").filter(isShown);
-  const jobs = team.jobs
-    .where("ended_at IS NULL")
-    .filter(isShown)
-    .map((job) => jobView(team, job));
   const characters = Math.floor(INPUT_LIMITS.pageBytes / TEAM_LIMITS.openJobs);
+  const shortView = (job: JobRow): Job => {
+    const view = jobView(team, job);
+    // A slice of a string keeps the whole in memory, and a clone of it does not.
+    return { ...view, content: structuredClone(clip(view.content, characters)) };
+  };
   return {
     members: working
       .flatMap((row) => findSeat(team, row.thread, row.name) ?? [])
       .map((seat) => memberView(team, seat)),
-    jobs: jobs.map((job) => ({ ...job, content: clip(job.content, characters) })),
+    jobs: team.jobs.where("ended_at IS NULL").filter(isShown).map(shortView),
   };
 }
 
