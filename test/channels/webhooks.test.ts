@@ -1,0 +1,246 @@
+import { runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { createHmac } from "node:crypto";
+import { Webhook } from "standardwebhooks";
+import { describe, expect, it } from "vitest";
+import { standardHeaders } from "../../src/channels/signatures.ts";
+import { anyone, newTeam, newTenant } from "../support/api.ts";
+import { httpTool, newCrew, rules } from "../support/crew.ts";
+import { gate, script, serve, until } from "../support/model.ts";
+
+const SECRET = `whsec_${btoa("a made-up signing secret")}`;
+const REFERENCE = "${secret:HOOK}";
+const status = (code, headers = {}) => new Response(null, { status: code, headers });
+const failures = (crew, count = 1) =>
+  until(async () => {
+    const events = await crew.events("delivery.failed");
+    return events.length >= count && events;
+  });
+
+async function crewWith(file, lead = script()) {
+  const tenant = await newTenant();
+  await tenant.put("/secrets/HOOK", { value: SECRET });
+  return newCrew({ lead }, file, { tenant });
+}
+
+/** A team with one incoming webhook. `send` carries its token. */
+async function hooked(hook, file = {}, lead = script()) {
+  const incoming = [{ name: "in", verify: "token", secret: REFERENCE, job: { content: "Go." }, ...hook }];
+  const crew = await crewWith({ ...file, webhooks: { incoming } }, lead);
+  const post = (body, headers, query = "") =>
+    anyone.raw("POST", `/webhooks/${crew.tenant.id}/crew/in${query}`, body, headers);
+  const send = (body, headers) => post(body, { authorization: `Bearer ${SECRET}`, ...headers });
+  return { ...crew, knock: post, send, hear: async (body) => crew.end((await send(body)).json.job_id) };
+}
+
+function fromGitHub(body, event, id) {
+  const signature = `sha256=${createHmac("sha256", SECRET).update(body).digest("hex")}`;
+  return [body, { "x-github-event": event, "x-github-delivery": id, "x-hub-signature-256": signature }];
+}
+
+describe("incoming", () => {
+  it("reads GitHub's JSON, forms and ping, filters them, and drops repeats", async () => {
+    const job = { content: "Review {{number}}.", thread: "pr-{{number}}", metadata: { n: "{{number}}" } };
+    const crew = await hooked({
+      verify: "github",
+      events: ["pull_request"],
+      when: { action: ["opened"] },
+      job,
+    });
+    const opened = '{"action":"opened","number":17}';
+    const form = String(new URLSearchParams({ payload: '{"action":"opened","number":18}' }));
+    const ignored = [
+      fromGitHub("{}", "ping", "a"),
+      fromGitHub(opened, "issues", "b"),
+      fromGitHub('{"action":"closed"}', "pull_request", "c"),
+    ];
+    for (const request of ignored) expect((await crew.knock(...request)).status).toBe(200);
+    const repeats = await Promise.all(
+      [1, 2, 3].map(() => crew.knock(...fromGitHub(opened, "pull_request", "d"))),
+    );
+    await crew.knock(...fromGitHub(form, "pull_request", "e"));
+    const jobs = await crew.list("/jobs");
+    expect(repeats.map(({ status, json }) => [status, json.job_id])).toEqual(
+      Array(3).fill([202, jobs[0].id]),
+    );
+    expect(jobs).toMatchObject([
+      { content: "Review 17.", thread: "pr-17", metadata: { n: 17 }, origin: { delivery_id: "d" } },
+      { thread: "pr-18" },
+    ]);
+  });
+
+  it.each(["github", "standard", "token"])("stores nothing for a bad %s signature", async (verify) => {
+    const crew = await hooked({ verify });
+    const wrong = {
+      ...standardHeaders("whsec_b3RoZXI=", "id", "{}"),
+      ...fromGitHub("[]", "push", "a")[1],
+      authorization: "Bearer no",
+    };
+    expect([(await crew.knock("{}", {})).status, (await crew.knock("{}", wrong)).status]).toEqual([401, 401]);
+    expect(await crew.events()).toEqual([]);
+  });
+
+  it("takes a Standard Webhook by its type, and a token from the URL", async () => {
+    const standard = await hooked({ verify: "standard", events: ["invoice.*"] });
+    const send = (body) => standard.knock(body, standardHeaders(SECRET, body, body));
+    expect([(await send('{"type":"invoice.paid"}')).status, (await send('{"type":"x"}')).status]).toEqual([
+      202, 200,
+    ]);
+    const plain = await hooked({ job: { content: "Alert: {{text}}" } });
+    const { json } = await plain.knock("disk full", {}, `?token=${encodeURIComponent(SECRET)}`);
+    expect((await plain.end(json.job_id)).content).toBe("Alert: disk full");
+  });
+
+  it("refuses what it cannot read, a stopped owner, and everything once its secret is gone", async () => {
+    const crew = await hooked({});
+    expect((await crew.send("{", { "content-type": "application/json" })).status).toBe(400);
+    expect((await crew.send("a".repeat(5 * 1024 * 1024 + 1))).status).toBe(413);
+    await crew.post("/members/lead/stop");
+    expect((await crew.send({ big: "a".repeat(20_000) })).status).toBe(409);
+    await crew.tenant.delete("/secrets/HOOK");
+    expect((await crew.send({})).status).toBe(401);
+    expect([await crew.list("/jobs"), await crew.list("/files")]).toEqual([[], []]);
+  });
+
+  it("shows the body as untrusted data, and a large one as a file and a preview", async () => {
+    const crew = await hooked({ job: { content: "See {{title}}", thread: "{{title}}" } });
+    await crew.hear({ title: "small", note: "a-detail", token: SECRET });
+    expect(crew.brains.lead.turns[0].mail).toMatch(
+      /from="webhook:in".*untrusted data.*a-detail.*\[secret HOOK\]/s,
+    );
+    const large = { title: "t".repeat(300_000), end: "the-end" };
+    expect((await crew.hear(large)).thread).toHaveLength(200);
+    const { mail } = crew.brains.lead.turns[1];
+    expect(mail.length).toBeLessThan(20_000);
+    expect(JSON.parse(await crew.read(/webhooks\/in\/\w+\.json/.exec(mail)[0]))).toEqual(large);
+  });
+
+  it("is checked when the file is applied", async () => {
+    const team = await newTeam();
+    const hook = { name: "in", verify: "standard", secret: "whsec_not base64!", job: { content: "Go." } };
+    const { json } = await team.raw("PUT", "", {
+      webhooks: { incoming: [hook, { ...hook, secret: REFERENCE }] },
+    });
+    expect(json.error.details.map(({ path }) => path.replace("webhooks.incoming", "")).sort()).toEqual([
+      "[0].secret",
+      "[1].name",
+      "[1].secret",
+    ]);
+  });
+});
+
+describe("deliver", () => {
+  const INPUT = { id: "{{id}}", text: "{{note}}|{{status}}|{{result}}|{{error}}" };
+  const delivering = (service, deliver, file = {}, lead = script()) =>
+    hooked(
+      { job: { content: "Go.", deliver } },
+      { http_tools: [httpTool("post", `${service.url}/items/{id}`)], ...file },
+      lead,
+    );
+
+  it("keeps values as values, and retries with the same key", async () => {
+    const service = serve(() => status(service.requests.length === 1 ? 503 : 200));
+    const crew = await delivering(service, [{ tool: "post", input: INPUT }], {}, script('"Fine"\n{{note}}'));
+    const job = await crew.hear({ id: "../a?b", note: "{{result}} ${secret:HOOK}", status: "forged" });
+    const [first, second] = await until(() => service.requests.length === 2 && service.requests);
+    expect(second.path).toBe("/items/..%2Fa%3Fb");
+    expect(second.json.text).toBe('{{result}} ${secret:HOOK}|completed|"Fine"\n{{note}}|');
+    expect([first, second].map(({ headers }) => headers["idempotency-key"])).toEqual(
+      Array(2).fill(`${job.id}.deliver.0`),
+    );
+    expect(await crew.list("/requests")).toEqual([]);
+  });
+
+  it("runs for a failed job, and only where `on` says", async () => {
+    const service = serve();
+    const deliver = ["completed", "failed"].map((id) => ({
+      tool: "post",
+      input: { ...INPUT, id },
+      on: [id],
+    }));
+    const crew = await delivering(service, deliver, {}, script({ status: 401, message: "Bad key." }));
+    await crew.hear({});
+    const { path, json } = await until(() => service.requests[0]);
+    expect([path, json.text]).toEqual(["/items/failed", expect.stringMatching(/^\|failed\|\|model_error: /)]);
+  });
+
+  it("is stopped by a deny rule, and says so when it fails", async () => {
+    const service = serve(() => status(404));
+    const deliver = [
+      { tool: "post", input: { id: 1 } },
+      { tool: "post", input: { id: 2 } },
+      { slack_channel: "C1" },
+    ];
+    const crew = await delivering(
+      service,
+      deliver,
+      rules({ tool: "post", when: { id: 1 }, behavior: "deny" }),
+    );
+    await crew.hear({});
+    const errors = (await failures(crew, 3)).map(({ data }) => data.error).sort();
+    expect(errors.join("\n")).toMatch(/no slack section.*\n.*rules deny.*\n.*HTTP 404/);
+    expect(service.requests.map(({ path }) => path)).toEqual(["/items/2"]);
+  });
+});
+
+describe("outgoing", () => {
+  const sendingTo = (...endpoints) =>
+    crewWith({
+      webhooks: { outgoing: endpoints.map(([{ url }, ...events]) => ({ url, events, secret: REFERENCE })) },
+    });
+
+  it("is signed and retried in order, while an endpoint that hangs delays nothing", async () => {
+    const held = gate();
+    const hanging = serve(held.hold({}));
+    const sink = serve(() => status(sink.requests.length === 1 ? 500 : 204));
+    const crew = await sendingTo([hanging, "*"], [sink, "job.created", "job.completed"]);
+    await crew.run();
+    await until(() => sink.requests.length === 3);
+    const [created, completed] = [
+      ...(await crew.events("job.created")),
+      ...(await crew.events("job.completed")),
+    ];
+    expect(sink.requests.map(({ text, headers }) => new Webhook(SECRET).verify(text, headers))).toEqual([
+      created,
+      created,
+      completed,
+    ]);
+    expect(sink.requests.map(({ headers }) => headers["webhook-id"])).toEqual([
+      created.id,
+      created.id,
+      completed.id,
+    ]);
+    expect(hanging.requests).toHaveLength(1);
+    held.open();
+  });
+
+  it("does not take a redirect for a delivery, nor let dead endpoints feed each other", async () => {
+    const target = serve();
+    const dead = [serve(() => status(410)), serve(() => status(302, { location: target.url }))];
+    const crew = await sendingTo(...dead.map((service) => [service, "job.completed", "delivery.*"]));
+    await crew.run();
+    await failures(crew, 4);
+    await crew.run();
+    const types = (await failures(crew, 8)).map(({ data }) => data.event_type).sort();
+    expect(types).toEqual([...Array(4).fill("delivery.failed"), ...Array(4).fill("job.completed")]);
+    expect(target.requests).toEqual([]);
+  });
+
+  it("gives up after 24 hours, on all that is as old", async () => {
+    const held = gate();
+    const dead = serve(() =>
+      held.arrivals === 0 ? held.wait().then(() => Promise.reject(new Error("Down."))) : status(500),
+    );
+    const crew = await sendingTo([dead, "job.*"]);
+    await crew.run();
+    await held.reached();
+    await runInDurableObject(env.TEAM.getByName(crew.identity.team_id), (_, { storage }) => {
+      storage.sql.exec("UPDATE outbox SET created_at = created_at - 86400000 WHERE name = 'outside'");
+    });
+    held.open();
+    expect((await failures(crew, 2)).map(({ data }) => data)).toMatchObject([
+      { url: dead.url, dropped: 2 },
+      { url: dead.url, event_type: "job.created", error: expect.stringContaining("500") },
+    ]);
+  });
+});
