@@ -29,4 +29,5 @@ sample:
     body: { action: opened, number: 17, pull_request: { title: Debug payments, draft: false } }
   secrets: { GITHUB_TOKEN: not-a-token, GITHUB_WEBHOOK_SECRET: not-a-secret }
   expect:
+    result: ["console.log\\(card.number\\)"]
     requests: ["POST .*/issues/17/comments .*src/pay.js"]

@@ -36,8 +36,12 @@ export async function fireSchedule(env: Pick<Env, "DB" | "TEAM">, firing: Queued
   // It has fired already, or was deleted, paused or given another time since the tick.
   if (record?.next_run_at !== due_at) return;
   const outcome = await env.TEAM.getByName(team_id).trigger({
-    ...{ type: "firing", id: `${schedule_id}:${due_at}`, schedule_id, due_at },
-    ...{ definition: record.definition, manual: false },
+    type: "firing",
+    id: `${schedule_id}:${due_at}`,
+    schedule_id,
+    due_at,
+    definition: record.definition,
+    manual: false,
   });
   if (!outcome.ok) log("schedule.refused", { team_id, schedule_id, code: outcome.error.code });
   await advanceSchedule(env.DB, record, nextOrNever(record, Math.max(tick_at, Date.now())));

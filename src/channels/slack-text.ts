@@ -11,7 +11,7 @@ const LONGEST_ENTITY = "&amp;".length;
 
 /** For `text` and mrkdwn, in which Slack shows these entities as the characters. */
 export function escapeText(text: string): string {
-  return breakBarePings(text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"));
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
 /** For Markdown, where escaping everything would spoil quotes and code. Only what could ping is changed. */
@@ -60,8 +60,9 @@ function cutPoint(text: string, characters: number): number {
   return entity > characters - LONGEST_ENTITY ? entity : characterBoundary(text, characters);
 }
 
+/** Slack does not say whether Markdown links these by itself. */
 function breakBarePings(text: string): string {
-  return text.replace(/(?<![\w/])@(?=(?:channel|here|everyone|group)\b)/gi, `@${WORD_JOINER}`);
+  return text.replace(/(?<![\w/])@(?=(?:channel|here|everyone)\b)/gi, `@${WORD_JOINER}`);
 }
 
 interface Fence {

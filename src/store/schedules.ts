@@ -201,8 +201,15 @@ function upsert(db: D1Database, { tenant, team_id }: Owner, write: ScheduleWrite
        RETURNING ${COLUMNS}`,
     )
     .bind(
-      ...[newId("sched"), team_id, tenant, definition.name, source, Number(paused)],
-      ...[timing, next, JSON.stringify(definition)],
+      newId("sched"),
+      team_id,
+      tenant,
+      definition.name,
+      source,
+      Number(paused),
+      timing,
+      next,
+      JSON.stringify(definition),
     );
 }
 

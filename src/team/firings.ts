@@ -27,7 +27,13 @@ export function fire(team: TeamStore, firing: Firing): ScheduleRun {
   else team.emit("schedule.skipped", {}, { ...about, reason });
   team.db.run(
     "INSERT INTO firings (id, schedule_id, at, due_at, is_manual, job_id, reason) VALUES (?, ?, ?, ?, ?, ?, ?)",
-    ...[id, schedule_id, Date.now(), due_at, Number(manual), job_id, reason],
+    id,
+    schedule_id,
+    Date.now(),
+    due_at,
+    Number(manual),
+    job_id,
+    reason,
   );
   forgetOldFirings(team, firing);
   return runView(team, { due_at, is_manual: Number(manual), job_id, reason });
@@ -70,7 +76,8 @@ function forgetOldFirings(team: TeamStore, { schedule_id, manual }: Firing): voi
   team.db.run(
     `DELETE FROM firings WHERE ${alike} AND NOT ${HAS_OPEN_JOB}
      AND seq <= (SELECT seq FROM firings WHERE ${alike} ORDER BY seq DESC LIMIT 1 OFFSET ${SCHEDULE_LIMITS.keptRuns})`,
-    ...[schedule_id, Number(manual)],
+    schedule_id,
+    Number(manual),
   );
   const keptMs = Math.max(team.config.limits.retention_days * DAY, OBJECT_LIMITS.seenIdsMs);
   team.db.run(`DELETE FROM firings WHERE at < ? AND NOT ${HAS_OPEN_JOB}`, Date.now() - keptMs);

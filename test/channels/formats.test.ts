@@ -151,9 +151,11 @@ describe("text for Slack", () => {
     .array(fc.constantFrom(...PIECES), { maxLength: 150, size: "max" })
     .map((parts) => parts.join(""));
 
-  it("can never ping", () => {
-    const check = (text) => expect(defusePings(text)).not.toMatch(/<[!@]|(?<!\w)@here\b/);
-    fc.assert(fc.property(awkward, check), SEEDED);
+  it("can never ping", async () => {
+    const check = (text) => {
+      expect(defusePings(text)).not.toMatch(/<[!@]|(?<!\w)@here\b/);
+    };
+    await fc.assert(fc.property(awkward, check), SEEDED);
     expect(defusePings("<!DOCTYPE <!here> [x](!here)")).not.toMatch(/<!here|\(!/);
   });
 
@@ -162,13 +164,13 @@ describe("text for Slack", () => {
     expect(markdownPieces(text)).toEqual([text]);
   });
 
-  it("is split whole, and never inside a character", () => {
+  it("is split whole, and never inside a character", async () => {
     const check = (text) => {
       const pieces = splitText(text, 101);
       expect(pieces.join("")).toBe(text);
       expect(pieces.every((piece) => piece.length <= 101 && piece.isWellFormed())).toBe(true);
     };
-    fc.assert(fc.property(awkward, check), SEEDED);
+    await fc.assert(fc.property(awkward, check), SEEDED);
   });
 
   it("closes and reopens a code block that spans messages", () => {
@@ -186,7 +188,7 @@ describe("text for Slack", () => {
     payload: { tool: "t", input },
   });
 
-  it("shows an approver the exact input", () => {
+  it("shows an approver the exact input", async () => {
     const check = (text) => {
       const blocks = approvalMessages(request({ text }), []).flatMap((message) => message.blocks);
       const sections = blocks.slice(1, -1).map((block) => block.text.text);
@@ -196,7 +198,7 @@ describe("text for Slack", () => {
       expect(JSON.parse(plainText(shown))).toEqual({ text });
       expect(blocks.at(-1).type).toBe("actions");
     };
-    fc.assert(fc.property(awkward, check), SEEDED);
+    await fc.assert(fc.property(awkward, check), SEEDED);
   });
 
   it("offers no button for what it cannot show", () => {
