@@ -3,7 +3,7 @@
 
 members:
   lead:
-    - when: { type: job, match: 'access to (?<system>analytics|billing)' }
+    - when: { type: job, match: "access to (?<system>analytics|billing)" }
       steps:
         - call: read_file
           with: { path: handbook.md }
