@@ -84,7 +84,17 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject) {
     validKeys.set(issue.keys, Object.keys(issue.inst.shape));
   }
-  if (issue.code === "invalid_type" && issue.input === undefined) return "This is required. Add it.";
+  return issue.code === "invalid_type" ? wrongType(issue.expected, issue.input) : undefined;
+}
+
+/** The slips whose fix Zod's own words do not give. */
+function wrongType(expected: string, input: unknown): string | undefined {
+  if (input === undefined) return "This is required. Add it.";
+  const isUnquoted = typeof input === "number" || typeof input === "boolean";
+  if (expected === "string" && isUnquoted) return "Must be text. Put it in quotes.";
+  if (expected === "array" && typeof input === "string") return "Must be a list. Put it in [brackets].";
+  if (expected === "int") return "Must be a whole number.";
+  if (expected === "number" && Number.isNaN(input)) return "Must be a number.";
   return undefined;
 }
 

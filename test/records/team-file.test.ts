@@ -47,11 +47,11 @@ describe("files that mean the same", () => {
     expect(parseTeamFile(stringify(config))).toEqual(config);
   });
 
-  test("any text in JSON reads as JSON.parse reads it", () => {
+  test("any text in JSON reads as JSON.parse reads it", async () => {
     const sameText = (instructions) => {
       expect(parseTeamFile(JSON.stringify({ instructions })).instructions).toBe(instructions);
     };
-    fc.assert(fc.property(fc.string({ unit: "binary" }), sameText), { seed: 1, numRuns: 300 });
+    await fc.assert(fc.property(fc.string({ unit: "binary" }), sameText), { seed: 1, numRuns: 300 });
     sameText("\u0085\u2028\u007f\uFEFF\0 # a: b");
   });
 });
@@ -83,6 +83,9 @@ describe("a fault is given with its path, line, column and fix", () => {
     ["colour:", "colour", 1, 1, /nearest valid one/],
     ["__proto__: { model: x }", "__proto__", 1, 1, /Unknown key/],
     ["limits:\n  job_usd: five", "limits.job_usd", 2, 12, /expected number/],
+    ["members:\n  - name: 007", "members[0].name", 2, 11, /in quotes/],
+    ["tools: bash", "tools", 1, 8, /Must be a list/],
+    ["max_turns: 1.5", "max_turns", 1, 12, /whole number/],
     ["limits:\n  job_usd: .inf", "limits.job_usd", 2, 12, /finite/],
     ["members:\n  - role: x", "members[0].name", 2, 5, /required/],
     ["members:\n  - name:\n    role: x", "members[0].name", 2, 10, /required/],
@@ -150,7 +153,7 @@ describe("a file that would exhaust the Worker is refused", () => {
   });
 });
 
-test("any text is a team or a refusal", () => {
+test("any text is a team or a refusal", async () => {
   const pieces = [
     ...":-[]{},&*!|>'\"#?%\n\t \0",
     "members",
@@ -173,7 +176,7 @@ test("any text is a team or a refusal", () => {
       expect(error).toBeInstanceOf(Refusal);
     }
   };
-  fc.assert(fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 30 }), parses), {
+  await fc.assert(fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 30 }), parses), {
     seed: 2,
     numRuns: 3000,
   });
