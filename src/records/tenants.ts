@@ -2,6 +2,7 @@ import * as z from "zod";
 import { TeamConfig } from "./config.ts";
 import { Name } from "./ids.ts";
 import { KB } from "./limits.ts";
+import { MessageEnvelope } from "./mail.ts";
 import { byteLength } from "./text.ts";
 import { Usage } from "./usage.ts";
 
@@ -95,6 +96,10 @@ export const UsageTotal = Usage.extend({
   model: z.string().optional(),
 }).meta({ id: "UsageTotal" });
 export type UsageTotal = z.infer<typeof UsageTotal>;
+
+/** A piece of mail as an inbox lists it. */
+export const UnreadMail = MessageEnvelope.extend({ timestamp: z.iso.datetime() }).meta({ id: "UnreadMail" });
+export type UnreadMail = z.infer<typeof UnreadMail>;
 
 export const DeadLetter = z
   .object({

@@ -5,6 +5,7 @@ import * as z from "zod";
 import { TeamEvent } from "../../src/records/events.ts";
 import { Job } from "../../src/records/jobs.ts";
 import { TeamMember } from "../../src/records/members.ts";
+import { UnreadMail } from "../../src/records/tenants.ts";
 import { admin, anyone, newTeam, newTenant, readEvents } from "../support/api.ts";
 import { brain, call, gate, script, until } from "../support/model.ts";
 
@@ -215,6 +216,7 @@ describe("jobs", () => {
       400,
       /attachments\[0\]: .*no.png/,
     ],
+    ["a wait that is no number", "?wait=soon", { content: "x" }, 400, /wait: Must be a number/],
     ["too long a wait", "?wait=301", { content: "x" }, 400, /wait: .*300/],
     ["a bare %", "?thread=100%", { content: "x" }, 400, /%25/],
   ])("%s is refused by name, and nothing is stored", async (_, query, body, status, cause) => {
@@ -267,6 +269,18 @@ test("members are read, added, stopped and revived, in the thread that is named"
     "bob",
     "lead",
   ]);
+});
+
+test("an inbox lists the mail that waits behind another job, with its time in ISO form", async () => {
+  const hold = gate();
+  const team = await teamLedBy(hold.hold("First."));
+  await team.post("/jobs", { content: "One." });
+  await hold.reached();
+  const second = await team.post("/jobs", { content: "Two." });
+  const inbox = await team.list("/members/lead/inbox");
+  hold.open();
+  expect(inbox.map((mail) => UnreadMail.parse(mail))).toMatchObject([{ content: "Two.", job_id: second.id }]);
+  await team.get(`/jobs/${second.id}?wait=20`);
 });
 
 test("a task is readable as soon as it is written", async () => {

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { JsonObject } from "../../records/ids.ts";
-import { MessageEnvelope } from "../../records/mail.ts";
 import { NewMember, TeamMember } from "../../records/members.ts";
 import { MemberPrompt } from "../../records/messages.ts";
 import { PageQuery } from "../../records/page.ts";
+import { UnreadMail } from "../../records/tenants.ts";
+import { isoTime } from "../../records/text.ts";
 import { jsonBody } from "../body.ts";
 import { callWithRetries } from "../objects.ts";
 import { ThreadQuery, threadField } from "../queries.ts";
@@ -74,9 +75,12 @@ export const memberRoutes: Route[] = [
     summary: "List a member's unread mail",
     params: MemberPath,
     query: ThreadPageQuery,
-    replies: { 200: pageOf(MessageEnvelope) },
-    handle: async ({ team, params, query }) =>
-      json(await team.retrying((it) => it.listInbox(query.thread, params.name, query))),
+    replies: { 200: pageOf(UnreadMail) },
+    async handle({ team, params, query }) {
+      const page = await team.retrying((it) => it.listInbox(query.thread, params.name, query));
+      const data = page.data.map((mail): UnreadMail => ({ ...mail, timestamp: isoTime(mail.timestamp) }));
+      return json({ ...page, data });
+    },
   }),
   teamRoute({
     method: "GET",
