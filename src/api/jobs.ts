@@ -6,6 +6,7 @@ import { canonicalJson } from "../records/json.ts";
 import { SECOND } from "../records/limits.ts";
 import { FULL_ACCESS } from "../records/permissions.ts";
 import { refusalOf } from "../records/problems.ts";
+import { toolDeliveryProblems } from "../records/schedules.ts";
 import type { Idempotency, JobOpening } from "../records/team-api.ts";
 import { callWithRetries, type TeamHandle, teamHandle } from "./objects.ts";
 
@@ -42,12 +43,13 @@ export async function awaitJob(team: TeamHandle, id: string, seconds: number): P
   }
 }
 
-/** A delivery runs its tool with no approval, which is for the team file's author to allow. */
 function refuseToolDeliveries(spec: JobSpec): void {
-  const index = spec.deliver.findIndex((delivery) => delivery.tool !== undefined);
-  if (index === -1) return;
-  const message = "A tool delivery may be written only in the team file. Use slack_channel here.";
-  throw refusalOf([{ path: `deliver[${index}].tool`, message }]);
+  // In a schedule the spec stands under `job`; here it is the whole body.
+  const problems = toolDeliveryProblems(spec.deliver).map((problem) => ({
+    ...problem,
+    path: problem.path.replace(/^job\./, ""),
+  }));
+  if (problems.length > 0) throw refusalOf(problems);
 }
 
 /** One at a time, since each is read whole. */
