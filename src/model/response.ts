@@ -1,5 +1,6 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { isJsonObject } from "../records/ids.ts";
+import { parseOrNull } from "../records/json.ts";
 import type { ReportedUsage } from "./catalog.ts";
 
 export interface ModelResponse {
@@ -80,13 +81,5 @@ export class ResponseBuilder {
     const input = parseOrNull(json);
     if (isJsonObject(input)) block.input = input;
     else this.response.has_broken_call = true;
-  }
-}
-
-function parseOrNull(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return null;
   }
 }

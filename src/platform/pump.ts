@@ -39,6 +39,8 @@ export class Pump {
   readonly #changed = new Signal();
   readonly #pausedUntil = new Map<Duty, number>();
   #inFlight = 0;
+  /** When an alarm is to take over the work that is in flight between runs. */
+  #adoptAt = 0;
   #isRunning = false;
   #isStopped = false;
   /** Undefined until this instance has set the alarm. */
@@ -53,7 +55,20 @@ export class Pump {
   wake(): void {
     if (this.#isStopped) return;
     if (this.#isRunning) this.#changed.notify();
-    else this.#arm(this.#inFlight > 0 ? Date.now() : this.#nextDue());
+    else if (this.#inFlight === 0) this.#arm(this.#nextDue());
+    else this.#arm(Math.min(this.#nextDue() ?? Infinity, this.#adoptAt));
+  }
+
+  /**
+   * Like `wake`, but starts one duty without waiting for the alarm. Only for a request that comes straight
+   * from the Worker, and work that calls nothing further, so that no chain of calls can grow.
+   */
+  wakeAndStart(duty: Duty): void {
+    if (!this.#isRunning && !this.#isStopped) {
+      if (this.#inFlight === 0) this.#adoptAt = Date.now() + OBJECT_LIMITS.recoveryAlarmMs;
+      this.#startDue([duty]);
+    }
+    this.wake();
   }
 
   /** The alarm handler. Work still in flight when it returns carries on under the next alarm. */
@@ -63,13 +78,14 @@ export class Pump {
     this.#armedAt = null;
     try {
       for (let starts = 0; starts < OBJECT_LIMITS.startsPerAlarm && Date.now() < endAt; ) {
-        starts += this.#startDue();
+        starts += this.#startDue(this.#duties);
         if (this.#inFlight === 0 || this.#isStopped) break;
         if (this.#armedAt === null) this.#arm(Date.now() + OBJECT_LIMITS.recoveryAlarmMs);
         await this.#changed.wait(Math.min(this.#nextDue() ?? endAt, endAt) - Date.now());
       }
     } finally {
       this.#isRunning = false;
+      this.#adoptAt = Date.now();
       // The recovery alarm may have passed while this one ran, so it is always replaced.
       if (this.#armedAt !== null) this.#armedAt = undefined;
       this.wake();
@@ -84,10 +100,10 @@ export class Pump {
     this.#changed.notify();
   }
 
-  #startDue(): number {
+  #startDue(duties: Duty[]): number {
     const now = Date.now();
     const before = this.#inFlight;
-    for (const duty of this.#duties) {
+    for (const duty of duties) {
       if ((this.#dueAt(duty) ?? Infinity) > now) continue;
       try {
         for (const work of duty.start(now)) void this.#track(duty, work);
@@ -102,8 +118,7 @@ export class Pump {
     this.#inFlight++;
     await work.catch((error: unknown) => this.#pause(duty, error));
     this.#inFlight--;
-    // Outside a run, the next alarm is already armed.
-    this.#changed.notify();
+    this.wake();
   }
 
   #pause(duty: Duty, error: unknown): void {

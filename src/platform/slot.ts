@@ -7,6 +7,7 @@ export class Slot<T> {
   readonly #name: string;
   readonly #initial: () => T;
   #loaded: { value: T; json: string | null; packed: string | null } | null = null;
+  #isStaged = false;
 
   constructor(db: Database, name: string, initial: () => T) {
     this.#db = db;
@@ -36,7 +37,19 @@ export class Slot<T> {
     this.#loaded = { value, json, packed };
   }
 
+  /** Takes `value` now, and stores it with the next transaction, which spares a commit of its own. */
+  stage(value: T): void {
+    this.#loaded = { ...(this.#loaded ?? this.#read()), value };
+    this.#isStaged = true;
+  }
+
+  flush(): void {
+    if (this.#isStaged) this.set(this.value);
+    this.#isStaged = false;
+  }
+
   discard(): void {
+    this.#isStaged = false;
     this.#loaded = null;
   }
 

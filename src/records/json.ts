@@ -64,3 +64,12 @@ function countValues(text: string): number {
 function refuse(path: Path, message: string): never {
   throw refusalOfFaults([{ path, message, kind: "invalid" }]);
 }
+
+/** For text that may or may not be JSON. */
+export function parseOrNull(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

@@ -12,11 +12,12 @@ export interface CapabilityRoute {
 export interface CallTraits {
   /**
    * - `read`: changes nothing.
-   * - `talk`: mail, notes and requests, which a member may use while it is read-only.
+   * - `note`: changes only the member's own notes or context.
+   * - `talk`: mail, requests and outcomes, which a member may use while it is read-only.
    * - `shell`: may change files. While the member is read-only it runs on a read-only filesystem.
    * - `change`: refused while the member is read-only.
    */
-  effect: "read" | "talk" | "shell" | "change";
+  effect: "read" | "note" | "talk" | "shell" | "change";
   /** Whether it may run again after a crash: it only reads, is idempotent, or is applied once by call id. */
   repeatable: boolean;
   /** Whether it may run beside its neighbours. Default: only reads. */
@@ -34,6 +35,7 @@ export interface CallTraits {
 }
 
 export const READS: CallTraits = { effect: "read", repeatable: true };
+export const NOTES: CallTraits = { effect: "note", repeatable: true };
 export const TALKS: CallTraits = { effect: "talk", repeatable: true };
 /** A change to Kumi's own records, which drop a call id that they have seen. */
 export const CHANGES_ONCE: CallTraits = { effect: "change", repeatable: true };

@@ -132,7 +132,9 @@ function requireClaimable({ team, job, member }: Actor, task: TaskRow): void {
   if (job_id !== job.id) throw refuse("it belongs to another job");
   if (task.excluded.includes(member.name)) throw refuse("you declined or lost it");
   if (eligibleFor(task, [requireSeat(team, job.thread, member.name)]).length === 0) {
-    throw refuse("its owner, role or labels do not fit you");
+    throw refuse(
+      "its owner, role or labels do not name you. Whoever made it can set its owner to you with task_update",
+    );
   }
   if (member.task_id !== null) throw refuse(`you hold ${member.task_id}, and can hold only one`);
   requireUnblocked(task);

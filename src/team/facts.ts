@@ -51,9 +51,11 @@ function boardText({ team, job, member }: Actor): string {
 }
 
 function requestsText({ team, job, member }: Actor): string {
-  const lines = pendingIn(team, job.id).flatMap(({ record: { id, kind, from, to }, call }) => {
-    if (to === member.name) return [`${from} awaits your answer to the ${kind} request ${id}.`];
-    return from === member.name ? [`Your ${call?.tool ?? kind} request ${id} is pending.`] : [];
+  const lines = pendingIn(team, job.id).flatMap(({ record: { id, kind, from, to, payload }, call }) => {
+    const subject = payload.question ?? payload.plan ?? payload.reason ?? call?.input;
+    const about = oneLine(JSON.stringify(subject), RESULT_CHARACTERS);
+    if (to === member.name) return [`${from} awaits your answer to the ${kind} request ${id}: ${about}`];
+    return from === member.name ? [`Your ${call?.tool ?? kind} request ${id} is pending: ${about}`] : [];
   });
   return lines.join("\n");
 }

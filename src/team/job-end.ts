@@ -13,6 +13,7 @@ import { removeSubagents } from "./subagents.ts";
 import { openTasksOf, saveTask, setTaskStatus } from "./tasks.ts";
 import { recheckThread, touchThread } from "./threads.ts";
 import { jobView } from "./views.ts";
+import { jobWaits } from "./waits.ts";
 
 /** Ends a job of which nothing is open any more. Tasks that nobody could take are parked. */
 export function concludeJob(team: TeamStore, job: JobRow): void {
@@ -28,6 +29,7 @@ export function concludeJob(team: TeamStore, job: JobRow): void {
       "The owner ended without calling finish with an output that fits output_schema, though it was reminded.";
     failJob(team, job, { code: "invalid_output", message });
   } else {
+    team.jobTexts.save(team.jobTexts.require(job.id)).stranded = jobWaits(team, job);
     for (const task of stranded) saveTask(team, Object.assign(task, { is_parked: true }));
     recordEnd(team, job, stranded.length > 0 ? "incomplete" : "completed", null);
     if (stranded.length > 0) recheckThread(team, job.thread);

@@ -42,7 +42,7 @@ export function createJob(
   const now = Date.now();
   const key = { id: newId("job"), seq: team.sequence.next() };
   touchThread(team, spec.thread);
-  team.jobTexts.save({ ...key, spec, origin, last_reply: null, finish: null, result: null });
+  team.jobTexts.save({ ...key, spec, origin, last_reply: null, finish: null, result: null, stranded: [] });
   const job = team.jobs.save({
     ...key,
     thread: spec.thread,

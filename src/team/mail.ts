@@ -1,5 +1,5 @@
 import { Refusal } from "../records/errors.ts";
-import { EVERYONE, newId } from "../records/ids.ts";
+import { EVERYONE, HUMAN, newId } from "../records/ids.ts";
 import { OUTPUT_LIMITS, SECOND } from "../records/limits.ts";
 import type { MessageEnvelope, NotificationRecord } from "../records/mail.ts";
 import { clip, preview } from "../records/text.ts";
@@ -70,6 +70,12 @@ export function sendMessage(
 ): string {
   if (to === sender.name)
     throw new Refusal("invalid_request", "That is your own name. For notes to yourself, use todo_write.");
+  if (to === HUMAN) {
+    throw new Refusal(
+      "invalid_request",
+      "Mail is for teammates. To reach a person use ask_human, or your reply if you own the job.",
+    );
+  }
   const others = (): MemberRow[] =>
     roster(team, job.thread)
       .filter((seat) => isActive(seat) && seat.name !== sender.name)

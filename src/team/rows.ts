@@ -1,5 +1,5 @@
 import type { Keyed } from "../platform/table.ts";
-import type { JobError, JobOrigin, JobSpec, JobStatus } from "../records/jobs.ts";
+import type { JobError, JobOrigin, JobSpec, JobStatus, Wait } from "../records/jobs.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
 import type { SubagentContext, TodoItem } from "../records/members.ts";
 import type { DetachedCall, RequestRecord, RuntimeTaskState } from "../records/requests.ts";
@@ -81,6 +81,8 @@ export interface JobTextRow extends Keyed {
   last_reply: string | null;
   finish: { result: string | null; output: unknown; failed: boolean } | null;
   result: string | null;
+  /** Why the tasks that an incomplete job left could not be done. */
+  stranded: Wait[];
 }
 
 /** Mail that its recipient has not read yet. It shares the envelope's `id` and `seq`. */

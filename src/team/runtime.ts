@@ -52,13 +52,24 @@ export class TeamRuntime {
 
   /** Every change to a team goes through here. */
   change<T>(work: (team: TeamStore) => T): T {
-    const result = this.team.db.transaction(() => {
+    const result = this.#settled(work);
+    this.pump.wake();
+    return result;
+  }
+
+  /** A change that the Worker asked for. Somebody is waiting, so its mail leaves without waiting for the alarm. */
+  changeFromOutside<T>(work: (team: TeamStore) => T): T {
+    const result = this.#settled(work);
+    this.pump.wakeAndStart(this.team.toMembers);
+    return result;
+  }
+
+  #settled<T>(work: (team: TeamStore) => T): T {
+    return this.team.db.transaction(() => {
       const value = work(this.team);
       settle(this.team);
       return value;
     });
-    this.pump.wake();
-    return result;
   }
 
   /** Waits until a job has ended or needs input, for at most `timeoutMs`. */

@@ -14,7 +14,7 @@ import { nameOf, openTasksOf } from "./tasks.ts";
 const MOST_LISTED = 20;
 
 export function jobWaits(team: TeamStore, job: JobRow): Wait[] {
-  if (job.ended_at !== null) return [];
+  if (job.ended_at !== null) return team.jobTexts.require(job.id).stranded;
   const tasks = openTasksOf(team, job, MOST_LISTED);
   const seats = tasks.length > 0 ? roster(team, job.thread) : [];
   return distinct([

@@ -140,10 +140,8 @@ export class ActiveQuery {
 
   #accept(assignment: Assignment): void {
     const { member, query } = this;
-    member.commit(() => {
-      member.assignment.set(assignment);
-      query.is_assigned = true;
-      if (assignment.profile.subagent) member.state.context.worktree = assignment.profile.subagent.worktree;
-    });
+    member.assignment.stage(assignment);
+    query.is_assigned = true;
+    if (assignment.profile.subagent) member.state.context.worktree = assignment.profile.subagent.worktree;
   }
 }

@@ -30,6 +30,7 @@ export class Driver implements Duty {
 
   constructor(member: Member) {
     this.#member = member;
+    member.db.register(this);
   }
 
   dueAt(): number | null {
@@ -40,8 +41,8 @@ export class Driver implements Duty {
   }
 
   start(): Promise<void>[] {
-    const active = this.#active ?? this.#takeUp();
-    return active ? [this.#step(active)] : [];
+    if (!this.#active) this.#member.commit(() => this.#takeUp());
+    return this.#active ? [this.#step(this.#active)] : [];
   }
 
   /** Ends the query, if it serves `jobId` or that is null, leaving the history valid. Call within `commit`. */
@@ -60,16 +61,29 @@ export class Driver implements Duty {
     this.#end();
   }
 
-  /** Resumes the stored query, or begins one for the oldest mail. */
-  #takeUp(): ActiveQuery | null {
+  /** Begins a query for the oldest mail, if the member is idle. Call within `commit`. */
+  beginIfIdle(): void {
     const member = this.#member;
-    member.commit(() => {
-      const { query } = member.state;
-      if (query) this.#countCrash(query, "Kumi restarted");
-      else member.state.query = this.#newQuery();
-    });
+    if (member.state.query || this.#isStepping) return;
+    member.state.query = this.#newQuery();
     this.#active = member.state.query && new ActiveQuery(member, member.state.query);
-    return this.#active;
+  }
+
+  /** A stored query that is not in memory was interrupted. */
+  #takeUp(): void {
+    const member = this.#member;
+    const { query } = member.state;
+    if (query) {
+      this.#countCrash(query, "Kumi restarted");
+      this.#active = new ActiveQuery(member, query);
+    }
+    this.beginIfIdle();
+  }
+
+  /** A commit that failed has reloaded the state, so the query in memory is no longer the stored one. */
+  discard(): void {
+    this.#active?.abort("Kumi met an internal error.");
+    this.#active = null;
   }
 
   #newQuery(): Query | null {
@@ -105,7 +119,7 @@ export class Driver implements Duty {
       this.#member.commit(() => this.#apply(active, next));
       this.#trouble = null;
     } catch (error) {
-      this.#member.commit(() => (active.signal.aborted ? undefined : this.#recover(active, error)));
+      this.#member.commit(() => this.#recover(active, error));
     } finally {
       this.#isStepping = false;
     }
@@ -136,6 +150,8 @@ export class Driver implements Duty {
 
   #recover(active: ActiveQuery, error: unknown): void {
     const { member, query } = active;
+    // It was abandoned, and whatever went wrong no longer matters.
+    if (member.state.query?.id !== query.id) return;
     if (error instanceof PermitDenied) {
       this.abandon(query.job_id, error.message);
       member.inbox.drop(query.job_id, error.throughSeq);
@@ -145,9 +161,7 @@ export class Driver implements Duty {
     const now = Date.now();
     const since = this.#trouble?.since ?? now;
     this.#trouble = { since, retryAt: now + Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, now - since)) };
-    // A commit that failed has reloaded the state, and this query object is no longer the stored one.
-    if (member.state.query !== query) this.#active = null;
-    else if (!(error instanceof Unreachable)) this.#countCrash(query, messageOf(error));
+    if (!(error instanceof Unreachable)) this.#countCrash(query, messageOf(error));
     else if (!(error instanceof TeamUnreachable) && now - since > LOOP_LIMITS.unreachableMs)
       giveUp(query, error.message);
   }

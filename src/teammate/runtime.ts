@@ -31,12 +31,14 @@ export class TeammateRuntime {
         this.#obey(item);
         member.state.command_seq = seq;
       }
+      this.#driver.beginIfIdle();
     });
   }
 
   notify(envelope: MessageEnvelope): void {
     this.member.commit(() => {
       if (this.#receive(envelope)) this.member.journal.record({ type: "notified", id: envelope.id });
+      this.#driver.beginIfIdle();
     });
   }
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { MessageText } from "../records/ids.ts";
 import { TodoItem } from "../records/members.ts";
 import { plural } from "../records/text.ts";
-import { READS, TALKS } from "../records/tools.ts";
+import { NOTES, READS, TALKS } from "../records/tools.ts";
 import { defineTool, type Tool, teammatesOnly } from "./tool.ts";
 
 const todoWrite = defineTool({
@@ -19,7 +19,7 @@ const todoWrite = defineTool({
       ),
     current_focus: z.string().max(1000).optional(),
   }),
-  traits: TALKS,
+  traits: NOTES,
   run({ todos, current_focus = null }) {
     const done = todos.filter((todo) => todo.status === "completed").length;
     const text = `Saved ${plural(todos.length, "todo")}, ${done} completed.`;
@@ -49,7 +49,7 @@ const compact = defineTool({
   description:
     "Replaces your conversation with a summary, after this response's calls. It happens by itself when needed; ask for it only after a large piece of work whose details no longer matter.",
   input: z.strictObject({ focus: z.string().max(2000).optional().describe("What the summary must keep.") }),
-  traits: TALKS,
+  traits: NOTES,
   run: ({ focus = null }) => ({
     text: "Your context will be compacted now.",
     modifiers: [{ type: "compact", focus }],

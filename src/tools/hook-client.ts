@@ -1,5 +1,6 @@
 import { guardedFetch } from "../platform/guarded-fetch.ts";
 import { type HookConfig, type HookEvent, HookReply } from "../records/hooks.ts";
+import { parseJson } from "../records/json.ts";
 import { INPUT_LIMITS, SECOND } from "../records/limits.ts";
 import { explainIssues } from "../records/problems.ts";
 import { isBlank } from "../records/text.ts";
@@ -27,12 +28,4 @@ export async function postHook(
   const reply = HookReply.safeParse(parseJson(body));
   if (!reply.success) throw new Error(`Its reply is not valid. ${explainIssues(reply.error).join(" ")}`);
   return reply.data;
-}
-
-function parseJson(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    throw new Error("Its reply is not JSON.");
-  }
 }

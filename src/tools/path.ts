@@ -46,7 +46,7 @@ export function runCall(
     if (decision.behavior === "ask") return hold(site, origin, call, decision.reason);
     if (hooks.decision === "ask")
       return hold(site, origin, call, `A hook asks for approval: ${hooks.reason}`);
-    if (followsHeld && (call.traits.effect === "change" || call.traits.effect === "shell"))
+    if (followsHeld && call.traits.effect !== "read" && call.traits.effect !== "note")
       return failure(SKIPPED);
     const rewritten = isRewritten
       ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`]

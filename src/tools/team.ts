@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { Refusal } from "../records/errors.ts";
-import { BoundedText, LEAD, MemberName, MessageText, Name } from "../records/ids.ts";
+import { BoundedText, type JsonObject, LEAD, MemberName, MessageText, Name } from "../records/ids.ts";
+import { parseOrNull } from "../records/json.ts";
 import { mismatches } from "../records/json-schema.ts";
 import { INPUT_LIMITS } from "../records/limits.ts";
 import { Role } from "../records/members.ts";
@@ -59,21 +60,26 @@ const finish = defineTool({
   traits: TALKS,
   essential: true,
   offered: teammatesOnly,
-  run({ result = null, output, failed = false }, { job, profile, team }) {
-    if (byteLength(JSON.stringify(output ?? null)) > INPUT_LIMITS.messageBytes) {
+  run({ result = null, output: given, failed = false }, { job, profile, team }) {
+    if (byteLength(JSON.stringify(given ?? null)) > INPUT_LIMITS.messageBytes) {
       throw new Refusal("too_large", "The output is over 256 KB. Put it in a file, and give the path.");
     }
-    if (job.output_schema && !failed && job.owner === profile.name) {
-      const faults = output === undefined ? ["output is missing."] : mismatches(job.output_schema, output);
-      if (faults.length > 0) {
-        throw new Refusal(
-          "invalid_request",
-          `The output does not fit the job's schema. ${faults.join(" ")} Call finish again.`,
-        );
-      }
-    }
-    return team.operate({ type: "finish", result, output: output ?? null, failed });
+    const schema = !failed && job.owner === profile.name ? job.output_schema : null;
+    const output = schema ? fitting(schema, given) : (given ?? null);
+    return team.operate({ type: "finish", result, output, failed });
   },
 });
+
+/** Models often send a parameter that has no declared type as JSON text, so that is accepted too. */
+function fitting(schema: JsonObject, output: unknown): unknown {
+  const faults = output === undefined ? ["output is missing."] : mismatches(schema, output);
+  if (faults.length === 0) return output;
+  const parsed = typeof output === "string" ? parseOrNull(output) : null;
+  if (parsed !== null && mismatches(schema, parsed).length === 0) return parsed;
+  throw new Refusal(
+    "invalid_request",
+    `The output does not fit the job's schema. ${faults.join(" ")} Call finish again.`,
+  );
+}
 
 export const teamTools: Tool[] = [spawnTeammate, sendMessage, teamStatus, finish];

@@ -263,7 +263,10 @@ describe("a person's task", () => {
       ["completed", "ann"],
       ["completed", "ann"],
     ]);
-    expect((await crew.get(`/jobs/${job.id}`)).status).toBe("incomplete");
+    expect(await crew.get(`/jobs/${job.id}`)).toMatchObject({
+      status: "incomplete",
+      waiting_on: [{ summary: expect.stringContaining("No member may claim") }, { kind: "dependency" }],
+    });
   });
 });
 
@@ -392,11 +395,11 @@ describe("a request", () => {
     const shop = serve(() => "the receipt");
     const refund = call("refund", { cents: 5, intent: "Lost parcel" });
     const crew = await newCrew(
-      { lead: script([refund, refund, write, call("team_status")], "Waiting.") },
+      { lead: script([refund, refund, write, call("finish"), call("team_status")], "Waiting.") },
       { http_tools: [httpTool("refund", shop.url)] },
     );
     const job = await crew.stuck(await crew.start());
-    expect(errors(crew.brains.lead.turns[1])).toEqual([false, false, true, false]);
+    expect(errors(crew.brains.lead.turns[1])).toEqual([false, false, true, true, false]);
     const [request, ...others] = await crew.list("/requests");
     expect([others, job.waiting_on[0].id]).toEqual([[], request.id]);
     expect((await crew.raw("POST", `/requests/${request.id}/decision`, { answer: "yes" })).status).toBe(400);

@@ -95,6 +95,11 @@ describe("finish", () => {
     expect(crew.brains.lead.turns[1].results[0].text).toMatch(/score: .*integer/);
   });
 
+  test("takes an output that was sent as JSON text", async () => {
+    const crew = await newCrew({ lead: script(call("finish", { output: '{"score": 9}' })) });
+    expect((await crew.run("Rate it.", { output_schema: SCORE })).output).toEqual({ score: 9 });
+  });
+
   test("is asked for once, and then the job fails", async () => {
     const crew = await newCrew({ lead: () => "Nine." });
     expect((await crew.run("Rate it.", { output_schema: SCORE })).error.code).toBe("invalid_output");

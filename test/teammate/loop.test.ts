@@ -184,7 +184,7 @@ describe("compaction", () => {
       "zelda",
       "my-todo",
       "An open task",
-      "question request",
+      "Which?",
       "Keep it gentle.",
     ]) {
       expect(after.heard).toContain(kept);
