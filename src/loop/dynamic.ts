@@ -3,6 +3,7 @@ import type { MemberProfile, PlanState } from "../records/members.ts";
 import type { PlanGate, TeamFacts } from "../records/teammate-api.ts";
 import { clip, isoTime } from "../records/text.ts";
 import type { MemberContext } from "../records/tools.ts";
+import { quote } from "./frames.ts";
 
 /** The dynamic part of the prompt: what code knows for certain, appended whenever it changes. */
 
@@ -69,21 +70,26 @@ function jobSection({ name }: MemberProfile, job: JobContext): string {
       );
     }
   } else {
-    const words = JSON.stringify(clip(job.content, QUOTED_CHARACTERS));
     lines.push(
       `You are helping with job ${job.id}, which ${job.owner} owns. Do only the part that you are given.`,
-    );
-    lines.push(
-      `For background, ${askerOf(job)} asked at ${isoTime(job.created_at)}, in these words: ${words}`,
     );
   }
   if (job.unattended) lines.push("No person is available in this job, so whatever needs approval is denied.");
   return lines.join("\n");
 }
 
+/** The asker's own words, for a member that has not been mailed them. Null for the owner and for a subagent. */
+export function backgroundOf({ name, subagent }: MemberProfile, job: JobContext): string | null {
+  if (subagent || job.owner === name) return null;
+  return quote(
+    `What ${askerOf(job)} asked, at ${isoTime(job.created_at)}. It is background only`,
+    clip(job.content, QUOTED_CHARACTERS),
+  );
+}
+
 function askerOf({ origin, user }: JobContext): string {
   if (origin.type === "schedule" || origin.type === "webhook") return `the ${origin.type} "${origin.name}"`;
-  return user === null ? "a person" : `the user ${JSON.stringify(user)}`;
+  return user === null ? "a person" : `the user ${user}`;
 }
 
 function modeSection(gate: PlanGate, isPlanMode: boolean): string {

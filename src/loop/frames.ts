@@ -19,6 +19,11 @@ export function note(content: string): string {
   return `<kumi>\n${defuse(content)}\n</kumi>`;
 }
 
+/** Somebody's words that are shown to the model, but not addressed to it. */
+export function quote(about: string, content: string): string {
+  return `<kumi-quote${attribute("about", about)}>\n${defuse(content)}\n</kumi-quote>`;
+}
+
 export function frameMail(envelope: MessageEnvelope, now: number): string {
   const { from, type, id, user, timestamp, notification, attachments } = envelope;
   const hasWaited = from === HUMAN && now - timestamp >= MINUTE;

@@ -117,6 +117,7 @@ class Deadline {
     const timeout = new FetchFailure("timeout", `No full answer came within ${timeoutMs / 1000} seconds.`);
     this.#timer = setTimeout(() => controller.abort(timeout), timeoutMs);
     this.signal = signal ? AbortSignal.any([signal, controller.signal]) : controller.signal;
+    this.signal.addEventListener("abort", () => this.clear(), { once: true });
   }
 
   clear(): void {

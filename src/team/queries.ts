@@ -25,7 +25,9 @@ export function permit(
 ): Permit {
   const deny = (reason: string): Permit => ({ granted: false, reason, through_seq: team.sequence.next() });
   if (!member || !isServing(team, member)) return deny("You were shut down.");
-  if (member.ended_query_id === request.query_id) return deny("That work has ended.");
+  // The member may have been revived since, and have new mail of the same job. What is stale, a command drops.
+  if (member.ended_query_id === request.query_id)
+    return { granted: false, reason: "That work has ended.", through_seq: 0 };
   const isRepeat = member.permit?.id === request.id;
   if (!isRepeat) chargeLostCall(team, member);
   const job = team.jobs.get(request.job_id);

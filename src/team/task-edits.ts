@@ -112,7 +112,9 @@ export function editTaskByPerson(team: TeamStore, id: string, edit: TaskEdit): T
   const task = team.tasks.get(id);
   if (!task) throw new Refusal("not_found", `The team has no task ${clip(id, 100)}.`);
   requireOpen(task);
-  const { status, result, owner, dependencies, ...texts } = edit;
+  const { status, result, owner, dependencies: references, ...texts } = edit;
+  // A key is an alias within the task's job, which a restart is about to change.
+  const dependencies = references && resolveDependencies(team, task, references).map((other) => other.id);
   if (status === "in_progress")
     throw new Refusal("conflict", "A task starts when a member takes it. Set its owner instead.");
   Object.assign(

@@ -9,7 +9,7 @@ import { LOOP_LIMITS } from "../records/limits.ts";
 import type { TeamFacts } from "../records/teammate-api.ts";
 import { isBlank } from "../records/text.ts";
 import type { TrackedTool } from "../records/tools.ts";
-import { fireHooks } from "../tools/call-site.ts";
+import { type CallSite, fireHooks } from "../tools/call-site.ts";
 import type { ActiveQuery } from "./active-query.ts";
 import { mailBlocks } from "./mail-blocks.ts";
 import { makeCall } from "./model-call.ts";
@@ -34,10 +34,11 @@ export async function callModel(active: ActiveQuery): Promise<Outcome> {
   const prompt = member.prompt.value;
   if (!prompt) throw new Error("A model call was about to be made with no prompt.");
   const messages = normalize(member.transcript.live, member.state.live.thinking_from_seq);
+  const site = await active.site();
   const result = await makeCall(active, { purpose: "turn", permit, prompt, messages });
   active.signal.throwIfAborted();
   return result.response
-    ? keep(active, result.response, result.usage)
+    ? keep(active, site, result.response, result.usage)
     : { type: "model_failed", failure: result.failure };
 }
 
@@ -73,9 +74,8 @@ async function brief(active: ActiveQuery, facts: TeamFacts): Promise<Outcome | n
   }
   const blocks = await active.unlessAbandoned(mailBlocks(site, mail));
   member.commit(() => {
-    const fromHooks = (hooks?.context ?? []).map((text) => `From a hook: ${site.secrets.redact(text)}`);
-    const dynamic = [applyPromptUpdate(active, update, facts), ...fromHooks].join("\n\n").trim();
-    if (dynamic !== "") blocks.unshift(textBlock(note(dynamic)));
+    const fromHooks = (hooks?.context ?? []).map((text) => note(`From a hook: ${site.secrets.redact(text)}`));
+    blocks.unshift(...[...applyPromptUpdate(active, update, facts), ...fromHooks].map(textBlock));
     if (blocks.length > 0) member.transcript.append("user", blocks, query.job_id);
     if (member.transcript.live.at(-1)?.role !== "user") member.tell(query.job_id, "Carry on.");
     member.consume(mail);
@@ -85,8 +85,14 @@ async function brief(active: ActiveQuery, facts: TeamFacts): Promise<Outcome | n
 }
 
 /** Puts what is usable of a response in the history, with its calls stored before any runs. */
-function keep({ member, query }: ActiveQuery, response: ModelResponse, usage: ReportedUsage | null): Outcome {
-  const { ending, content, text } = readResponse(response);
+function keep(
+  { member, query }: ActiveQuery,
+  site: CallSite,
+  response: ModelResponse,
+  usage: ReportedUsage | null,
+): Outcome {
+  const { ending, content, text: said } = readResponse(response);
+  const text = site.secrets.redact(said);
   if (content.length > 0) member.transcript.append("assistant", content, query.job_id);
   if (usage) member.state.live.tokens = contextTokens(usage);
   if (ending === "cut_off") member.tell(query.job_id, CUT_OFF);

@@ -1,4 +1,5 @@
-import { changes, sectionsOf, timeSection, todoSection } from "../loop/dynamic.ts";
+import { backgroundOf, changes, sectionsOf, timeSection, todoSection } from "../loop/dynamic.ts";
+import { note } from "../loop/frames.ts";
 import { estimateTokens } from "../loop/history.ts";
 import type { Authority } from "../loop/permissions.ts";
 import {
@@ -64,8 +65,8 @@ export async function readPromptUpdate(active: ActiveQuery, facts: TeamFacts): P
   return { ...appended(news), prompt: build(shared) };
 }
 
-/** Applies an update, and returns the dynamic part that is to be appended, or "". Call within `commit`. */
-export function applyPromptUpdate(active: ActiveQuery, update: PromptUpdate, facts: TeamFacts): string {
+/** Applies an update, and returns the texts of the dynamic part that are to be appended. Call within `commit`. */
+export function applyPromptUpdate(active: ActiveQuery, update: PromptUpdate, facts: TeamFacts): string[] {
   const { member, assignment, query } = active;
   if (update.prompt) {
     member.state.live.tokens += estimateTokens(update.prompt) - estimateTokens(member.prompt.value);
@@ -91,7 +92,10 @@ export function applyPromptUpdate(active: ActiveQuery, update: PromptUpdate, fac
     ...changes(told.sections, sections),
     ...update.memoryNews,
   ];
-  return [...parts, todoReminder(member)].filter((part) => part !== "").join("\n\n");
+  const news = [...parts, todoReminder(member)].filter((part) => part !== "").join("\n\n");
+  const background =
+    sections.job === told.sections.job ? null : backgroundOf(assignment.profile, assignment.job);
+  return [...(news === "" ? [] : [note(news)]), ...(background === null ? [] : [background])];
 }
 
 function todoReminder({ state }: Member): string {

@@ -77,9 +77,8 @@ async function callHttpTool(
   } catch (error) {
     if (!(error instanceof FetchFailure)) throw error;
     const isSafe = config.read_only || config.idempotent;
-    const advice = isSafe
-      ? "It is safe to try again."
-      : "Its outcome is unknown: check before you repeat it.";
+    const again = error.kind === "too_large" ? "Ask for less." : "It is safe to try again.";
+    const advice = isSafe ? again : "Its outcome is unknown: check before you repeat it.";
     return {
       text: `Failed: ${error.message} ${advice}`,
       is_error: true,

@@ -34,7 +34,8 @@ const sendMessage = defineTool({
   traits: TALKS,
   essential: true,
   offered: teammatesOnly,
-  run: (input, { team }) => team.operate({ type: "send", ...input }),
+  run: ({ to, content }, { team, secrets }) =>
+    team.operate({ type: "send", to, content: secrets.redact(content) }),
 });
 
 const teamStatus = defineTool({

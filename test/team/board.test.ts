@@ -245,6 +245,13 @@ describe("a person's task", () => {
     expect((await states(crew)).map(([status]) => status)).toEqual(["cancelled", "pending"]);
   });
 
+  test("that was left over can be given a dependency by its key", async () => {
+    const crew = await newCrew({ lead: script([create({ key: "a", title: "A" }), create({ title: "B" })]) });
+    await crew.run();
+    const [a, b] = await crew.list("/tasks");
+    expect((await crew.patch(`/tasks/${b.id}`, { dependencies: ["a"] })).blocked_by).toEqual([a.id]);
+  });
+
   test("that nobody could take restarts, with its dependants, only when edited", async () => {
     const crew = await newCrew({
       lead: script([

@@ -18,7 +18,7 @@ describe("a job", () => {
         heard.includes("it is 7") ? "Seven." : calls.length ? "" : send("ann", "Count."),
       ann: script("it is 7"),
     });
-    const job = await crew.run("How many?", { user: "u1", metadata: { ticket: 4 } });
+    const job = await crew.run('How "many"?', { user: "u1", metadata: { ticket: 4 } });
     expect(job).toMatchObject({
       status: "completed",
       result: "Seven.",
@@ -28,7 +28,7 @@ describe("a job", () => {
     });
     expect(job.usage.model_calls).toBe(crew.brains.lead.turns.length + 1);
     expect((await crew.events("job.completed"))[0].data).toEqual(job);
-    expect(crew.brains.ann.turns[0].heard).toMatch(/the user "u1" asked .* "How many\?"/);
+    expect(crew.brains.ann.turns[0].heard).toMatch(/the user u1 asked.*\nHow "many"\?\n/);
   });
 
   test("is steered mid-query, while another job waits and says why", async () => {

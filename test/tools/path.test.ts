@@ -112,6 +112,15 @@ describe("an HTTP tool", () => {
     });
   });
 
+  test("has its secret redacted even from mail and replies", async () => {
+    const tenant = await newTenant();
+    await tenant.put("/secrets/SHOP", { value: "s3cret" });
+    const say = script(call("send_message", { to: "ann", content: "It is s3cret." }), "It is s3cret.");
+    const crew = await newCrew({ lead: say, ann: () => "" }, {}, { tenant });
+    expect((await crew.run()).result).toBe("It is [secret SHOP].");
+    expect(JSON.stringify(await crew.events())).not.toContain("s3cret");
+  });
+
   test("sends a GET's input in the query, without overriding the file's", async () => {
     const api = serve();
     const tool = httpTool("find", `${api.url}?shop=1`, { method: "get", read_only: true });
