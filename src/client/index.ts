@@ -2,7 +2,6 @@ export type { TeamConfig } from "../records/config.ts";
 export type { Problem } from "../records/errors.ts";
 export type { LiveEvent, TeamEvent } from "../records/events.ts";
 export type { Job, JobStatus, Wait } from "../records/jobs.ts";
-export type { MessageEnvelope } from "../records/mail.ts";
 export type { ConnectionState } from "../records/mcp.ts";
 export type { TeamMember, Thread } from "../records/members.ts";
 export type { MemoryEntry, MemoryWriteCandidate } from "../records/memory.ts";
@@ -12,6 +11,7 @@ export type { Decision, RequestRecord, RuntimeTaskState } from "../records/reque
 export type { Schedule, ScheduleRun } from "../records/schedules.ts";
 export type { TaskRecord } from "../records/tasks.ts";
 export type { TeamStatus } from "../records/team-api.ts";
+export type { UnreadMail } from "../records/tenants.ts";
 export type { Usage } from "../records/usage.ts";
 export type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 export { KumiError, type KumiErrorCode } from "./errors.ts";

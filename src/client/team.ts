@@ -1,6 +1,5 @@
 import type * as z from "zod";
 import type { TeamConfig } from "../records/config.ts";
-import type { MessageEnvelope } from "../records/mail.ts";
 import type { ConnectionState } from "../records/mcp.ts";
 import type { NewMember, TeamMember, Thread } from "../records/members.ts";
 import type { MemoryEntry, MemoryScope, MemoryWriteCandidate } from "../records/memory.ts";
@@ -10,7 +9,7 @@ import type { Decision, RequestRecord, RequestStatus, RuntimeTaskState } from ".
 import type { Schedule, ScheduleRun } from "../records/schedules.ts";
 import type { NewTask, TaskEdit, TaskRecord, TaskStatus } from "../records/tasks.ts";
 import type { TeamStatus } from "../records/team-api.ts";
-import type { AppliedTeam, TeamRecord } from "../records/tenants.ts";
+import type { AppliedTeam, TeamRecord, UnreadMail } from "../records/tenants.ts";
 import type { ScheduleConfig } from "../records/triggers.ts";
 import type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 import { Events } from "./events.ts";
@@ -78,7 +77,7 @@ export class TeamClient {
       this.http.json("POST", path`/members/${name}/stop`, { query }),
     messages: (name: string, query?: PageOptions & InThread): Promise<Page<Message>> =>
       this.http.get(path`/members/${name}/messages`, query),
-    inbox: (name: string, query?: PageOptions & InThread): Promise<Page<MessageEnvelope>> =>
+    inbox: (name: string, query?: PageOptions & InThread): Promise<Page<UnreadMail>> =>
       this.http.get(path`/members/${name}/inbox`, query),
     prompt: (name: string, query?: InThread): Promise<MemberPrompt> =>
       this.http.get(path`/members/${name}/prompt`, query),
