@@ -9,6 +9,7 @@ import type { TeamFile } from "../records/team-file.ts";
 import type { AppliedTeam } from "../records/tenants.ts";
 import { deleteTeamRow, findTeam, reserveTeam, saveTeamVersion } from "../store/teams.ts";
 import { checkTools } from "../tools/check.ts";
+import { checkNames } from "./apply-names.ts";
 import { checkPlugins } from "./apply-plugins.ts";
 import { checkSecrets, secretsUsedBy } from "./apply-secrets.ts";
 import { checkSkills } from "./apply-skills.ts";
@@ -67,6 +68,7 @@ async function runChecks(env: Env, tenant: string, config: TeamConfig): Promise<
     checkSkills(env, tenant, config),
     checkPlugins(env, tenant, config),
     checkTriggers(env, tenant, config),
+    checkNames(config),
   ]);
   return {
     problems: [...checkTools(config), ...missingSecrets, ...findings.flatMap((found) => found.problems)],

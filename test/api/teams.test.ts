@@ -16,6 +16,28 @@ const withSecret = (name) =>
   `hooks:\n  - event: stop\n    url: http://127.0.0.1:9/hook\n    headers: { a: "\${secret:${name}}" }`;
 
 describe("applying a team file", () => {
+  test("warns of misspelt tools and members, and not of those that may come later", async () => {
+    const tenant = await newTenant();
+    const deny = (rule) => ({ ...rule, behavior: "deny" });
+    const { warnings } = await tenant.put("/teams/crew", {
+      tools: ["bash", "web_search", "refund", "memory_*", "mcp__github__*"],
+      members: [{ name: "alice", tools: ["raed_file"] }],
+      http_tools: [{ name: "refund", url: "http://127.0.0.1:9/refund" }],
+      permissions: {
+        rules: [{ tool: "writ_file" }, { member: "alcie" }, { member: "Alice" }, { member: "scout-*" }].map(
+          deny,
+        ),
+      },
+      hooks: [{ event: "pre_tool", tool: "refnd*", url: "http://127.0.0.1:9/hook" }],
+    });
+    expect(warnings).toEqual([
+      'permissions.rules[0].tool: This matches no tool. The nearest is "write_file".',
+      'hooks[0].tool: This matches no tool. The nearest is "refund".',
+      'members[0].tools[0]: This matches no tool. The nearest is "read_file".',
+      'permissions.rules[1].member: This matches no member in the file. Did you mean "alice"?',
+    ]);
+  });
+
   test("creates the team, and raises its version only on a change", async () => {
     const tenant = await newTenant();
     const outcomes = [];
