@@ -1,23 +1,38 @@
 // Orders of events that random teams seldom reach.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { call } from "../../src/cli/model/answer.ts";
+import { sleep } from "../support/model-brains.ts";
 import { load } from "./world/load.ts";
 
 const { Outside, speakerOf } = load("support/outside.ts");
+const { Teammate } = load("../../src/index.ts");
 const { Trial } = load("trials/trial.ts");
 const { World } = load("world/world.ts");
 
-/** A team whose members give these answers in order, and then say that they are done. */
+/** A team whose members give these answers in order, and then say that they are done. A function is asked for its answer. */
 async function play(scripts, story) {
-  const trial = new Trial(new World(0), new Outside((turn) => scripts[speakerOf(turn)].shift() ?? "Done."));
+  const world = new World(0);
+  const think = (turn) => {
+    const next = scripts[speakerOf(turn)].shift() ?? "Done.";
+    return typeof next === "function" ? next(world) : next;
+  };
+  const trial = new Trial(world, new Outside(think));
   const faults = await trial.run(async () => {
     const members = Object.keys(scripts).map((name) => ({ name }));
     await trial.team.must("PUT", "", { members, limits: { request_ttl_seconds: 7 * 86_400 } });
-    await story(trial.team, () => trial.world.rest());
+    await story(trial.team, () => world.rest());
   });
   expect(faults).toEqual([]);
   return trial.evidence;
 }
+
+const openJob = (team) => team.must("POST", "/jobs", { content: "Go." });
+const after = (ms, answer) => () => sleep(ms).then(() => answer);
+/** Restarts every object while the model is thinking. */
+const restart = (world) => {
+  world.clock.after(0, world.platform, () => world.deploy());
+  return after(1000, "Never heard.")();
+};
 
 test("a job that waited for a member goes on when the job ahead of it is cancelled", async () => {
   const { jobs } = await play(
@@ -39,4 +54,43 @@ test("a job that waited for a member goes on when the job ahead of it is cancell
     },
   );
   expect(jobs.map(({ status }) => status)).toEqual(["cancelled", "incomplete"]);
+});
+
+test("a report that overtakes the news of a stop reaches the revived member", async () => {
+  const { deliver } = Teammate.prototype;
+  onTestFinished(() => {
+    Teammate.prototype.deliver = deliver;
+  });
+  const { jobs } = await play(
+    {
+      lead: [call("send_message", { to: "ann", content: "Ask bob." })],
+      ann: [call("send_message", { to: "bob", content: "Look." }), after(4000, "Waiting.")],
+      bob: [after(2000, "Found it.")],
+    },
+    async (team) => {
+      await openJob(team);
+      await sleep(1000);
+      Teammate.prototype.deliver = () => Promise.reject(new Error("Injected: out of reach."));
+      await team.must("POST", "/members/ann/stop");
+      await team.must("POST", "/members", { name: "ann" });
+      await sleep(5000);
+      Teammate.prototype.deliver = deliver;
+    },
+  );
+  expect(jobs).toMatchObject([{ status: "completed" }]);
+});
+
+test("work that progresses survives twenty restarts", async () => {
+  const steps = Array.from({ length: 5 }, () => [...Array(4).fill(restart), call("team_status")]);
+  const { jobs } = await play({ lead: steps.flat() }, openJob);
+  expect(jobs).toMatchObject([{ status: "completed", usage: { model_calls: 26 } }]);
+});
+
+test("a step that dies five times running fails its job, and the member can take another", async () => {
+  const { jobs } = await play({ lead: Array(5).fill(restart) }, async (team, rest) => {
+    await openJob(team);
+    await rest();
+    await openJob(team);
+  });
+  expect(jobs).toMatchObject([{ status: "failed", error: { code: "crash_loop" } }, { status: "completed" }]);
 });
