@@ -82,6 +82,8 @@ export interface TrackedTool {
   name: string;
   /** `running` is stored only for a call that must not run twice. `held` awaits approval. */
   status: "queued" | "running" | "deferred" | "held" | "done";
+  /** Set once a changing call has passed its hooks and permissions, with its input if a hook rewrote that. */
+  admitted: { rewritten: JsonObject | null } | null;
   result: ToolResultEnvelope | null;
   context_modifiers: ContextModifier[];
 }

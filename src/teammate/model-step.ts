@@ -110,7 +110,15 @@ function keep(
 }
 
 function track({ id, name }: { id: string; name: string }): TrackedTool {
-  return { id: newId("call"), tool_use_id: id, name, status: "queued", result: null, context_modifiers: [] };
+  return {
+    id: newId("call"),
+    tool_use_id: id,
+    name,
+    status: "queued",
+    admitted: null,
+    result: null,
+    context_modifiers: [],
+  };
 }
 
 function contextTokens(usage: ReportedUsage): number {

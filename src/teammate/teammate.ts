@@ -20,9 +20,12 @@ import { TeammateRuntime } from "./runtime.ts";
 /** One member of one thread: its messages, its inbox, and the loop that works through them. */
 export class Teammate extends DurableObject<Env> implements TeammateApi, MemberReads {
   #runtime: TeammateRuntime | null = null;
+  /** Commands that a Team sent just before it crashed can arrive after its `erase`. */
+  #isErased = false;
 
   async deliver(identity: MemberIdentity, commands: Parcel<MemberCommand>[]): Promise<void> {
     if (commands.some(({ item }) => item.type === "erase")) return this.#erase();
+    if (this.#isErased) return;
     this.#runtime ??= new TeammateRuntime(this.ctx.storage, this.env);
     this.#runtime.deliver(identity, commands);
   }
@@ -47,7 +50,7 @@ export class Teammate extends DurableObject<Env> implements TeammateApi, MemberR
 
   /** Only Team's commands create storage, so a late notification cannot bring an erased member back. */
   #existing(): TeammateRuntime | null {
-    if (!this.#runtime && schemaVersion(this.ctx.storage.sql) > 0) {
+    if (!this.#runtime && !this.#isErased && schemaVersion(this.ctx.storage.sql) > 0) {
       this.#runtime = new TeammateRuntime(this.ctx.storage, this.env);
     }
     return this.#runtime;
@@ -56,6 +59,7 @@ export class Teammate extends DurableObject<Env> implements TeammateApi, MemberR
   async #erase(): Promise<void> {
     this.#existing()?.halt();
     this.#runtime = null;
+    this.#isErased = true;
     await this.ctx.storage.deleteAll();
   }
 }

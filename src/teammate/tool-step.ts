@@ -7,7 +7,7 @@ import { LOOP_LIMITS } from "../records/limits.ts";
 import { oneLine } from "../records/text.ts";
 import type { ToolCall, ToolOutput, TrackedTool } from "../records/tools.ts";
 import type { CallSite } from "../tools/call-site.ts";
-import { type CallResult, runCall, traitsOf } from "../tools/path.ts";
+import { type AskedCall, type CallResult, runCall, traitsOf } from "../tools/path.ts";
 import { failure, OUTCOME_UNKNOWN } from "../tools/results.ts";
 import type { ActiveQuery } from "./active-query.ts";
 import type { Member } from "./member.ts";
@@ -40,8 +40,9 @@ export async function runTools(active: ActiveQuery): Promise<Outcome> {
 /** Gives every call of the latest response its result, as the API demands. `whyNot` explains those that have none. */
 export function answerCalls(member: Member, query: Query, whyNot: string): void {
   if (query.calls.length === 0) return;
-  const blocks = query.calls.map(({ tool_use_id, status, result }) => {
-    const text = status === "queued" ? `No result: ${whyNot}` : `Its outcome is unknown: ${whyNot}`;
+  const blocks = query.calls.map(({ tool_use_id, status, admitted, result }) => {
+    const text =
+      status === "queued" && !admitted ? `No result: ${whyNot}` : `Its outcome is unknown: ${whyNot}`;
     return resultBlock(result ?? { tool_use_id, text, media: [], is_error: true });
   });
   member.transcript.append("user", blocks, query.job_id);
@@ -89,28 +90,16 @@ function describe(tool: string, intent: unknown): string {
 }
 
 async function runOne(
-  { member, query }: ActiveQuery,
+  active: ActiveQuery,
   site: CallSite,
   { tracked, input }: ToolCall,
 ): Promise<CallResult> {
   const { id, name } = tracked;
   const hasBegun = (): boolean => tracked.status === "running";
-  const cannotRepeat = (): void =>
-    member.commit(() => {
-      tracked.status = "running";
-    });
-  if (!hasBegun()) {
-    const followsHeld = query.calls.some((call) => call.status === "held");
-    try {
-      return await runCall(
-        site,
-        { id, name, detached: false, approver: null, cannotRepeat },
-        input,
-        followsHeld,
-      );
-    } catch (error) {
-      if (!(error instanceof Unreachable && hasBegun())) throw error;
-    }
+  try {
+    if (!hasBegun()) return await runCall(site, asked(active, tracked), input);
+  } catch (error) {
+    if (!(error instanceof Unreachable && hasBegun())) throw error;
   }
   site.emit("tool.finished", {
     call_id: id,
@@ -122,6 +111,27 @@ async function runOne(
   return failure(OUTCOME_UNKNOWN);
 }
 
+function asked({ member, query, assignment }: ActiveQuery, tracked: TrackedTool): AskedCall {
+  const { id, name, admitted } = tracked;
+  return {
+    id,
+    name,
+    admitted,
+    detached: false,
+    approver: null,
+    followsHeld: query.calls.some((call) => call.status === "held"),
+    admit(rewritten) {
+      tracked.admitted = { rewritten };
+      // Without hooks, asking again would give the same answer, so this can wait for the next commit.
+      if (assignment.config.hooks.length > 0) member.commit();
+    },
+    cannotRepeat() {
+      tracked.status = "running";
+      member.commit();
+    },
+  };
+}
+
 function settle(query: Query, tracked: TrackedTool, result: CallResult): void {
   if (result.deferred) {
     tracked.status = "deferred";
@@ -131,6 +141,7 @@ function settle(query: Query, tracked: TrackedTool, result: CallResult): void {
   tracked.status = result.held ? "held" : "done";
   tracked.result = { tool_use_id: tracked.tool_use_id, text, media, is_error };
   tracked.context_modifiers = modifiers;
+  tracked.admitted = null;
 }
 
 function withinMediaLimit({ calls }: Query, output: ToolOutput): ToolOutput {

@@ -4,9 +4,9 @@ import { isJsonObject, type JsonObject } from "../records/ids.ts";
 import { OUTPUT_LIMITS } from "../records/limits.ts";
 import type { DetachedCall } from "../records/requests.ts";
 import { clip, oneLine } from "../records/text.ts";
-import type { CallTraits, ToolOutput } from "../records/tools.ts";
+import type { CallTraits, ToolOutput, TrackedTool } from "../records/tools.ts";
 import { type CallOrigin, type CallSite, fireHooks, toolUseContext } from "./call-site.ts";
-import { failure, present, withContext } from "./results.ts";
+import { failure, OUTCOME_UNKNOWN, present, withContext } from "./results.ts";
 import type { PreparedCall, Tool } from "./tool.ts";
 
 /**
@@ -26,14 +26,18 @@ interface ReadyCall extends Attempt {
 const SKIPPED =
   "Skipped: an earlier call of this response is waiting for approval, and this one may depend on it. Ask again once that is decided.";
 
-/** A call that the model has just asked for. `followsHeld`: an earlier call of its response awaits approval. */
-export function runCall(
-  site: CallSite,
-  origin: CallOrigin,
-  input: JsonObject,
-  followsHeld: boolean,
-): Promise<CallResult> {
+/** A call in a response, with what its query knows of it. */
+export interface AskedCall extends CallOrigin {
+  /** Whether an earlier call of the response awaits approval. */
+  followsHeld: boolean;
+  admitted: TrackedTool["admitted"];
+  admit(rewritten: JsonObject | null): void;
+}
+
+/** A call that the model has asked for. */
+export function runCall(site: CallSite, origin: AskedCall, input: JsonObject): Promise<CallResult> {
   return observed(site, origin, input, async () => {
+    if (origin.admitted) return runAgain(site, origin, origin.admitted.rewritten ?? input);
     const asked = ready(site, origin.name, input);
     const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
     if (hooks.decision === "block")
@@ -46,13 +50,21 @@ export function runCall(
     if (decision.behavior === "ask") return hold(site, origin, call, decision.reason);
     if (hooks.decision === "ask")
       return hold(site, origin, call, `A hook asks for approval: ${hooks.reason}`);
-    if (followsHeld && call.traits.effect !== "read" && call.traits.effect !== "note")
+    if (origin.followsHeld && call.traits.effect !== "read" && call.traits.effect !== "note")
       return failure(SKIPPED);
+    if (call.traits.effect !== "read") origin.admit(isRewritten ? call.input : null);
     const rewritten = isRewritten
       ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`]
       : [];
     return withContext(await execute(site, origin, call), [...rewritten, ...hooks.context]);
   });
+}
+
+/** After a crash. It may have taken effect already, so no hook or rule gets to say that it did not, or to hold it anew. */
+async function runAgain(site: CallSite, origin: CallOrigin, input: JsonObject): Promise<CallResult> {
+  const call = ready(site, origin.name, input);
+  const isDenied = decide(site.authority(), call).behavior === "deny";
+  return isDenied ? failure(OUTCOME_UNKNOWN) : execute(site, origin, call);
 }
 
 /** A call that was approved, or sent to the background. Exactly the stored input runs, unless a rule now denies it. */
