@@ -44,13 +44,19 @@ export const RUN_LIMITS = {
   /** The shell shares 128 MB with its neighbours, and keeps several copies of a value. */
   stringBytes: 10 * MB,
   liveBytes: 48 * MB,
+  /** Input to a command such as `tr`, which holds about 32 times as much. */
+  rewrittenBytes: 2 * MB,
   /** The interpreter shares one thread with the team's other file work. */
   commands: 50_000,
   /** Lines or records that one command may loop over: about a file of `stringBytes`. */
   iterations: 500_000,
+  /** Cloudflare's limit on the Dynamic Workers that one object has in flight. Further scripts wait. */
+  scriptsAtOnce: 10,
   /** A script and all that it imports are compiled at once. */
   modules: 500,
   moduleBytes: 5 * MB,
+  /** Contents sent ahead, in one call, to a script that uses synchronous `fs`. */
+  mirroredBytes: 16 * MB,
 } as const;
 
 /** git works in memory, beside everything else in the object. */
@@ -172,6 +178,8 @@ export interface WorktreeClosing extends Once {
   name: string;
   action: "merge" | "keep" | "remove";
   force: boolean;
+  /** The name on a merge commit, if one is needed. */
+  member: string;
   access: WorkspaceAccess;
 }
 

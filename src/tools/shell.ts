@@ -14,7 +14,7 @@ const DESCRIPTION = `Runs a bash line over the team's workspace, whose root is /
 This is an interpreter, with no processes and no network: there is no npm, node, python, make or curl, and nothing can be installed. Never report the result of something that did not run. Pipes, redirects, loops, functions, globs and here-documents work. These commands exist, with their common options:
 ${SHELL_COMMANDS.join(" ")}
 
-js FILE [ARGUMENT...] runs a JavaScript or TypeScript file as run_js does, where the deployment has that tool, and exits non-zero if it throws or a node:test test fails. Use it to run tests.
+js FILE [ARGUMENT...] runs a JavaScript or TypeScript file as run_js does, where the deployment has that tool, and exits non-zero if it throws or a node:test test fails. js --test [PATH...] runs every test file under those paths, and js -e CODE works too.
 
 git has ${GIT_COMMANDS.join(", ")}; no rebase, stash or submodules. It reaches only the remotes in the team file, over HTTP, and adds their credentials itself. A line with git push usually waits for a person's approval, so give it a call of its own.`;
 

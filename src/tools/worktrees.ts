@@ -45,7 +45,8 @@ const closeWorktree = defineTool({
   }),
   traits: CHANGES_ONCE,
   async run({ name, action, force = false }, context): Promise<ToolOutput> {
-    const closing = { name, action, force, access: context.access, call_id: context.callId };
+    const { access, callId, profile } = context;
+    const closing = { name, action, force, access, member: profile.name, call_id: callId };
     const closed = unwrap(await context.workspace.closeWorktree(closing));
     const isInside = context.member.worktree === name;
     if (closed.conflicts.length > 0) {

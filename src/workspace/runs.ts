@@ -1,6 +1,7 @@
-import type { RunOutcome, RunRequest } from "../records/workspace.ts";
+import { RUN_LIMITS, type RunOutcome, type RunRequest } from "../records/workspace.ts";
 import { Filesystem } from "./filesystem.ts";
 import { Guard } from "./guard.ts";
+import { Slots } from "./slots.ts";
 import type { Tree } from "./tree.ts";
 
 /** What a shell line or a script works with. */
@@ -10,6 +11,8 @@ export interface Run {
   signal: AbortSignal;
   /** Runs `work` once the work queued before it, by any run of this workspace, has ended. */
   inTurn<T>(work: () => Promise<T>): Promise<T>;
+  /** Shared by every run of this workspace. */
+  isolates: Slots;
 }
 
 export type Printed = Pick<RunOutcome, "exit_code" | "stdout" | "stderr">;
@@ -17,6 +20,7 @@ export type Printed = Pick<RunOutcome, "exit_code" | "stdout" | "stderr">;
 /** The shell lines and scripts that are running now. One that sleeps holds up nobody. */
 export class Runs {
   readonly #running = new Map<AbortController, number>();
+  readonly #isolates = new Slots(RUN_LIMITS.scriptsAtOnce);
   #lastTurn: Promise<unknown> = Promise.resolve();
 
   async perform(tree: Tree, request: RunRequest, work: (run: Run) => Promise<Printed>): Promise<RunOutcome> {
@@ -34,7 +38,8 @@ export class Runs {
       const printed = await work({
         fs: new Filesystem(tree, guard),
         signal: controller.signal,
-        inTurn: (queued) => this.#inTurn(queued),
+        inTurn: (queued) => this.inTurn(queued),
+        isolates: this.#isolates,
       });
       if (controller.signal.aborted && ending === "exited") ending = "stopped";
       return { ...printed, ending, denials: guard.denials };
@@ -52,7 +57,7 @@ export class Runs {
     }
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
     const turn = this.#lastTurn.then(work);
     this.#lastTurn = turn.catch(() => {});
     return turn;

@@ -81,7 +81,8 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
       this.#runs.perform(this.#tree(request.worktree), request, async (run) => {
         if (!this.env.LOADER) throw new Refusal("unavailable", "This deployment cannot run JavaScript.");
         const { runScript } = await import("./code/run-script.ts");
-        return runScript(this.env.LOADER, { path: "[run_js]", source: request.code, cwd: "", args: [] }, run);
+        const script = { path: "[run_js]", source: request.code };
+        return runScript(this.env.LOADER, { ...script, cwd: "", args: [], stdin: new Uint8Array() }, run);
       }),
     );
   }
@@ -91,10 +92,18 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
   }
 
   closeWorktree(closing: WorktreeClosing): Promise<Result<WorktreeClosed>> {
-    return this.#once(closing, () => {
-      const tree = this.#tree(closing.name);
-      const closed = new Worktrees(this.#storage).close(closing);
-      if (["merged", "removed"].includes(closed.worktree.status)) this.#runs.stop(tree);
+    return toResult(async () => {
+      const { diverged, ...closed } = once(this.#storage, closing.call_id, () => {
+        const tree = this.#tree(closing.name);
+        const outcome = new Worktrees(this.#storage).close(closing);
+        if (["merged", "removed"].includes(outcome.worktree.status)) this.#runs.stop(tree);
+        return outcome;
+      });
+      for (const divergence of diverged) {
+        const { joinHistories } = await import("./git/join.ts");
+        const fs = new Filesystem(this.#tree(null), new Guard(closing.access).forGit());
+        closed.notes.push(await this.#runs.inTurn(() => joinHistories(fs, divergence, closing.member)));
+      }
       return closed;
     });
   }

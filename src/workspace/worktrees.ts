@@ -11,6 +11,7 @@ import {
 } from "../records/workspace.ts";
 import { afterCursor } from "./cursor.ts";
 import { Guard, isGitPath } from "./guard.ts";
+import type { HistoryOutcome } from "./merge/history.ts";
 import { checkMayChange, WorktreeMerge } from "./merge/worktree.ts";
 import { type Change, Tree } from "./tree.ts";
 
@@ -69,12 +70,12 @@ export class Worktrees {
     return { worktree: recordOf(row.one()), created: true };
   }
 
-  close({ name, action, force, access }: WorktreeClosing): WorktreeClosed {
+  close({ name, action, force, access }: WorktreeClosing): WorktreeClosed & HistoryOutcome {
     const tree = this.treeOf(name);
     const changes = tree.changes();
     const paths = changes.filter(isChangeOfFile).map(({ path }) => path);
     const summary = { changed: paths.length, paths: paths.slice(0, WORKSPACE_LIMITS.listedPaths) };
-    const closed = { ...summary, conflicts: [], notes: [] };
+    const closed = { ...summary, conflicts: [], notes: [], diverged: [] };
     if (action === "keep") return { ...closed, worktree: this.#mark(name, "kept") };
 
     const guard = new Guard(access);
@@ -83,9 +84,9 @@ export class Worktrees {
       checkMayChange(guard.forGit(), changes);
       return { ...closed, worktree: this.#end(name, tree, "removed") };
     }
-    const { conflicts, notes } = new WorktreeMerge(this.treeOf(null), tree, name).run(guard);
+    const { conflicts, ...history } = new WorktreeMerge(this.treeOf(null), tree, name).run(guard);
     const worktree = conflicts.length > 0 ? this.#mark(name, "active") : this.#end(name, tree, "merged");
-    return { ...summary, worktree, notes, conflicts: conflicts.slice(0, WORKSPACE_LIMITS.listedPaths) };
+    return { ...summary, ...history, worktree, conflicts: conflicts.slice(0, WORKSPACE_LIMITS.listedPaths) };
   }
 
   #end(name: string, tree: Tree, status: "merged" | "removed"): WorktreeRecord {

@@ -44,6 +44,14 @@ describe("run_js", () => {
       `${FS} export default () => fs.readFile("../outside").catch((e) => e.code)`,
       "ENOENT",
     ],
+    ["a default export that is a value", "export default Promise.resolve(42)", "42"],
+    ["a return at the top level", "return [1]", "[1]"],
+    [
+      "a timer that holds nothing open",
+      "setInterval(() => {}, 5).unref(); setImmediate(console.log, 1)",
+      "1",
+    ],
+    ["a callback", 'require("fs").readFile("n.json", "utf8", console.log)', "null [1,20,300]"],
     ["no variables", "export default () => process.env", "{}"],
     ["an early exit", "console.log(1); process.exit(0); console.log(2)", "1"],
     [
@@ -69,7 +77,11 @@ describe("run_js", () => {
     ["a missing import", 'import "./nope.js"', /Cannot find module .\/nope.js/],
     ["an npm package", 'import "lodash"', /no npm packages/],
     ["the platform's modules", 'import "cloudflare:workers"', /Cannot import/],
-    ["synchronous files", 'import fs from "fs"; fs.readFileSync("n.json")', /Use node:fs\/promises/],
+    [
+      "a stream of a file",
+      'import fs from "fs"; fs.createReadStream("n.json")',
+      /Read and write whole files/,
+    ],
     ["endless output", 'for (;;) console.log("x".repeat(1000))', /output limit of 10 MB/],
     ["a doubling string", 'let s = "x"; for (;;) s += s;', /Invalid string length/],
     [
@@ -100,6 +112,9 @@ describe("run_js", () => {
     'await fs.symlink("secret.txt", "l"); console.log(await fs.readFile("l", "utf8"))',
     'await fs.copyFile("secret.txt", "c"); console.log(await fs.readFile("c", "utf8"))',
     'await import("./secret.txt")',
+    'console.log(require("fs").readFileSync("secret.txt", "utf8"))',
+    'const sync = require("fs"); sync.copyFileSync("secret.txt", "c"); console.log(sync.readFileSync("c", "utf8"))',
+    'require("fs").writeFileSync("n.json", ""); process.exit(0)',
     'await fs.writeFile("n.json", "").catch(() => {})',
     'await fs.rm("/", { recursive: true })',
   ])("obeys path rules in %s", async (code) => {
@@ -132,8 +147,83 @@ describe("run_js", () => {
     expect(await workspace.read("n")).toBe(last);
   });
 
+  test("runs ten scripts at once, and the rest as those end", async () => {
+    const workspace = await workspaceWith();
+    const code = (n) => `${FS} await fs.writeFile("began/${n}", "");
+      while (!(await fs.stat("go").catch(() => null))) await new Promise((done) => setTimeout(done, 200));`;
+    const start = (n, extras) => workspace.member({}, extras).call("run_js", { code: code(n) });
+    const runs = Array.from({ length: 11 }, (_, n) => start(n));
+    await expect.poll(workspace.paths, { timeout: 60_000 }).toHaveLength(10);
+    expect((await start("stopped", { signal: AbortSignal.timeout(300) })).text).toMatch(/^Failed: stopped/);
+    expect(await workspace.paths()).toHaveLength(10);
+    await workspace.write("go", "");
+    expect((await Promise.all(runs)).filter(({ is_error }) => is_error)).toEqual([]);
+    expect(await workspace.paths()).toHaveLength(12);
+  });
+
   test("is absent without the loader binding", () => {
     expect(runJsTool.offered({ env: {} })).toBe(false);
+  });
+});
+
+describe("synchronous fs", () => {
+  const STEPS = [
+    ["readFile", "n.json", "utf8"],
+    ["readFile", "lib"],
+    ["readFile", "n.json/x"],
+    ["mkdir", "a/b"],
+    ["mkdir", "a/b", { recursive: true }],
+    ["mkdir", "a"],
+    ["writeFile", "a/b/f", "é"],
+    ["appendFile", "a/b/f", "!"],
+    ["symlink", "a/b", "l"],
+    ["readFile", "l/f", "utf8"],
+    ["realpath", "l/f"],
+    ["readlink", "l"],
+    ["cp", "a", "c", { recursive: true }],
+    ["cp", "a", "a/b/in", { recursive: true }],
+    ["rename", "c", "d"],
+    ["rename", "d", "lib"],
+    ["copyFile", "n.json", "d/n"],
+    ["rmdir", "a"],
+    ["rm", "lib", { recursive: true }],
+    ["rm", "lib", { force: true }],
+    ["unlink", "lib"],
+    ["readdir", "n.json"],
+    ["readdir", ".", { recursive: true }],
+  ];
+
+  test("answers as the promises do, and leaves the same files", async () => {
+    const outcomes = [];
+    for (const call of ["fs.promises[name]", 'fs[name + "Sync"]']) {
+      const workspace = await workspaceWith(FILES);
+      const code = `import fs from "node:fs";
+        for (const [name, ...values] of ${JSON.stringify(STEPS)}) {
+          try { console.log(name, await ${call}(...values)); } catch (error) { console.log(name, error.code); }
+        }
+        process.exit(0);`;
+      const { text } = await workspace.member().call("run_js", { code });
+      outcomes.push({ text, paths: await workspace.paths(), copy: await workspace.read("d/b/f") });
+    }
+    expect(outcomes[1]).toEqual(outcomes[0]);
+    expect(outcomes[1]).toMatchObject({ text: expect.stringContaining("readFile é!"), copy: "é!" });
+  });
+
+  test("sees what the promises wrote, and they see what it wrote", async () => {
+    const { text } = await run(`import fs from "node:fs";
+      fs.writeFileSync("a", "1");
+      await fs.promises.writeFile("b", await fs.promises.readFile("a"));
+      console.log(fs.readFileSync("b", "utf8"), fs.existsSync("b"), fs.existsSync("c"), fs.statSync("a").size);`);
+    expect(text).toBe("Finished with exit code 0.\n1 true false 1");
+  });
+
+  test("sends a file too large for the mirror to the promises", async () => {
+    const workspace = await workspaceWith({ big: new Uint8Array(17 * 2 ** 20), small: "ok" });
+    const code =
+      'const fs = require("fs"); console.log(fs.readFileSync("small", "utf8")); fs.readFileSync("big")';
+    expect((await workspace.member().call("run_js", { code })).text).toMatch(
+      /ok\n.*16 MB.*node:fs\/promises/s,
+    );
   });
 });
 
@@ -157,6 +247,31 @@ test("waits", async (t) => { await t.test("inner", () => new Promise((done) => s
     expect(text).toMatch(
       /^Failed with exit code 1.\nnot ok - sum > adds\n.*AssertionError.*at test\/sum.test.js:7/s,
     );
+  });
+
+  test("--test runs every test file, and fails if one does or there is none", async () => {
+    const mocking = `import { mock, test } from "node:test";
+      test("mocks", (t) => {
+        t.mock.method(Math, "random", () => 4);
+        const double = mock.fn((n) => 2 * n);
+        t.assert.equal(double(Math.random()), 8);
+        t.assert.deepEqual(double.mock.calls[0].arguments, [4]);
+      });
+      test("restores", (t) => t.assert.ok(Math.random() < 1));`;
+    const files = { ...FILES, "test/sum.js": SUITE, "app/a.test.js": mocking, "app/latest.js": "throw 1" };
+    const ann = (await workspaceWith(files)).member();
+    expect(await ann.sh("js --test app")).toMatch(/2 passed.*Ran 1 test file. All passed/s);
+    expect((await ann.bash("js --test")).text).toMatch(/^Failed.*Ran 2 test files. Failed: test\/sum.js$/s);
+    expect((await ann.bash("js --test lib")).text).toMatch(/^Failed.*no test files/s);
+  });
+
+  test.each([
+    [`cd lib; js -e 'console.log(require("./old").name, process.argv[2])' x`, "old.cjs x"],
+    ["js <<'END'\nconsole.log('é')\nEND", "é"],
+    [`echo 日本 | js -e 'console.log(require("fs").readFileSync(0, "utf8").length)'`, "3"],
+    ["echo é | js -e 'for await (const chunk of process.stdin) console.log(chunk.length)'", "3"],
+  ])("%s", async (command, output) => {
+    expect(await (await workspaceWith(FILES)).member().sh(command)).toBe(output);
   });
 
   test("works from the shell's directory, under timeout, and says when the file is missing", async () => {

@@ -214,15 +214,27 @@ test("commits made in worktrees reach main with the merge", async () => {
     await sh(`cd r; sed -i s/${name}/X/ a.txt; git commit -am 'Change ${name}'`);
   }
   expect((await use("worktree_close", { name: "one", action: "merge" })).text).toMatch(/now on branch main/);
-  expect((await use("worktree_close", { name: "three", action: "merge" })).text).toMatch(
-    /on branch worktree-three/,
-  );
-  expect(await sh("cd r; git status -s; git log -1 --format=%s worktree-three")).toBe(
-    " M a.txt\nChange three",
-  );
-  await sh("cd r; git commit -am Both; git push");
+  expect((await use("worktree_close", { name: "three", action: "merge" })).text).toMatch(/by a merge commit/);
+  expect(await sh("cd r; git status -s; git log --all --no-merges --oneline | wc -l")).toBe("3");
+  await sh("cd r; git push");
   expect(remote("show", "main:a.txt")).toBe("X\ntwo\nX");
-  expect(remote("log", "--format=%s")).toBe("Both\nChange one\nUpstream change");
+  expect(remote("log", "--format=%s", "--no-walk", "main^1", "main^2").split("\n").sort()).toEqual([
+    "Change one",
+    "Change three",
+  ]);
+});
+
+test("a worktree's commits wait on a branch when main has staged work", async () => {
+  const { url, sh, use } = await setUp();
+  await sh(`git clone ${url} r`);
+  await use("worktree_enter", { name: "w" });
+  await sh("cd r; echo four >> a.txt; git commit -am Four");
+  await use("worktree_enter", { name: "main" });
+  await sh("cd r; git commit --allow-empty -m Moved; touch staged; git add staged");
+  expect((await use("worktree_close", { name: "w", action: "merge" })).text).toMatch(/on branch worktree-w/);
+  expect(await sh("cd r; git status -s; git log -1 --format=%s worktree-w")).toBe(
+    " M a.txt\nA  staged\nFour",
+  );
 });
 
 test("path rules hold through git", async () => {

@@ -181,7 +181,7 @@ describe("merging lines", () => {
   };
   const text = fc.array(fc.constantFrom("a\n", "b\n", "\n", "é\r\n"), { maxLength: 12 });
 
-  test("a change on one side, or the same on both, is taken as it is", () => {
+  test("a change on one side, or the same on both, is taken as it is", async () => {
     const property = fc.property(text, text, (base, changed) => {
       const outcomes = [
         merged(base, changed, base),
@@ -190,16 +190,16 @@ describe("merging lines", () => {
       ];
       expect(outcomes).toEqual(Array(3).fill(changed.join("")));
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
-  test("changes to different lines are all kept", () => {
+  test("changes to different lines are all kept", async () => {
     const owners = fc.array(fc.constantFrom("ours", "theirs", "nobody"), { maxLength: 15 });
     const property = fc.property(owners, (lines) => {
       const after = (...sides) =>
         lines.map((owner, n) => (sides.includes(owner) ? `${owner} ${n}\n` : `${n}\n`));
       expect(merged(after(), after("ours"), after("theirs"))).toBe(after("ours", "theirs").join(""));
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 });

@@ -33,6 +33,15 @@ describe("the shell", () => {
     ["mkdir -p usr/bin; echo still | /usr/bin/cat", "still"],
     ["timeout 0.05 sleep 5; echo $?", "124"],
     ["printf -v name %s set; echo $name; seq 3 | xargs -n1 echo | tail -1", "set\n3"],
+    ["printf 'é\\xff\\000\\351%s' '\\x80' | od -An -tx1", " 303 251 377 000 351 134 170 070 060"],
+    ["echo -ne '\\x89P\\\\x80' > b; wc -c < b; printf '\\xe6\\x97\\xa5\\n'", "6\n日"],
+    ["head -c 100K /dev/urandom > r; wc -c < r; head -c3 /dev/zero | base64", "102400\nAAAA"],
+    ["ls sales.csv no &> f; ls no 2>> f > g; { echo é; } >> g; wc -l < f; cat g", "3\né"],
+    ["set -C; echo a > n; (echo b > n) 2>/dev/null || echo c >| n; cat n", "c"],
+    [
+      "yes 日本 | head -n 50000 > j; { echo é; sort j; } > k; v=$(grep . k); echo ${#v}; awk 1 k | uniq",
+      "150001\né\n日本",
+    ],
     ["seq 100000 | cut -c1 | sort | uniq | wc -l", "9"],
     ["seq 50000 | awk '{s+=$1} END{print s}'", "1250025000"],
   ])("%s", async (command, expected) => {
@@ -46,6 +55,18 @@ describe("the shell", () => {
     await workspace.member().sh("cp a.bin b; cat a.bin > c; base64 a.bin | base64 -d > d");
     for (const path of ["b", "c", "d"]) expect(await workspace.bytes(path)).toEqual(bytes);
   });
+
+  test.each(["echo a > locked", "echo a &>> locked", "{ touch ran; } 2> locked", "x=$(touch ran > open/x)"])(
+    "a refused redirect fails only its own command: %s",
+    async (command) => {
+      const workspace = await workspaceWith({ open: "" });
+      const { text } = await workspace
+        .member({ no_write: ["locked"] })
+        .bash(`echo before; ${command}; echo $?`);
+      expect(text).toMatch(/\nbefore\n1\n\[stderr\]\n.*cannot open redirect target/);
+      expect(await workspace.paths()).toEqual(["open"]);
+    },
+  );
 
   test("reports a non-zero exit as an error, with both streams", async () => {
     const result = await (await workspaceWith()).member().bash("echo out; echo err >&2; exit 3");
@@ -65,6 +86,10 @@ describe("the shell", () => {
     "while true; do :; done",
     "for ((;;)); do ((n++)); done",
     "s=x; while true; do s=$s$s; done",
+    's=$(printf %4000000s); while true; do kept+=("$(echo "$s")"); done',
+    "head -c 3M /dev/zero | tr '\\0' x",
+    "head -c 3M /dev/zero > f; sed -i s/a/b/ f",
+    "seq 300000 > f; sort f f",
     "f() { f; }; f",
     "seq 1 100000000",
     "awk 'BEGIN { while (1) x++ }'",

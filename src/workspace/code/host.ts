@@ -7,6 +7,7 @@ import { sliceText } from "../../records/text.ts";
 import { RUN_LIMITS } from "../../records/workspace.ts";
 import type { Filesystem } from "../filesystem.ts";
 import { asNodeWould } from "../fs-error.ts";
+import { type MirroredEntry, snapshotOf } from "./snapshot.ts";
 
 const FileCall = z.object({
   operation: z.string(),
@@ -65,6 +66,7 @@ export class ScriptHost extends RpcTarget {
   readonly #fs: Filesystem;
   readonly #console: Console;
   readonly #ended: AbortSignal;
+  #hasSentSnapshot = false;
 
   constructor(fs: Filesystem, console: Console, ended: AbortSignal) {
     super();
@@ -82,6 +84,13 @@ export class ScriptHost extends RpcTarget {
     } catch (error) {
       return { failure: messageOf(error) };
     }
+  }
+
+  /** Only the first call is answered, since each would read many files. */
+  snapshot(): MirroredEntry[] | null {
+    if (this.#hasSentSnapshot || this.#ended.aborted) return null;
+    this.#hasSentSnapshot = true;
+    return snapshotOf(this.#fs);
   }
 
   print(prints: unknown): void {

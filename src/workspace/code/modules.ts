@@ -22,6 +22,8 @@ export interface Program {
   modules: Map<string, string>;
   /** The names that it imports other than by path, such as `node:assert`. */
   packages: string[];
+  /** Whether it may call a synchronous function of `fs`. */
+  needsMirror: boolean;
 }
 
 /** What may be left off the end of an import's path. */
@@ -50,7 +52,9 @@ export function gatherProgram(fs: Filesystem, entry: Script): Program {
     hasComputedImport = true;
     for (const script of readableScripts(fs)) queue.add(script);
   }
-  return { modules, packages: [...packages] };
+  const usesFs = packages.has("fs") || packages.has("node:fs");
+  const needsMirror = usesFs && [...modules.values()].some((code) => /Sync\b/.test(code));
+  return { modules, packages: [...packages], needsMirror };
 }
 
 function addIfFound(queue: Set<string>, fs: Filesystem, stem: string): void {

@@ -4,6 +4,8 @@ import type { Printed, Run } from "../runs.ts";
 import { Console, ScriptHost, whenAborted } from "./host.ts";
 import { FILES_SOURCE } from "./isolate/files.ts";
 import { MAIN_SOURCE } from "./isolate/main.ts";
+import { MIRROR_SOURCE } from "./isolate/mirror.ts";
+import { MOCK_SOURCE } from "./isolate/mock.ts";
 import { TEST_SOURCE } from "./isolate/test.ts";
 import { ENDINGS, gatherProgram, type Program, type Script } from "./modules.ts";
 
@@ -12,17 +14,22 @@ const COMPATIBILITY_DATE = "2026-08-15";
 
 /** Node's modules that only compute, and so work here as they do anywhere. */
 const NODE_MODULES =
-  `assert assert/strict async_hooks buffer crypto events os path path/posix querystring stream
-  stream/promises string_decoder timers timers/promises url util zlib`.split(/\s+/);
+  `assert assert/strict async_hooks buffer crypto events os path path/posix perf_hooks querystring
+  stream stream/promises string_decoder timers timers/promises url util zlib`.split(/\s+/);
 
 export interface Invocation extends Script {
   /** A clean path. */
   cwd: string;
   args: string[];
+  stdin: Uint8Array;
+}
+
+interface Settings extends Omit<Invocation, "source">, Pick<Program, "needsMirror"> {
+  outputLimit: number;
 }
 
 interface ScriptWorker extends Rpc.WorkerEntrypointBranded {
-  run(host: ScriptHost, settings: Omit<Invocation, "source"> & { outputLimit: number }): Promise<number>;
+  run(host: ScriptHost, settings: Settings): Promise<number>;
 }
 
 /** Runs a module in an isolate of its own, which has no network, no bindings and no variables. */
@@ -32,18 +39,13 @@ export async function runScript(loader: WorkerLoader, invocation: Invocation, ru
   const ended = AbortSignal.any([run.signal, console.full, finished.signal]);
   let exitCode: unknown;
   try {
-    const { source: _source, ...settings } = invocation;
-    const worker = loader.load({
-      compatibilityDate: COMPATIBILITY_DATE,
-      mainModule: "kumi/main.js",
-      modules: modulesOf(gatherProgram(run.fs, invocation)),
-      globalOutbound: null,
-      limits: { cpuMs: RUN_LIMITS.scriptCpuMs },
-    });
     const host = new ScriptHost(run.fs, console, ended);
-    const outputLimit = RUN_LIMITS.stringBytes;
-    const running = worker.getEntrypoint<ScriptWorker>().run(host, { ...settings, outputLimit });
-    exitCode = await Promise.race([running, whenAborted(ended)]);
+    exitCode = await run.isolates.use(ended, () => {
+      const program = gatherProgram(run.fs, invocation);
+      const { source: _source, ...call } = invocation;
+      const settings = { ...call, needsMirror: program.needsMirror, outputLimit: RUN_LIMITS.stringBytes };
+      return Promise.race([load(loader, program).run(host, settings), whenAborted(ended)]);
+    });
   } catch (error) {
     console.print("stderr", `${messageOf(error)}\n`);
   } finally {
@@ -51,6 +53,17 @@ export async function runScript(loader: WorkerLoader, invocation: Invocation, ru
   }
   const exit_code = Number.isInteger(exitCode) && !console.full.aborted ? Number(exitCode) : 1;
   return { exit_code, stdout: console.stdout, stderr: console.stderr };
+}
+
+function load(loader: WorkerLoader, program: Program): Fetcher<ScriptWorker> {
+  const worker = loader.load({
+    compatibilityDate: COMPATIBILITY_DATE,
+    mainModule: "kumi/main.js",
+    modules: modulesOf(program),
+    globalOutbound: null,
+    limits: { cpuMs: RUN_LIMITS.scriptCpuMs },
+  });
+  return worker.getEntrypoint<ScriptWorker>();
 }
 
 function modulesOf({ modules, packages }: Program): Record<string, { js: string }> {
@@ -70,6 +83,8 @@ function modulesOf({ modules, packages }: Program): Record<string, { js: string 
   return {
     "kumi/main.js": { js: MAIN_SOURCE },
     "kumi/files.js": { js: FILES_SOURCE },
+    "kumi/mirror.js": { js: MIRROR_SOURCE },
+    "kumi/mock.js": { js: MOCK_SOURCE },
     "kumi/test.js": { js: TEST_SOURCE },
     "kumi/program.js": { js: index.join("\n") },
     ...Object.fromEntries([...modules.values()].map((js, n) => [`file-${n}.js`, { js }])),

@@ -23,7 +23,11 @@ export function setPendingMerge(repo: Repository, merge: PendingMerge | null): v
 }
 
 /** Commits the index, moves the current branch there, and says so as git does. */
-export async function commitIndex(context: GitContext, message: string, parent: string[]): Promise<string> {
+export async function commitIndex(
+  context: Pick<GitContext, "repo" | "settings" | "author">,
+  message: string,
+  parent: string[],
+): Promise<string> {
   const { repo, settings } = context;
   const setting = async (name: string): Promise<string | undefined> =>
     (settings.get(name) ?? (await repo.config(name)))?.replace(/[<>\n]/g, "");

@@ -3,7 +3,7 @@ import { MAIN_WORKTREE, type MergeConflict, WORKSPACE_LIMITS } from "../../recor
 import { type Guard, isGitPath } from "../guard.ts";
 import { type Change, sameVersion, type Tree, type Version } from "../tree.ts";
 import { mergeFile, type Side } from "./file.ts";
-import { mergeHistories } from "./history.ts";
+import { type HistoryOutcome, mergeHistories } from "./history.ts";
 import { hasMarkers, type Sides } from "./lines.ts";
 
 /** What main is to hold at a path. */
@@ -28,12 +28,12 @@ export class WorktreeMerge {
   }
 
   /** With any conflict, main is untouched, and the worktree shows what is to be settled. */
-  run(guard: Guard): { conflicts: MergeConflict[]; notes: string[] } {
+  run(guard: Guard): HistoryOutcome & { conflicts: MergeConflict[] } {
     const { files = [], history = [] } = Object.groupBy(this.#worktree.changes(), ({ path }) =>
       isGitPath(path) ? "history" : "files",
     );
     checkMayChange(guard, files);
-    const { take, notes } = mergeHistories(this.#main, this.#worktree, history, this.#name);
+    const { take, ...outcome } = mergeHistories(this.#main, this.#worktree, history, this.#name);
     checkMayChange(guard.forGit(), take);
 
     const staging = this.#main.scratch();
@@ -41,7 +41,8 @@ export class WorktreeMerge {
     this.#findClashesOfShape();
     if (this.#conflicts.length === 0) this.#apply([...this.#steps, ...take]);
     staging.drop();
-    return { conflicts: this.#conflicts, notes: this.#conflicts.length === 0 ? notes : [] };
+    if (this.#conflicts.length === 0) return { ...outcome, conflicts: [] };
+    return { conflicts: this.#conflicts, notes: [], diverged: [] };
   }
 
   #plan(change: Change, staging: Tree): void {

@@ -1,19 +1,22 @@
+import { Buffer } from "node:buffer";
 import { Bash, type BashOptions, type Command, type ExecResult } from "just-bash/browser";
 import type { Env } from "../../platform/env.ts";
 import { messageOf } from "../../records/errors.ts";
-import { MB } from "../../records/limits.ts";
+import { KB, MB } from "../../records/limits.ts";
 import { SHELL_COMMANDS } from "../../records/shell.ts";
 import { RUN_LIMITS, type ShellRequest } from "../../records/workspace.ts";
 import { FsError } from "../fs-error.ts";
 import type { Guard } from "../guard.ts";
 import type { Printed, Run } from "../runs.ts";
-import { bundledCommands } from "./bundled-commands.ts";
+import { bundledCommands, bytesResult } from "./bundled-commands.ts";
 import { explainFailures } from "./explanations.ts";
 import { ownCommands } from "./own-commands.ts";
+import { survivableRedirects } from "./redirects.ts";
 import { PROGRAM_DIRECTORY, shellFs } from "./shell-fs.ts";
 
 /** Commands between two turns of the event loop, in which other members' calls and a stop get through. */
-const COMMANDS_A_TURN = 100;
+const COMMANDS_A_TURN = 25;
+const LONG_OUTPUT = 100 * KB;
 const DENIED = 126;
 
 const LIMITS: BashOptions["executionLimits"] = {
@@ -52,6 +55,7 @@ export async function runShell(env: Env, request: ShellRequest, run: Run): Promi
     // It patches globals, which the other objects in this isolate share.
     defenseInDepth: false,
   });
+  bash.registerTransformPlugin(survivableRedirects);
   try {
     const { stdout, stderr, exitCode } = await bash.exec(request.command, {
       signal: run.signal,
@@ -63,7 +67,7 @@ export async function runShell(env: Env, request: ShellRequest, run: Run): Promi
       stderr: explainFailures(stderr, [...missing], env.LOADER !== undefined),
     };
   } catch (error) {
-    // A failed write to a redirect's target, among others, leaves the interpreter as an exception.
+    // A redirect that fails inside `eval`, or part-way through its write, leaves the interpreter as an exception.
     const consequence = "The line ended there, and its earlier output is lost.";
     return { exit_code: 1, stdout: "", stderr: `bash: ${messageOf(error)}\n${consequence}\n` };
   }
@@ -82,9 +86,19 @@ function supervised(commands: Command[], guard: Guard): Command[] {
         if (!(error instanceof FsError)) throw error;
         return { stdout: "", stderr: `bash: ${error.message}\n`, exitCode: DENIED };
       }
-      return execute(args, context);
+      return compacted(await execute(args, context));
     },
   }));
+}
+
+/**
+ * A slice keeps the whole of its source in memory, so the first line of a file would hold all 25 MB. And the
+ * interpreter encodes text for a pipe one character at a time, which takes many times its size.
+ */
+function compacted(result: ExecResult): ExecResult {
+  const isText = result.stdoutKind ? result.stdoutKind === "text" : result.stdoutEncoding !== "binary";
+  if (isText && result.stdout.length > LONG_OUTPUT) return bytesResult(Buffer.from(result.stdout), result);
+  return { ...result, stdout: structuredClone(result.stdout) };
 }
 
 /** The interpreter tells only a builtin's name, so a rule binds here if it holds for any arguments. */

@@ -1,7 +1,9 @@
 /** The main module of a script's isolate: console, process, timers and `require`. It is JavaScript, as text. */
 export const MAIN_SOURCE = String.raw`
 import { WorkerEntrypoint } from "cloudflare:workers";
+import { Buffer } from "node:buffer";
 import path from "node:path";
+import { Readable } from "node:stream";
 import { format, inspect } from "node:util";
 import { fileModules } from "./files.js";
 import { builtins, endings, files, paths } from "./program.js";
@@ -15,21 +17,27 @@ export default class extends WorkerEntrypoint {
   async run(host, settings) {
     const exit = Promise.withResolvers();
     const output = captureOutput(host, settings.outputLimit, exit.resolve);
+    let hasFailed = false;
     const fail = (error) => {
+      if (error === EXITED) return;
+      hasFailed = true;
       output.print("stderr", describe(error) + "\n");
       exit.resolve(1);
     };
     const activity = trackActivity(fail);
     const process = makeProcess(settings, output, exit.resolve);
     const tests = testRunner((line) => output.print("stdout", line + "\n"), describe);
-    const packages = { ...builtins, ...fileModules(host, process, activity), process, test: tests.api };
+    const snapshot = settings.needsMirror ? await host.snapshot() : null;
+    const disk = fileModules({ host, process, activity, fail, snapshot, stdin: settings.stdin });
+    const packages = { ...builtins, ...disk.packages, process, test: tests.api };
     Object.assign(globalThis, { process, global: globalThis });
     addEventListener("unhandledrejection", (event) => fail(event.reason));
 
     const main = async () => {
-      const exported = await loader(packages).run(settings.path);
-      const isCallable = exported?.__esModule && typeof exported.default === "function";
-      const value = isCallable ? await exported.default() : undefined;
+      const { exports, returned } = await loader(packages).run(settings.path);
+      const exported = exports?.__esModule ? exports.default : undefined;
+      const isCallable = typeof exported === "function";
+      const value = await (isCallable ? exported() : (exported ?? returned));
       if (value !== undefined) output.print("stdout", show(value) + "\n");
       await activity.idle({ timers: false });
       const failures = await tests.run();
@@ -37,9 +45,11 @@ export default class extends WorkerEntrypoint {
       exit.resolve(failures > 0 ? 1 : (process.exitCode ?? 0));
     };
     main().catch(fail);
-    const code = await Promise.race([exit.promise, host.untilEnded()]);
+    const ended = host.untilEnded();
+    const code = await Promise.race([exit.promise, ended]);
+    await Promise.race([disk.saved(), ended]);
     await output.close();
-    return code;
+    return code || Number(hasFailed);
   }
 }
 
@@ -50,7 +60,7 @@ function captureOutput(host, limit, exit) {
   let [waiting, size, isOpen, sent] = [[], 0, true, Promise.resolve()];
   const flush = () => host.print(waiting.splice(0));
   function print(stream, text) {
-    if (!isOpen || size > limit) return;
+    if (size > limit) return;
     const kept = text.slice(0, limit + 1 - size);
     size += kept.length;
     if (waiting.length === 0) sent = sent.then(flush);
@@ -58,7 +68,7 @@ function captureOutput(host, limit, exit) {
     else waiting.push([stream, kept]);
   }
   const writer = (stream) => (text) => {
-    print(stream, text);
+    if (isOpen) print(stream, text);
     if (size <= limit) return true;
     exit(1);
     throw EXITED;
@@ -73,7 +83,7 @@ function captureOutput(host, limit, exit) {
   return { print, streams, seal, close: () => (seal(), sent) };
 }
 
-function makeProcess({ path: file, cwd, args }, output, exit) {
+function makeProcess({ path: file, cwd, args, stdin }, output, exit) {
   const stream = (write) => ({ write: (text) => write(String(text)), isTTY: false });
   const process = {
     argv: ["js", "/" + file, ...args],
@@ -81,10 +91,12 @@ function makeProcess({ path: file, cwd, args }, output, exit) {
     platform: "linux",
     versions: {},
     exitCode: undefined,
+    stdin: Readable.from([Buffer.from(stdin)], { objectMode: false }),
     stdout: stream(output.streams.stdout),
     stderr: stream(output.streams.stderr),
     cwd: () => "/" + cwd,
     on: () => process,
+    hrtime: globalThis.process.hrtime,
     nextTick: (callback, ...values) => queueMicrotask(() => callback(...values)),
     exit(code = process.exitCode ?? 0) {
       exit(Number(code));
@@ -98,6 +110,7 @@ function makeProcess({ path: file, cwd, args }, output, exit) {
 /** As in Node, a plain script is over when no file operation or timer of its own is left. */
 function trackActivity(fail) {
   const timers = new Map();
+  const unawaited = new Set();
   let [calls, answered, lastId] = [0, 0, 0];
   const start = (repeats) => (callback, ms, ...values) => {
     const id = ++lastId;
@@ -108,24 +121,33 @@ function trackActivity(fail) {
       await callback(...values);
     };
     arm();
-    return id;
+    const timer = {
+      ref: () => (unawaited.delete(id), timer),
+      unref: () => (unawaited.add(id), timer),
+      [Symbol.toPrimitive]: () => id,
+    };
+    return timer;
   };
-  const clear = (id) => void (realClear(timers.get(id)), timers.delete(id));
-  Object.assign(globalThis, { setTimeout: start(false), setInterval: start(true), clearTimeout: clear, clearInterval: clear });
+  const clear = (timer) => void (realClear(timers.get(Number(timer))), timers.delete(Number(timer)));
+  const setImmediate = (callback, ...values) => start(false)(callback, 0, ...values);
+  Object.assign(globalThis, { setTimeout: start(false), setInterval: start(true), setImmediate });
+  Object.assign(globalThis, { clearTimeout: clear, clearInterval: clear, clearImmediate: clear });
   return {
-    async during(promise) {
+    during(promise) {
       calls++;
+      promise.finally(() => calls--);
+    },
+    /** Calls can be answered, or fail, without the event loop turning, so a loop of them would starve it. */
+    async paced(promise) {
       try {
         return await promise;
       } finally {
-        // Calls can be answered, or fail, without the event loop turning, so a loop of them would starve it.
         if (++answered % CALLS_A_TURN === 0) await nextTurn(1);
-        calls--;
       }
     },
     async idle(counting) {
       do await nextTurn(1);
-      while (calls > 0 || (counting.timers && timers.size > 0));
+      while (calls > 0 || (counting.timers && timers.keys().some((id) => !unawaited.has(id))));
     },
   };
 }
@@ -160,9 +182,9 @@ function loader(packages) {
   return {
     async run(file) {
       const module = start(file);
-      await module.done;
+      const returned = await module.done;
       if (module.failure) throw module.failure.error;
-      return module.exports;
+      return { exports: module.exports, returned };
     },
   };
 }

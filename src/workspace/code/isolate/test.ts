@@ -1,5 +1,8 @@
 /** The everyday part of `node:test`, for a script's isolate. It is JavaScript, as text. */
 export const TEST_SOURCE = String.raw`
+import assert from "node:assert";
+import { mockTracker } from "./mock.js";
+
 export function testRunner(print, describeError) {
   const newSuite = (parent) => ({ parent, members: [], before: [], after: [], beforeEach: [], afterEach: [] });
   const root = newSuite(null);
@@ -38,6 +41,8 @@ export function testRunner(print, describeError) {
     let outcome = "pass";
     const context = {
       name: title,
+      assert,
+      mock: mockTracker(),
       diagnostic: print,
       skip: () => void (outcome = "skipped"),
       todo: () => void (outcome = "skipped"),
@@ -49,6 +54,7 @@ export function testRunner(print, describeError) {
       await callWithDone(body, context);
       await Promise.all(subtests);
     } finally {
+      context.mock.restoreAll();
       await runAll([...cleanups, ...hooksOf(suite, "afterEach").reverse()], context);
     }
     report(outcome, title);
@@ -79,7 +85,7 @@ export function testRunner(print, describeError) {
   const hooks = ["before", "after", "beforeEach", "afterEach"].map((name) => [name, (hook) => void current[name].push(hook)]);
   const wereDeclared = () => root.members.length > 0;
   return {
-    api: Object.assign(test, { test, it: test, describe, suite: describe }, Object.fromEntries(hooks)),
+    api: Object.assign(test, { test, it: test, describe, suite: describe, mock: mockTracker() }, Object.fromEntries(hooks)),
     wereDeclared,
     /** Runs what was declared, and returns how many failed. */
     async run() {

@@ -23,17 +23,20 @@ export const diff: GitCommand = {
 };
 
 export const log: GitCommand = {
-  options: `${FORMAT_OPTIONS} -n|--max-count= -p|--patch --no-decorate`,
+  options: `${FORMAT_OPTIONS} -n|--max-count= -p|--patch --no-decorate --all --no-merges`,
   async run(args, context) {
     const { repo } = context;
     const { revisions, paths } = await revisionsAndPaths(args, context);
     const [tip = "", base] = (revisions[0] ?? "HEAD").split("..").reverse();
     const hidden = new Set<string>();
-    if (base !== undefined) for await (const oid of ancestry(repo, base || "HEAD")) hidden.add(oid);
+    if (base !== undefined) for await (const oid of ancestry(repo, [base || "HEAD"])) hidden.add(oid);
     const showsChanges = args.has("-p", "--stat", "--name-only", "--name-status");
     let [text, left] = ["", args.count("-n") ?? GIT_LIMITS.commits];
-    for await (const oid of ancestry(repo, tip || "HEAD", hidden)) {
+    const refs = args.has("--all") ? await git.listRefs({ ...repo.store, filepath: "refs" }) : [];
+    for await (const oid of ancestry(repo, [tip || "HEAD", ...refs.map((ref) => `refs/${ref}`)], hidden)) {
       if (left === 0) break;
+      const { parent } = await repo.commit(oid);
+      if (args.has("--no-merges") && parent.length > 1) continue;
       const changes = showsChanges || paths.length > 0 ? await changesOf(context, oid, paths) : null;
       if (paths.length > 0 && changes?.paths.length === 0) continue;
       text = checkedOutput(text + (await formatCommit(repo, oid, args)));
@@ -64,9 +67,10 @@ export const show: GitCommand = {
 };
 
 export const revParse: GitCommand = {
-  options: "--short --abbrev-ref --show-toplevel --verify",
+  options: "--short --abbrev-ref --show-toplevel --verify --is-inside-work-tree",
   async run(args, { repo }) {
     if (args.has("--show-toplevel")) return `/${repo.root}\n`;
+    if (args.has("--is-inside-work-tree")) return "true\n";
     if (args.has("--abbrev-ref")) return `${(await repo.branch()) ?? "HEAD"}\n`;
     const oids = await Promise.all(args.operands.map((revision) => repo.resolve(revision)));
     return lines(args.has("--short") ? oids.map(short) : oids);
@@ -99,10 +103,10 @@ async function sidesOf(
   return [first ? await repo.snapshot(first) : index, tracked];
 }
 
-/** A commit and its ancestors, newest first. */
+/** Commits and their ancestors, newest first. */
 async function* ancestry(
   repo: Repository,
-  revision: string,
+  revisions: string[],
   hidden = new Set<string>(),
 ): AsyncGenerator<string> {
   const seen = new Set(hidden);
@@ -112,7 +116,7 @@ async function* ancestry(
     seen.add(oid);
     frontier.push({ oid, time: (await repo.commit(oid)).committer.timestamp });
   };
-  await reach(await repo.resolve(revision));
+  for (const revision of revisions) await reach(await repo.resolve(revision));
   for (let count = 0; count < GIT_LIMITS.commits; count++) {
     const next = frontier.sort((a, b) => b.time - a.time).shift();
     if (!next) return;

@@ -63,7 +63,7 @@ export async function mergeInto(context: GitContext, name: string, args: Argumen
 }
 
 /** A file with a conflict is in `merged` with its markers, or as ours if it cannot have any. */
-async function mergeSnapshots(
+export async function mergeSnapshots(
   repo: Repository,
   { base, ours, theirs }: ThreeWay<Snapshot>,
   name: string,
