@@ -3,6 +3,7 @@
 //   node scripts/run.js node bench/workspace.ts
 import { randomBytes } from "node:crypto";
 import { brain, call, script, startServer } from "../test/support/server.ts";
+import { median, times } from "./support/figures.ts";
 
 const FILE_BYTES = 10_000;
 const ROUNDS = 9;
@@ -10,7 +11,6 @@ const UPLOADS_AT_ONCE = 20;
 
 const server = await startServer();
 const pathOf = (index: number) => `src/d${index % 40}/f${index}.txt`;
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function measure(files: number) {
   const lead = brain();
@@ -23,7 +23,7 @@ async function measure(files: number) {
     return team.files.write(pathOf(index), text);
   };
   for (let start = 0; start < files; start += UPLOADS_AT_ONCE) {
-    await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, (_, offset) => upload(start + offset)));
+    await Promise.all(times(UPLOADS_AT_ONCE, (offset) => upload(start + offset)));
   }
 
   /** From the model's asking for a call to its seeing the result. */
@@ -40,19 +40,19 @@ async function measure(files: number) {
     return Math.round(moments[1] - moments[0]);
   }
 
-  const times = { enter: [], merge: [], shell: [] };
+  const taken = { enter: [], merge: [], shell: [] };
   for (let round = 0; round < ROUNDS; round++) {
-    times.shell.push(await time("bash", { command: `echo ${round} >> ${pathOf(3)}` }));
-    times.enter.push(await time("worktree_enter", { name: "w" }));
+    taken.shell.push(await time("bash", { command: `echo ${round} >> ${pathOf(3)}` }));
+    taken.enter.push(await time("worktree_enter", { name: "w" }));
     await time("bash", { command: `echo ${round} | tee -a ${[0, 1, 2].map(pathOf).join(" ")}` });
-    times.merge.push(await time("worktree_close", { name: "w", action: "merge" }));
+    taken.merge.push(await time("worktree_close", { name: "w", action: "merge" }));
   }
   return {
     files,
     "contents (MB)": (files * FILE_BYTES) / 1e6,
-    "enter (ms)": median(times.enter),
-    "merge 3 files (ms)": median(times.merge),
-    "shell, 1 file (ms)": median(times.shell),
+    "enter (ms)": median(taken.enter),
+    "merge 3 files (ms)": median(taken.merge),
+    "shell, 1 file (ms)": median(taken.shell),
   };
 }
 
