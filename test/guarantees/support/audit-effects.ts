@@ -26,8 +26,8 @@ function* stampedCalls({ members }: Evidence) {
 
 /** Whether the call must have taken effect, or must not have. Null if nobody was told either. */
 function wasPromised({ runs, requests }: Evidence, { is_error, content: [{ text }] }): boolean | null {
-  if (/^No result|outcome .*unknown|stopped before its end/i.test(text)) return null;
-  if (is_error) return text.includes("the subagent did not finish");
+  if (/^No result|The job has ended|outcome .*unknown|stopped before its end/i.test(text)) return null;
+  if (is_error) return /the subagent did not finish|a hook withheld/.test(text);
   const [, requestId] = /^Held .* as (req_\w+)/.exec(text) ?? [];
   const [, runId] = /^Started in the background, as (run_\w+)/.exec(text) ?? [];
   if (!requestId && !runId) return true;

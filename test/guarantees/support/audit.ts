@@ -59,13 +59,18 @@ function* mailFaults(evidence: Evidence): Faults {
   const notified = eventsOf(evidence, "notification.delivered").filter(
     ({ data }) => data.source !== "subagent",
   );
+  // A hook that blocks a query's start keeps its mail from the model.
+  const blocks = eventsOf(evidence, "hook.decided").filter(({ data }) => data.kind === "query_start");
   for (const member of evidence.members) {
     const shown = mailShownTo(member);
     const isOwn = ({ thread, data }) => thread === member.thread && data.to === member.name;
     const letters = eventsOf(evidence, "mail.sent").filter(isOwn);
+    const wasBlocked = (jobId) =>
+      blocks.some((block) => block.job_id === jobId && block.member === member.name);
     for (const id of repeatsIn(shown)) yield `mail: ${member.name} read ${id} twice`;
     for (const { job_id, data } of [...letters, ...notified.filter(isOwn)]) {
-      const isOwed = ranToTheEnd.some(({ id }) => id === job_id) && !bounced.has(data.id);
+      const isOwed =
+        ranToTheEnd.some(({ id }) => id === job_id) && !bounced.has(data.id) && !wasBlocked(job_id);
       if (isOwed && !shown.includes(data.id)) yield `mail: ${member.name} never read ${data.id}`;
     }
     for (const [, lane] of Map.groupBy(letters, ({ job_id, data }) => `${job_id} ${data.from}`)) {

@@ -51,6 +51,7 @@ export class Outside {
   readonly faults: string[] = [];
   /** Model calls that were answered, and so billed. */
   billedCalls = 0;
+  answerHook = () => Response.json({});
   readonly #think: (turn: Turn) => Answer | Promise<Answer>;
   /** The prefix hashes of each conversation, as far as it has been seen. */
   readonly #conversations = new Map<number, number[]>();
@@ -64,6 +65,7 @@ export class Outside {
       this.orders.push((await request.json()).order);
       return Response.json({ ok: true });
     }
+    if (request.url.endsWith("/hook")) return this.answerHook();
     return messagesApi(request, {
       refused: (fault) => this.faults.push(`history: the Messages API refused a request: ${fault}`),
       answer: (turn) => this.answer(turn),

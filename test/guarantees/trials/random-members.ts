@@ -53,7 +53,8 @@ export class RandomMembers {
       [2, { role: random.pick(ROLES) }],
       [3, { labels: random.some(LABELS, 0.7) }],
     ]);
-    return { ...audience, dependencies: random.some(earlier.slice(-5), 0.3) };
+    const check = random.chance(0.1) ? random.pick(["true", "false"]) : undefined;
+    return { ...audience, check, dependencies: random.some(earlier.slice(-5), 0.3) };
   }
 
   #failure(): Answer {

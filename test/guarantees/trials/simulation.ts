@@ -34,6 +34,18 @@ function rosterOf(random: Random) {
   }));
 }
 
+const HOOK_EVENTS = ["pre_tool", "post_tool", "on_error", "query_start", "stop", "task_completed"];
+
+function hookAnswer(random: Random): Response {
+  return random.weighted([
+    [12, Response.json({})],
+    [2, Response.json({ context: "From the hook." })],
+    [3, Response.json({ decision: "ask", reason: "Check this." })],
+    [1, Response.json({ decision: "block", reason: "Not now." })],
+    [1, new Response(null, { status: 500 })],
+  ]);
+}
+
 /** A random team, given random work, in random weather. With `board`, it has fair weather and only tasks to do. */
 export async function simulate(seed: number, { board = false } = {}) {
   const random = new Random(seed ^ 0x5eed5eed);
@@ -50,9 +62,11 @@ export async function simulate(seed: number, { board = false } = {}) {
   const schedules = [
     { name: "round", cron: "* * * * *", overlap: random.pick(["skip", "queue"]), task_template },
   ];
-  const file = { tools: board ? [] : TOOLS, members: roster, schedules, limits, ...shopAt(OUTSIDE) };
+  const hooks = random.some(HOOK_EVENTS, board ? 0 : 0.2).map((event) => ({ event, url: `${OUTSIDE}/hook` }));
+  const file = { tools: board ? [] : TOOLS, members: roster, schedules, hooks, limits, ...shopAt(OUTSIDE) };
   const world = new World(seed);
   const trial = new Trial(world, new Outside(members.think));
+  trial.outside.answerHook = () => hookAnswer(random);
   const person = new RandomPerson(trial, random, file, members);
   const faults = await trial.run(async () => {
     await trial.team.must("PUT", "", file);
