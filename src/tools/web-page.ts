@@ -4,18 +4,15 @@ import { KB, MB, OUTPUT_LIMITS } from "../records/limits.ts";
 import { mediaBlockOf } from "../records/media.ts";
 import { isBlank } from "../records/text.ts";
 import type { ToolOutput } from "../records/tools.ts";
+import { htmlAsText } from "./web-html.ts";
 
 /** A parsed page takes some thirty times its size in memory. */
 const HTML_BYTES = 2 * MB;
 /** Leaves room in a stored output for the lines around the body. */
 const BODY_BYTES = OUTPUT_LIMITS.storedCharacters - 32 * KB;
-/** The converter recurses, and real pages nest far less. */
-const HTML_DEPTH = 200;
 /** Where browsers look for a page's own charset. */
 const SNIFFED_BYTES = 1024;
 const SHOWN_HEADERS = ["content-type", "location", "link", "retry-after"];
-const SKIPPED_ELEMENTS = ["script", "style", "noscript", "template", "svg", "img"];
-const HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"];
 const BYTE_ORDER_MARKS = { "utf-8": "\xef\xbb\xbf", "utf-16le": "\xff\xfe", "utf-16be": "\xfe\xff" };
 
 /** A response as a model reads it: text in its own charset, HTML without markup, images and PDFs as such. */
@@ -75,26 +72,4 @@ function decode(bytes: Buffer, type: string): string {
   } catch {
     return new TextDecoder().decode(bytes);
   }
-}
-
-async function htmlAsText(html: string, url: URL): Promise<string> {
-  const { convert } = await import("html-to-text");
-  const absolute = (href: string): string => URL.parse(href, url.href)?.href ?? href;
-  const text = convert(html, {
-    wordwrap: false,
-    baseElements: { selectors: ["html"] },
-    limits: { maxDepth: HTML_DEPTH },
-    selectors: [
-      ...SKIPPED_ELEMENTS.map((selector) => ({ selector, format: "skip" })),
-      ...HEADINGS.map((selector) => ({ selector, options: { uppercase: false } })),
-      ...["title", "tr", "dt", "dd"].map((selector) => ({
-        selector,
-        format: "block",
-        options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },
-      })),
-      ...["td", "th"].map((selector) => ({ selector, format: "inlineSurround", options: { suffix: " | " } })),
-      { selector: "a", options: { hideLinkHrefIfSameAsText: true, pathRewrite: absolute } },
-    ],
-  });
-  return text.replaceAll("| \n", "|\n").trim();
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { type Authority, decide } from "../loop/permissions.ts";
 import { FetchFailure, guardedFetch, urlRefusal } from "../platform/guarded-fetch.ts";
+import { Refusal } from "../records/errors.ts";
 import { BoundedText, JsonObject } from "../records/ids.ts";
 import { OUTPUT_LIMITS, SECOND } from "../records/limits.ts";
 import { matchesGlob } from "../records/match.ts";
@@ -22,6 +23,7 @@ const WEB_SEARCH = "web_search";
 /** With these a model could pose as Kumi, reach another host, or pass a change off as a GET. */
 const RESERVED_HEADER =
   /^(kumi-.*|host|content-length|transfer-encoding|connection|upgrade|x-(http-)?method(-override)?)$/i;
+const UNKNOWN_OUTCOME = "Its outcome is unknown: check before you repeat it.";
 const DEFAULT_HEADERS = { "user-agent": "Kumi", accept: "*/*" };
 
 const HttpRequest = z
@@ -88,6 +90,7 @@ async function send(request: HttpRequest, { env, config, signal }: ToolUseContex
   const { url, method, headers = {}, body } = request;
   const isJson = typeof body === "object";
   let lastUrl = new URL(url);
+  let hops = 0;
   try {
     const response = await guardedFetch(env, url, {
       method,
@@ -99,14 +102,20 @@ async function send(request: HttpRequest, { env, config, signal }: ToolUseContex
       maxBytes: 2 * OUTPUT_LIMITS.storedCharacters,
       refuse(hop) {
         lastUrl = hop;
+        hops += 1;
         return hostRefusal(config.network, hop);
       },
     });
-    return await readPage(response, lastUrl);
+    const page = await readPage(response, lastUrl);
+    // A form's answer is often a redirect, so a failure further on says nothing about the change itself.
+    const isInDoubt = method !== "GET" && page.is_error && hops > 1;
+    return isInDoubt ? { ...page, text: `Failed after a redirect. ${UNKNOWN_OUTCOME}\n${page.text}` } : page;
   } catch (error) {
-    if (!(error instanceof FetchFailure)) throw error;
-    const advice = method === "GET" ? "" : " Its outcome is unknown: check before you repeat it.";
-    return { text: `Failed: ${error.message}${advice}`, is_error: true, timed_out: error.kind === "timeout" };
+    const wasSent = error instanceof FetchFailure || (error instanceof Refusal && hops > 0);
+    if (!wasSent) throw error;
+    const advice = method === "GET" ? "" : ` ${UNKNOWN_OUTCOME}`;
+    const timed_out = error instanceof FetchFailure && error.kind === "timeout";
+    return { text: `Failed: ${error.message}${advice}`, is_error: true, timed_out };
   }
 }
 

@@ -127,6 +127,33 @@ describe("http_request", () => {
     expect(mediaIn(crew.brains.lead.turns[1])).toMatchObject([{ source: { data: PNG } }]);
   });
 
+  test("a page that would take more than an isolate has is read in part", async () => {
+    const pages = [
+      page(`start${"<div>".repeat(400_000)}`, "text/html"),
+      page(`start${"<blockquote>".repeat(190)}${"x<br>".repeat(400_000)}`, "text/html"),
+      `${page(`start${'<a href="#x">x</a><a href="?">x</a>'.repeat(50_000)}`, "text/html")}?${"q".repeat(4000)}`,
+      page(`start${'<a href="/x">'.repeat(900)}${"x ".repeat(500_000)}`, "text/html"),
+      page(`start<ul>${'<li><a href="/x">x</a>'.repeat(5000)}</ul>`, "text/html"),
+    ];
+    const results = await use(await openCrew(), ...pages.map((url) => request(url)));
+    for (const { text } of results) expect(text).toMatch(/^Done.*\nstart/s);
+    expect(results.map(({ text }) => text.includes("too intricate"))).toEqual([
+      true,
+      true,
+      true,
+      true,
+      false,
+    ]);
+  });
+
+  test("a POST whose redirect fails is not reported as if it had done nothing", async () => {
+    const crew = await openCrew(rules({ tool: "http_request", behavior: "allow" }));
+    const targets = [page("Gone.", "text/plain", 404), "data:text/plain,refused"];
+    const results = await use(crew, ...targets.map((to) => request(redirect(to), { method: "POST" })));
+    const inDoubt = { is_error: true, text: expect.stringContaining("outcome is unknown") };
+    expect(results).toMatchObject([inDoubt, inDoubt]);
+  });
+
   test("an error status and a broken connection are failed results", async () => {
     expect(
       await use(
