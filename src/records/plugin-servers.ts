@@ -72,3 +72,12 @@ export function destinationOf({ url }: MCPServerConfig): string {
   if (secretNamesIn(authority).length > 0) return `the host in ${authority}`;
   return URL.canParse(authority) ? new URL(authority).host : authority;
 }
+
+/** Replacing a plugin needs no new apply, so the upload itself must say where secrets will go. */
+export function secretWarnings(declared: PluginServer): string[] {
+  const server = serverConfig(declared, () => true);
+  return secretsOf(server).map(
+    (name) =>
+      `Its server ${server.name} sends the secret ${name}, if that is set, to ${destinationOf(server)}.`,
+  );
+}

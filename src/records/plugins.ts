@@ -4,7 +4,7 @@ import { Refusal } from "./errors.ts";
 import { isJsonObject, type JsonObject } from "./ids.ts";
 import { parseJson } from "./json.ts";
 import { isWithin, joinPath, nameOf, parentOf } from "./paths.ts";
-import { PluginServer, readServer } from "./plugin-servers.ts";
+import { PluginServer, readServer, secretWarnings } from "./plugin-servers.ts";
 import { explainIssues } from "./problems.ts";
 import { readSkill, SKILL_FILE, SKILL_LIMITS, type SkillHeader } from "./skills.ts";
 import { clip, oneLine } from "./text.ts";
@@ -83,7 +83,10 @@ export function readPlugin(
     skills: skills.map((skill) => skill.name),
     mcp_servers: servers.usable,
     unsupported: [...unsupportedParts(files, manifest), ...servers.unsupported],
-    warnings: shortened(read.flatMap(({ warnings }) => warnings)),
+    warnings: [
+      ...servers.usable.flatMap(secretWarnings),
+      ...shortened(read.flatMap(({ warnings }) => warnings)),
+    ],
   };
   return { skills, details };
 }

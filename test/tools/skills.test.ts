@@ -324,7 +324,14 @@ describe("plugins", () => {
       "commands/ship.md": "",
       "agents/critic.md": "",
     };
-    const { unsupported } = await tenant.put("/plugins/kit", plugin(files, { hooks: { Stop: [] } }));
+    const { unsupported, ...uploaded } = await tenant.put(
+      "/plugins/kit",
+      plugin(files, { hooks: { Stop: [] } }),
+    );
+    expect(uploaded.warnings).toEqual([
+      expect.stringMatching(/SHOP.* to shop.test/),
+      expect.stringMatching(/LATER.* to shop.test/),
+    ]);
     const names = ["commands/ship.md", "agents/critic.md", `hooks in ${MANIFEST}`, "local", "old", "odd"];
     expect(unsupported.flatMap((part) => part.names)).toEqual(names);
     const { warnings } = await tenant.put("/teams/crew?dry_run=true", { plugins: ["kit"] });
