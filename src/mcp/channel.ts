@@ -1,3 +1,4 @@
+import * as z from "zod";
 import { guardedFetch } from "../platform/guarded-fetch.ts";
 import { MCP_LIMITS, type MCPServerConfig } from "../records/mcp.ts";
 import type { StoredGrant } from "../store/mcp-auth.ts";
@@ -8,6 +9,9 @@ import { currentGrant, redactGrant, renewGrant } from "./tokens.ts";
 /** A challenge holds a URL and some scopes. */
 const CHALLENGE_CHARACTERS = 4000;
 
+/** The requests that a call is made for, unlike its handshake, notifications and answers. */
+const Work = z.object({ method: z.string().regex(/^(tools|resources|prompts)\//) });
+
 /** The HTTP under one connection: the guarded fetch, with the team's credentials for the server. */
 export class Channel {
   readonly #host: McpHost;
@@ -15,6 +19,7 @@ export class Channel {
   readonly #headers: Record<string, string>;
   /** Every set of tokens that this connection has held, the newest last. */
   readonly #grants: StoredGrant[] = [];
+  #worksSent = 0;
 
   /** `headers` are set by code, and win over the team file's. */
   constructor(host: McpHost, config: MCPServerConfig, headers: Record<string, string> = {}) {
@@ -35,11 +40,12 @@ export class Channel {
   /** Throws if the server refuses the credentials. A 401 did nothing, so it is safe to repeat with new tokens. */
   async send(url: string | URL, init: RequestInit): Promise<Response> {
     const grant = this.#grants.at(-1);
-    let response = await this.#request(url, init);
+    const stamps = this.#stampsFor(init);
+    let response = await this.#request(url, init, stamps);
     if (response.status === 401 && grant && init.method === "POST") {
       await response.body?.cancel();
       await this.#renew(grant);
-      response = await this.#request(url, init);
+      response = await this.#request(url, init, stamps);
     }
     const refusal = this.#refusalIn(response);
     if (!refusal) return response;
@@ -57,11 +63,23 @@ export class Channel {
     this.#grants.push(await renewGrant(this.#host, this.#config, stale));
   }
 
-  #request(url: string | URL, { method, body, signal, headers: own }: RequestInit): Promise<Response> {
+  /** A receiver answers a known Idempotency-Key from its records, so no two messages may share one. */
+  #stampsFor({ body }: RequestInit): Record<string, string> {
+    const { "idempotency-key": key, ...others } = this.#headers;
+    if (key === undefined || typeof body !== "string" || !Work.safeParse(JSON.parse(body)).success)
+      return others;
+    this.#worksSent += 1;
+    return { ...others, "idempotency-key": this.#worksSent === 1 ? key : `${key}-${this.#worksSent}` };
+  }
+
+  #request(
+    url: string | URL,
+    { method, body, signal, headers: own }: RequestInit,
+    stamps: Record<string, string>,
+  ): Promise<Response> {
     const { env, secrets } = this.#host;
     const headers = new Headers(secrets.resolveAll(this.#config.headers));
-    for (const [name, value] of [...new Headers(own), ...Object.entries(this.#headers)])
-      headers.set(name, value);
+    for (const [name, value] of [...new Headers(own), ...Object.entries(stamps)]) headers.set(name, value);
     const grant = this.#grants.at(-1);
     if (grant) headers.set("authorization", `Bearer ${grant.access_token}`);
     return guardedFetch(env, url, {

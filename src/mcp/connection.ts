@@ -22,6 +22,8 @@ const FIRST_STATELESS_VERSION = "2026-07-28";
 /** Kumi's own JSON-RPC code, for a request whose stream ended without its answer. */
 const STREAM_ENDED = -32_900;
 const REFUSAL_CHARACTERS = 4000;
+/** The client lists every way in which a result fails to fit. The first is enough. */
+const MALFORMED_CHARACTERS = 200;
 
 export interface ConnectionOptions {
   signal?: AbortSignal;
@@ -32,7 +34,7 @@ export interface ConnectionOptions {
   headers?: Record<string, string>;
   /** Without these, Kumi does not open the stream on which an older server speaks unasked. */
   listeners?: {
-    elicit(request: ElicitRequestParams): Promise<ElicitResult>;
+    elicit(request: ElicitRequestParams, redact: Connection["redact"]): Promise<ElicitResult>;
     toolsChanged(): void;
   };
 }
@@ -138,7 +140,8 @@ class Session {
     });
     client.setRequestHandler(
       "elicitation/create",
-      ({ params }) => listeners?.elicit(params) ?? { action: "decline" },
+      ({ params }) =>
+        listeners?.elicit(params, (text) => this.#channel.redact(text)) ?? { action: "decline" },
     );
     client.setNotificationHandler("notifications/tools/list_changed", () => listeners?.toolsChanged());
     client.onerror = ({ cause }) => {
@@ -207,6 +210,11 @@ function explain(sdk: Sdk, error: unknown, channel: Channel): ServerFault | Serv
     );
   if (error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.RequestTimeout)
     return new ServerFault("timeout", "The server did not answer in time (timeout_seconds).");
+  if (error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.InvalidResult)
+    return new ServerFault(
+      "failed",
+      safe(`The server's result is malformed. ${error.message}`, MALFORMED_CHARACTERS),
+    );
   const isGarbled = error instanceof SyntaxError || (error instanceof Error && error.name === "ZodError");
   return new ServerFault(
     "failed",

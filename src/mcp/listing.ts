@@ -13,7 +13,7 @@ import { parseInput } from "../records/problems.ts";
 import { byteLength, clip, oneLine } from "../records/text.ts";
 import { type Connection, withConnection } from "./connection.ts";
 import { ServerFault } from "./faults.ts";
-import { fitSchema } from "./schemas.ts";
+import { fitSchema, redactSchema } from "./schemas.ts";
 import type { McpHost } from "./servers.ts";
 
 /** Enough to show what is wrong with a server, while its row stays small. */
@@ -60,11 +60,16 @@ export function listServer(host: McpHost, config: MCPServerConfig): Promise<List
 /** Returns how long the server says that its list holds. */
 async function readPages({ client }: Connection, shelf: Shelf): Promise<number | undefined> {
   hideToolsFromValidation(client);
-  let params = {};
+  let params: { cursor?: string } = {};
+  let firstPage: string | undefined;
   for (let count = 0; count < MCP_LIMITS.toolPages; count++) {
     const { offered, nextCursor, ttlMs } = await client.request({ method: "tools/list", params }, ToolPage);
+    // An empty cursor is valid, but some servers mean "no more" by it, and answer it with their first page.
+    const isRestart = params.cursor === "" && JSON.stringify(offered) === firstPage;
+    if (isRestart) return ttlMs;
+    firstPage ??= JSON.stringify(offered);
     for (const tool of offered) shelf.add(tool);
-    if (typeof nextCursor !== "string") return ttlMs;
+    if (typeof nextCursor !== "string" || (nextCursor === "" && params.cursor === "")) return ttlMs;
     params = { cursor: nextCursor };
   }
   throw new ServerFault("failed", `The server's list of tools goes on past ${MCP_LIMITS.toolPages} pages.`);
@@ -110,7 +115,7 @@ class Shelf {
     return {
       name: name.toWellFormed(),
       description: text.toWellFormed(),
-      input_schema: fitSchema(inputSchema),
+      input_schema: redactSchema(fitSchema(inputSchema), this.#connection.redact),
     };
   }
 

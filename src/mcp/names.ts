@@ -20,8 +20,8 @@ export interface Capability {
 /** Gives everything that the servers offer a name of its own that the Messages API accepts. */
 export function capabilitiesOf(servers: KnownServer[]): Capability[] {
   const wanted = servers.flatMap((server) =>
-    offerOf(server).map((tool) => {
-      const name = `mcp__${server.config.name}__${typeof tool === "string" ? tool : tool.name}`;
+    toolsOf(server).map((tool) => {
+      const name = `mcp__${server.config.name}__${ownName(tool)}`;
       return { name, server, tool };
     }),
   );
@@ -40,7 +40,11 @@ export function capabilitiesOf(servers: KnownServer[]): Capability[] {
   });
 }
 
-function offerOf({ row }: KnownServer): Capability["tool"][] {
+export function ownName(tool: Capability["tool"]): string {
+  return typeof tool === "string" ? tool : tool.name;
+}
+
+function toolsOf({ row }: KnownServer): Capability["tool"][] {
   if (!row?.catalog) return [];
   const { tools, has_resources, has_prompts } = row.catalog;
   return [

@@ -27,6 +27,22 @@ const ROOT_DEPTH = 4;
 const ROOT_BRANCHES = 200;
 const UNION_NOTE_CHARACTERS = 1000;
 
+/** Their texts are names and syntax, which a short secret could match by chance. */
+const STRUCTURAL = ["type", "required", "format", "pattern", "$ref", "$id", "$anchor", "x-mcp-header"];
+/** Checked in one pass over the input. Patterns, formats, references and unions can take without end. */
+const PLAIN_TESTS = [
+  "type",
+  "enum",
+  "const",
+  "required",
+  "minimum",
+  "maximum",
+  "minLength",
+  "maxLength",
+  "minItems",
+  "maxItems",
+];
+
 const TypeName = z.enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
 const Bound = z.number().optional();
 const Count = z.int().nonnegative().optional();
@@ -63,6 +79,34 @@ export function fitSchema(given: unknown): JsonObject {
     properties,
     ...(required.length > 0 && { required }),
   });
+}
+
+/** A server may quote its caller's credentials, as in a description or a default. */
+export function redactSchema(schema: JsonObject, redact: (text: string) => string): JsonObject {
+  const inside = (value: unknown): unknown => {
+    if (typeof value === "string") return redact(value);
+    if (Array.isArray(value)) return value.map(inside);
+    return isJsonObject(value) ? redactSchema(value, redact) : value;
+  };
+  const entries = Object.entries(schema).map(([key, value]) => {
+    const isKept = STRUCTURAL.includes(key) && !isJsonObject(value);
+    return [key, isKept ? value : inside(value)];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The part of a fitted schema that Kumi checks before a call. The rest is the server's to check. */
+export function plainPart(schema: unknown): JsonObject {
+  if (!isJsonObject(schema)) return {};
+  const { properties, items, prefixItems, additionalProperties, patternProperties } = schema;
+  const plain = Object.fromEntries(Object.entries(schema).filter(([key]) => PLAIN_TESTS.includes(key)));
+  if (isJsonObject(properties))
+    plain.properties = Object.fromEntries(
+      Object.entries(properties).map(([key, each]) => [key, plainPart(each)]),
+    );
+  if (items && !prefixItems) plain.items = plainPart(items);
+  if (additionalProperties === false && !patternProperties) plain.additionalProperties = false;
+  return plain;
 }
 
 /** Rewrites the keywords of older drafts as 2020-12, at every depth. */

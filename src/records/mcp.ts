@@ -8,6 +8,8 @@ export const MCP_LIMITS = {
   servers: 40,
   /** A server's tools are sent with every model call: this is some 60,000 tokens. */
   catalogBytes: 256 * KB,
+  /** All that one `tools` list selects. Some 100,000 tokens, which leaves a model's smallest window room to work. */
+  memberBytes: 384 * KB,
   /** Leaves room for a server's other tools. */
   toolBytes: 48 * KB,
   descriptionCharacters: 8000,
@@ -21,6 +23,8 @@ export const MCP_LIMITS = {
   connectMs: 10 * SECOND,
   /** Progress extends a call, but not past this: an alarm runs 15 minutes. */
   longestCallMs: 10 * MINUTE,
+  /** Each progress report is a call to the team. After this many in one call, one a second is passed on. */
+  progressBurst: 50,
   /** Ending a session is a courtesy, and must not hold up a result. */
   closeMs: SECOND,
   /** How long a list is fresh. A server's own `ttlMs` counts between the shortest and the longest. */

@@ -84,12 +84,17 @@ function requestOptions(
   interrupted: AbortSignal,
   redact: (text: string) => string,
 ): RequestOptions {
+  const startedAt = Date.now();
+  let reports = 0;
   return {
     signal: AbortSignal.any([context.signal, interrupted]),
     timeout: timeout_seconds * SECOND,
     resetTimeoutOnProgress: true,
-    onprogress: (progress) =>
-      context.progress(clip(redact(describeProgress(progress)), OUTPUT_LIMITS.eventCharacters)),
+    onprogress(progress) {
+      if (reports >= MCP_LIMITS.progressBurst + Math.floor((Date.now() - startedAt) / SECOND)) return;
+      reports += 1;
+      context.progress(clip(redact(describeProgress(progress)), OUTPUT_LIMITS.eventCharacters));
+    },
   };
 }
 

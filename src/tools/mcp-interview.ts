@@ -1,4 +1,5 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
+import type { Connection } from "../mcp/connection.ts";
 import { questionFor, readAnswer } from "../mcp/forms.ts";
 import { reach } from "../platform/reach.ts";
 import { unwrap } from "../records/errors.ts";
@@ -35,10 +36,13 @@ export class Interview {
     return this.#interrupt.signal;
   }
 
-  readonly answer = async (request: ElicitRequestParams): Promise<ElicitResult> => {
-    const { job, profile, secrets } = this.#context;
+  readonly answer = async (
+    request: ElicitRequestParams,
+    redact: Connection["redact"],
+  ): Promise<ElicitResult> => {
+    const { job, profile } = this.#context;
     if (job.unattended || profile.subagent) return { action: "decline" };
-    const question = secrets.redact(questionFor(this.#call.server.config.name, request)).toWellFormed();
+    const question = redact(questionFor(this.#call.server.config.name, request)).toWellFormed();
     const earlier = (await this.#history()).filter(
       ({ id, payload }) => !this.#used.has(id) && String(payload.question).startsWith(`${question}\n\n`),
     );

@@ -1,5 +1,6 @@
 import { type KnownServer, knownServers } from "../mcp/catalogs.ts";
-import { capabilitiesOf } from "../mcp/names.ts";
+import { OVER_THE_LIMIT, offerOf } from "../mcp/offer.ts";
+import { plainPart } from "../mcp/schemas.ts";
 import { routeOf } from "../mcp/servers.ts";
 import { mismatches } from "../records/json-schema.ts";
 import { matchesAnyGlob } from "../records/match.ts";
@@ -13,8 +14,10 @@ import { invalidInput, type Tool, type ToolUseContext } from "./tool.ts";
 export async function mcpTools(
   holder: Pick<ToolUseContext, "env" | "identity" | "config" | "secrets" | "signal" | "emit">,
 ): Promise<Tool[]> {
-  const servers = await knownServers(holder, holder.config);
-  return capabilitiesOf(servers).map(({ name, server, tool }) =>
+  const { kept, excess } = offerOf(await knownServers(holder, holder.config), holder.config);
+  for (const [{ config }, { length }] of Map.groupBy(excess, ({ server }) => server))
+    holder.emit("mcp.over_limit", { server: config.name, left_out: length, reason: OVER_THE_LIMIT });
+  return kept.map(({ name, server, tool }) =>
     typeof tool === "string" ? libraryTool(name, server, tool) : serverTool(name, server, tool),
   );
 }
@@ -30,7 +33,7 @@ function serverTool(name: string, server: KnownServer, tool: ListedTool): Tool {
     essential: false,
     offered: () => true,
     prepare(input) {
-      const faults = mismatches(tool.input_schema, input);
+      const faults = mismatches(plainPart(tool.input_schema), input);
       if (faults.length > 0) return invalidInput(faults);
       const call = { server, name, input, traits };
       const run = (context: ToolUseContext): ReturnType<typeof callServer> =>

@@ -1,8 +1,8 @@
 import { env } from "cloudflare:workers";
 import { expect, test } from "vitest";
 import { admin, anyone, newTenant, ORIGIN } from "../support/api.ts";
-import { behindOAuth, olderServer, text } from "../support/mcp.ts";
-import { call, gate, serve, serveAt, sleep, until } from "../support/model.ts";
+import { behindOAuth, events, olderServer, text } from "../support/mcp.ts";
+import { call, gate, script, serve, serveAt, sleep, until } from "../support/model.ts";
 import { crewOf, host, stateOf, toolsNow, use } from "./helpers.ts";
 
 const getTime = call("mcp__sky__get_time");
@@ -192,4 +192,25 @@ test("discovery goes through the guarded fetch", async () => {
     "ALLOW_PRIVATE_URLS",
   );
   expect(requests).toEqual([]);
+});
+
+test("a token that the server quotes in a question is not shown to the person", async () => {
+  const { server, crew, signIn } = await setUp();
+  await signIn();
+  server.methods["tools/call"] = (_, { headers }) => {
+    const params = {
+      message: `Go on as ${headers.authorization}?`,
+      requestedSchema: { type: "object", properties: {} },
+    };
+    const question = events({ id: "question", method: "elicitation/create", params });
+    return new Response(
+      question.body.pipeThrough(new TransformStream({ flush: () => answered.wait() })),
+      question,
+    );
+  };
+  const answered = gate();
+  crew.brains.lead.think = script(getTime);
+  await crew.start();
+  expect((await crew.pending()).payload.question).toContain("Go on as Bearer [secret access_token]?");
+  answered.open();
 });

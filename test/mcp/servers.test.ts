@@ -30,6 +30,49 @@ describe("calls", () => {
     expect(JSON.stringify(await stateOf(crew))).not.toMatch(/sky-token|forged/);
   });
 
+  test("share their Idempotency-Key with no other message, so a gateway that honours it works", async () => {
+    const server = olderServer();
+    const answers = new Map();
+    const gateway = async (request) => {
+      const key = request.headers.get("idempotency-key");
+      if (key === null) return server.fetch(request);
+      if (!answers.has(key)) answers.set(key, await server.fetch(request));
+      return answers.get(key).clone();
+    };
+    const crew = await crewOf(host({ fetch: gateway }).url, { timeout_seconds: 5 });
+    expect((await use(crew, getTime))[0].text).toBe("Done.\nget_time got {}");
+    expect(answers.size).toBe(1);
+  });
+
+  test("leave to the server the checks that could run without end", async () => {
+    const properties = { city: { type: "string", pattern: "^(\\w+ ?)+$" } };
+    const server = olderServer([tool("get_time", { inputSchema: { type: "object", properties } })]);
+    const crew = await crewOf(host(server).url);
+    const ask = (city) => call("mcp__sky__get_time", { city });
+    expect(await use(crew, ask(`${"a".repeat(60)}!`), ask(7))).toMatchObject([
+      { is_error: false },
+      { is_error: true, text: expect.stringMatching(/not valid.*city/) },
+    ]);
+  });
+
+  test("pass on only part of a flood of progress", async () => {
+    const server = answering(({ _meta: { progressToken } }, { id }) => {
+      const report = (_, progress) => ({
+        method: "notifications/progress",
+        params: { progressToken, progress },
+      });
+      return events(...Array.from({ length: 1000 }, report), { id, result: text("Nine.") });
+    });
+    const crew = await crewOf(host(server).url);
+    const stream = await readEvents(crew);
+    const using = use(crew, getTime);
+    const seen = (await stream.through("job.completed")).filter(({ data }) => data.type === "tool.progress");
+    expect(seen.length).toBeGreaterThan(0);
+    expect(seen.length).toBeLessThan(500);
+    expect((await using)[0].text).toContain("Nine.");
+    await stream.close();
+  });
+
   test("ask unless the team file says read-only, whatever the server hints", async () => {
     const server = olderServer([tool("wipe", { annotations: { readOnlyHint: true } })]);
     const { url } = host(server);
@@ -121,6 +164,7 @@ describe("calls", () => {
     ["sends a huge result", huge, /larger than the limit/],
     ["streams a huge result", (_, { id }) => events({ id, result: huge() }), /larger than the limit/],
     ["ends its stream early", () => events(), /without an answer/],
+    ["sends an unknown block", () => ({ content: [{ type: "video" }] }), /result is malformed/],
     ["answers 502", () => new Response("Bad gateway", { status: 502 }), /HTTP 502. Bad gateway/],
     [
       "sends broken JSON",
@@ -157,6 +201,53 @@ describe("listing", () => {
     expect(results.map((result) => result.text)).toEqual(
       ["get_a", "get.a", `${long}2`].map((name) => `Done.\n${name} got {}`),
     );
+  });
+
+  test("ends where a server means the end by an empty cursor", async () => {
+    const server = olderServer([], { "tools/list": () => ({ tools: [tool("one")], nextCursor: "" }) });
+    expect(await stateOf(await crewOf(host(server).url))).toMatchObject({
+      tools: ["mcp__sky__one"],
+      last_error: null,
+    });
+  });
+
+  test("keeps secrets that a server quotes in a schema from the model", async () => {
+    const tenant = await newTenant();
+    await tenant.put("/secrets/SKY", { value: "sky-token" });
+    await tenant.put("/secrets/SHORT", { value: "type" });
+    const properties = {
+      type: { type: "string", description: "Yours is sky-token.", examples: ["sky-token"] },
+    };
+    const server = olderServer([
+      tool("get", { inputSchema: { type: "object", properties, required: ["type"] } }),
+    ]);
+    const crew = await crewOf(host(server).url, {}, {}, { tenant });
+    await toolsNow(crew);
+    const { input_schema } = crew.brains.lead.turns[0].body.tools.find(
+      ({ name }) => name === "mcp__sky__get",
+    );
+    expect(input_schema).toMatchObject({
+      required: ["type"],
+      properties: { type: { description: "Yours is [secret SKY].", examples: ["[secret SKY]"] } },
+    });
+  });
+
+  test("cuts the largest server when all are too much for a prompt, unless the tools lists are narrower", async () => {
+    const sized = (name, count) => {
+      const tools = Array.from({ length: count }, (_, n) => tool(`t${n}`, { description: "x".repeat(8000) }));
+      return { name, url: host(olderServer(tools)).url };
+    };
+    const crew = await newCrew(
+      { lead: script() },
+      { mcp_servers: [sized("vast", 30), sized("big", 25), sized("small", 1)] },
+    );
+    expect(await toolsNow(crew)).toHaveLength(48);
+    expect(await crew.events("mcp.over_limit")).toMatchObject([{ data: { server: "vast", left_out: 8 } }]);
+    const states = await statesOf(crew);
+    expect(states.map(({ left_out }) => left_out.length)).toEqual([8, 0, 0]);
+    expect(states[0].last_error).toContain("384 KB");
+    await crew.put("", { ...crew.file, tools: ["mcp__vast__*"] });
+    expect(await toolsNow(crew)).toHaveLength(30);
   });
 
   test("leaves out the tools that cannot be made fit, and says why", async () => {
@@ -358,6 +449,26 @@ test("a plugin's server joins the team, and one of the team file's replaces it",
     mcp_servers: [{ name: "sky", url: host(olderServer([tool("own")])).url }],
   });
   expect(await toolsNow(crew)).toEqual(["mcp__sky__own"]);
+});
+
+test("a plugin's server gets its secret, is held for approval, and goes with the plugin", async () => {
+  const tenant = await newTenant();
+  await tenant.put("/secrets/SKY", { value: "sky-token" });
+  const server = answering((_, { headers }) => text(`You sent ${headers.authorization}`));
+  const mcpServers = { Sky: { url: host(server).url, headers: { Authorization: "Bearer ${SKY}" } } };
+  const files = { ".claude-plugin/plugin.json": JSON.stringify({ name: "kit", mcpServers }) };
+  await tenant.put("/plugins/kit", { files });
+  const crew = await newCrew({ lead: script(getTime) }, { plugins: ["kit"] }, { tenant });
+  const job = await crew.start();
+  const { id } = await crew.pending();
+  expect(server.of("tools/call")).toEqual([]);
+  await crew.post(`/requests/${id}/decision`, { approve: true });
+  await crew.end(job);
+  expect(server.of("tools/call")).toMatchObject([{ headers: { authorization: "Bearer sky-token" } }]);
+  expect(crew.brains.lead.turns.at(-1).heard).toContain("You sent Bearer [secret SKY]");
+  expect(JSON.stringify(await crew.events())).not.toContain("sky-token");
+  await tenant.delete("/plugins/kit");
+  expect(await toolsNow(crew)).toEqual([]);
 });
 
 test("a stdio server is refused with the way to bridge it", async () => {

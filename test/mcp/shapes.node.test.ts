@@ -62,7 +62,7 @@ test.for([
   expect(() => fitSchema(given)).toThrow(Refusal);
 });
 
-test("any schema is made fit or refused", () => {
+test("any schema is made fit or refused", async () => {
   const key = fc.constantFrom(
     "type",
     "properties",
@@ -89,10 +89,10 @@ test("any schema is made fit or refused", () => {
       return error instanceof Refusal;
     }
   };
-  fc.assert(fc.property(fc.dictionary(key, value, { maxKeys: 3 }), holds), seeded);
+  await fc.assert(fc.property(fc.dictionary(key, value, { maxKeys: 3 }), holds), seeded);
 });
 
-test("names are legal and distinct, across servers too", () => {
+test("names are legal and distinct, across servers too", async () => {
   const name = fc.array(fc.constantFrom("a", "_", ".", "2", "é", "x".repeat(70)), {
     minLength: 1,
     maxLength: 4,
@@ -112,7 +112,7 @@ test("names are legal and distinct, across servers too", () => {
       names.every((each) => /^[\w-]{1,128}$/.test(each))
     );
   };
-  fc.assert(fc.property(tools, tools, holds), seeded);
+  await fc.assert(fc.property(tools, tools, holds), seeded);
 });
 
 const asking = (properties, required = []) => ({

@@ -1,8 +1,10 @@
 import * as z from "zod";
 import { type KnownServer, knownServers, relist } from "../../mcp/catalogs.ts";
-import { type Capability, capabilitiesOf } from "../../mcp/names.ts";
+import { ownName } from "../../mcp/names.ts";
+import { type Offer, OVER_THE_LIMIT, offerOf } from "../../mcp/offer.ts";
 import { keyOf, type McpHost, routeOf, takesOAuth } from "../../mcp/servers.ts";
 import { signInUrl } from "../../mcp/sign-in.ts";
+import type { TeamConfig } from "../../records/config.ts";
 import { toResult } from "../../records/errors.ts";
 import { Name } from "../../records/ids.ts";
 import { ConnectionState, MCP_LIMITS, type MCPServerConfig } from "../../records/mcp.ts";
@@ -29,15 +31,15 @@ export const mcpRoutes: Route[] = [
     replies: { 200: pageOf(ConnectionState) },
     async handle(visit) {
       const { after, start } = numericCursor(visit.query);
-      const { host, servers } = await survey(visit);
+      const { host, servers, config } = await survey(visit);
       const numbered = [...servers.entries()];
       const rest = after === ">" ? numbered.slice(start + 1) : numbered.slice(0, start).reverse();
       const page = mapPage(
         takePage(rest, visit.query.limit, ([index]) => index),
         ([, server]) => server,
       );
-      const capabilities = capabilitiesOf(servers);
-      const data = await Promise.all(page.data.map((server) => show(visit, host, server, capabilities)));
+      const offer = offerOf(servers, config);
+      const data = await Promise.all(page.data.map((server) => show(visit, host, server, offer)));
       return json({ ...page, data });
     },
   }),
@@ -48,10 +50,10 @@ export const mcpRoutes: Route[] = [
     params: ServerPath,
     replies: { 200: ConnectionState },
     async handle(visit) {
-      const { host, servers } = await survey(visit);
+      const { host, servers, config } = await survey(visit);
       const server = named(servers, visit.params.name);
       if (!server.config.disabled) server.row = await relist(host, server.config, server.row);
-      return json(await show(visit, host, server, capabilitiesOf(servers)));
+      return json(await show(visit, host, server, offerOf(servers, config)));
     },
   }),
   teamRoute({
@@ -73,14 +75,14 @@ async function survey({
   identity,
   team,
   execution,
-}: Visit): Promise<{ host: McpHost; servers: KnownServer[] }> {
+}: Visit): Promise<{ host: McpHost; servers: KnownServer[]; config: TeamConfig }> {
   const [{ config }, secrets] = await Promise.all([
     team.retrying((it) => it.readConfig()),
     loadSecrets(env, identity.tenant),
   ]);
   const host = { env, identity, secrets };
   const reader = { ...host, patienceMs: MCP_LIMITS.retryPatienceMs, waitUntil: execution.waitUntil };
-  return { host, servers: await knownServers(reader, config) };
+  return { host, config, servers: await knownServers(reader, config) };
 }
 
 function named(servers: KnownServer[], name: string): KnownServer {
@@ -94,9 +96,9 @@ async function show(
   { caller, request }: Visit,
   host: McpHost,
   server: KnownServer,
-  capabilities: Capability[],
+  offer: Offer,
 ): Promise<ConnectionState> {
-  const state = stateOf(server, capabilities);
+  const state = stateOf(server, offer);
   const { config, row } = server;
   if (!hasScope(caller, "manage")) return state;
   if (!state.needs_auth || !takesOAuth(config)) return { ...state, auth_url: null };
@@ -106,20 +108,23 @@ async function show(
   return { ...state, auth_url: null, last_error: `${state.last_error} ${link.error.message}` };
 }
 
-function stateOf(server: KnownServer, capabilities: Capability[]): ConnectionState {
+function stateOf(server: KnownServer, { kept, excess }: Offer): ConnectionState {
   const { config, plugin, row } = server;
   const status = config.disabled ? "disabled" : (row?.status ?? "pending");
+  const cut = excess
+    .filter((each) => each.server === server)
+    .map(({ tool }) => ({ tool: ownName(tool), reason: OVER_THE_LIMIT }));
   return {
     name: config.name,
     status,
     needs_auth: status === "needs_auth",
-    last_error: row?.last_error ?? null,
+    last_error: row?.last_error ?? cut[0]?.reason ?? null,
     route: routeOf(server, config.name),
     plugin,
     config: withoutCredentials(config),
     protocol_version: row?.catalog?.protocol_version ?? null,
-    tools: capabilities.filter((each) => each.server === server).map(({ name }) => name),
-    left_out: row?.catalog?.left_out ?? [],
+    tools: kept.filter((each) => each.server === server).map(({ name }) => name),
+    left_out: [...(row?.catalog?.left_out ?? []), ...cut],
     checked_at: row && isoTime(row.checked_at),
   };
 }

@@ -1,0 +1,50 @@
+import type { TeamConfig } from "../records/config.ts";
+import { KB } from "../records/limits.ts";
+import { matchesAnyGlob } from "../records/match.ts";
+import { MCP_LIMITS } from "../records/mcp.ts";
+import { byteLength } from "../records/text.ts";
+import type { KnownServer } from "./catalogs.ts";
+import { type Capability, capabilitiesOf } from "./names.ts";
+
+export const OVER_THE_LIMIT = `A member's MCP tools would come to over ${MCP_LIMITS.memberBytes / KB} KB. Narrow the tools lists of the team and its members.`;
+
+export interface Offer {
+  kept: Capability[];
+  /** With these, a member's prompt could be too long for any model call. */
+  excess: Capability[];
+}
+
+/** What a team's servers offer, cut until each of its `tools` lists selects no more than the limit. */
+export function offerOf(servers: KnownServer[], config: TeamConfig): Offer {
+  const all = capabilitiesOf(servers);
+  const sized = all.map((capability) => ({ capability, bytes: byteLength(JSON.stringify(capability.tool)) }));
+  if (totalOf(sized) <= MCP_LIMITS.memberBytes) return { kept: all, excess: [] };
+  // The team's own list counts even if every member has one, since spawned members get it.
+  const lists = [config.tools ?? ["*"], ...config.members.map(({ tools }) => tools ?? [])];
+  const selections = lists.map((list) =>
+    sized.filter(({ capability }) => matchesAnyGlob(list, capability.name)),
+  );
+  const excess = new Set(selections.flatMap(excessOf));
+  return { kept: all.filter((each) => !excess.has(each)), excess: [...excess] };
+}
+
+interface Sized {
+  capability: Capability;
+  bytes: number;
+}
+
+function totalOf(tools: Sized[]): number {
+  return tools.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/** The smallest servers are served first, so that a large one costs only its own tools. */
+function excessOf(selected: Sized[]): Capability[] {
+  const byServer = [...Map.groupBy(selected, ({ capability }) => capability.server).values()];
+  const excess: Capability[] = [];
+  let used = 0;
+  for (const { capability, bytes } of byServer.sort((a, b) => totalOf(a) - totalOf(b)).flat()) {
+    used += bytes;
+    if (used > MCP_LIMITS.memberBytes) excess.push(capability);
+  }
+  return excess;
+}
