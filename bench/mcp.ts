@@ -3,6 +3,7 @@
 //   node scripts/run.js node bench/mcp.ts
 import { olderServer, tool } from "../test/support/mcp.ts";
 import { brain, listen, sleep, startServer } from "../test/support/server.ts";
+import { median, times } from "./support/figures.ts";
 
 const SERVERS = 3;
 const TOOLS_EACH = 20;
@@ -15,9 +16,7 @@ let requests = 0;
 function slowServer() {
   const inputSchema = { type: "object", properties: { id: { type: "string" } } };
   const description = "Reads one record by its id. ".repeat(8);
-  const mcp = olderServer(
-    Array.from({ length: TOOLS_EACH }, (_, n) => tool(`get_${n}`, { description, inputSchema })),
-  );
+  const mcp = olderServer(times(TOOLS_EACH, (n) => tool(`get_${n}`, { description, inputSchema })));
   return listen(async (request) => {
     requests += 1;
     await sleep(LATENCY_MS);
@@ -26,7 +25,7 @@ function slowServer() {
 }
 
 const server = await startServer();
-const services = await Promise.all(Array.from({ length: SERVERS }, slowServer));
+const services = await Promise.all(times(SERVERS, slowServer));
 
 /** Gives a function that runs one job, and says what came before its first model call. */
 async function teamWith(name: string, urls: string[]) {
@@ -64,7 +63,7 @@ console.table(
   Object.entries(samples).map(([team, taken]) => ({
     team,
     "MCP tools": taken[0].tools,
-    "median ms": taken.map(({ ms }) => ms).toSorted((a, b) => a - b)[taken.length >> 1],
+    "median ms": median(taken.map(({ ms }) => ms)),
     "most MCP requests": Math.max(...taken.map((sample) => sample.requests)),
   })),
 );

@@ -1,12 +1,15 @@
 // What 10,000 memories cost, beside 200: the size of the prompt, the time to a first model call, and a search.
 //
 //   node scripts/run.js node bench/memory.ts
-import { KumiError } from "../src/client/index.ts";
-import { brain, call, script, sleep, startServer } from "../test/support/server.ts";
+import { globSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { writeStatements } from "../src/store/memory.ts";
+import { brain, call, script, startServer } from "../test/support/server.ts";
+import { inTurn, median, rounded, timed, times } from "./support/figures.ts";
 
 const SIZES = [200, 10_000];
 const ROUNDS = 21;
-const SAVES_AT_ONCE = 20;
 
 const SERVICES = ["billing", "search", "checkout", "mail", "login", "export", "reports"];
 const DAYS = ["月曜日", "火曜日", "水曜日", "木曜日", "金曜日"];
@@ -22,7 +25,6 @@ const QUERIES = {
 const server = await startServer();
 const lead = brain();
 const team = server.kumi.team("memory");
-const median = (values: number[]) => Math.round(values.toSorted((a, b) => a - b)[values.length >> 1]);
 
 /** Of a fixed length for each language, so that the prompt's size shows the number of memories alone. */
 function factOf(number: number): string {
@@ -35,45 +37,50 @@ function factOf(number: number): string {
   );
 }
 
-/** 10,000 saves are more than a tenant may make in a minute. */
-async function patiently<T>(request: () => Promise<T>): Promise<T> {
-  try {
-    return await request();
-  } catch (error) {
-    if (!(error instanceof KumiError) || error.code !== "rate_limited") throw error;
-    await sleep(2000);
-    return patiently(request);
-  }
-}
-
+/** Runs the store's own statements on D1's file while the server is down. Through the API this takes minutes. */
 async function fill(from: number, to: number): Promise<void> {
-  const save = (number: number) => team.memory.save("team", `fact-${number}`, { value: factOf(number) });
-  for (let start = from; start < to; start += SAVES_AT_ONCE) {
-    const numbers = Array.from({ length: SAVES_AT_ONCE }, (_, offset) => 10_000 + start + offset);
-    await Promise.all(numbers.map((number) => patiently(() => save(number))));
+  await server.kill();
+  const files = globSync(join(server.cwd, ".kumi/**/d1/**/*.sqlite"));
+  const file = new DatabaseSync(files.find((path) => !path.endsWith("metadata.sqlite")));
+  const identity = file.prepare("SELECT tenant, id AS team_id FROM teams").get();
+  const db = { prepare: (sql: string) => ({ bind: (...values) => file.prepare(sql).all(...values) }) };
+  const common = {
+    scope: "team",
+    member: null,
+    user: null,
+    reason: "",
+    source: "person:owner",
+    job_id: null,
+  };
+  file.exec("BEGIN");
+  for (let number = 10_000 + from; number < 10_000 + to; number++) {
+    const write = { ...common, key: `fact-${number}`, value: factOf(number) };
+    writeStatements(db, identity, write, { sql: "TRUE", values: [] });
   }
+  file.exec("COMMIT");
+  file.close();
+  await server.restart();
 }
 
 /** Runs a job in a new thread, and gives the model's requests. */
 async function run(...answers: Parameters<typeof script>) {
   lead.think = script(...answers);
   lead.turns.length = 0;
-  await patiently(() => team.jobs.run({ content: JOB, thread: crypto.randomUUID() }));
+  await team.jobs.run({ content: JOB, thread: crypto.randomUUID() });
   return lead.turns;
 }
 
 async function timeFirstCall(): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < ROUNDS; round++) {
+  const taken = await inTurn(ROUNDS, async () => {
     const sent = performance.now();
     let reached = 0;
     await run(() => {
       reached = performance.now();
       return "Done.";
     });
-    times.push(reached - sent);
-  }
-  return median(times);
+    return reached - sent;
+  });
+  return rounded(median(taken));
 }
 
 /** From the model's asking for the search to its seeing the result, so a whole step of the loop. */
@@ -83,21 +90,18 @@ async function timeSearch(query: string, wanted: string): Promise<number> {
     reached.push(performance.now());
     return call("memory_search", { query });
   };
-  const turns = await run(...Array.from({ length: ROUNDS + 1 }, () => search));
+  const turns = await run(...times(ROUNDS + 1, () => search));
   const best = turns[1].results[0].text.split("\n")[1];
   if (!best?.includes(wanted)) throw new Error(`"${query}" did not put ${wanted} first, but: ${best}`);
-  return median(reached.slice(1).map((time, index) => time - reached[index]));
+  return rounded(median(reached.slice(1).map((time, index) => time - reached[index])));
 }
 
 async function timeListing(q: string): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < ROUNDS; round++) {
-    const sent = performance.now();
+  const list = async () => {
     const { data } = await team.memory.list({ q });
-    times.push(performance.now() - sent);
     if (data.length !== 1) throw new Error(`"${q}" listed ${data.length} memories.`);
-  }
-  return median(times);
+  };
+  return rounded(median(await inTurn(ROUNDS, () => timed(list))));
 }
 
 async function measure(memories: number) {
