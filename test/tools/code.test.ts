@@ -71,6 +71,16 @@ describe("run_js", () => {
     ],
     ["a rejection that nothing awaits", "(async () => { throw new Error('late'); })()", /Error: late/],
     ["a throwing timer", "setTimeout(() => { throw new Error('late'); })", /Error: late/],
+    [
+      "an exit after a failed test",
+      'await require("node:test")("a", () => { throw 1; }); console.log("after"); process.exit(0)',
+      /not ok - a.*after/s,
+    ],
+    [
+      "an exit before the tests",
+      'require("node:test")("a", () => {}); process.exit(0)',
+      /before all its tests/,
+    ],
     ["an exit code", "process.exitCode = 4", /^Failed with exit code 4/],
     ["bad syntax", "export default () => {", /SyntaxError/],
     ["bad syntax in an import", 'import "./lib/broken.js"', /SyntaxError in lib\/broken.js/],

@@ -40,16 +40,17 @@ export default class extends WorkerEntrypoint {
       const value = await (isCallable ? exported() : (exported ?? returned));
       if (value !== undefined) output.print("stdout", show(value) + "\n");
       await activity.idle({ timers: false });
-      const failures = await tests.run();
+      await tests.run();
       await activity.idle({ timers: !isCallable && !tests.wereDeclared() });
-      exit.resolve(failures > 0 ? 1 : (process.exitCode ?? 0));
+      exit.resolve(process.exitCode ?? 0);
     };
     main().catch(fail);
     const ended = host.untilEnded();
     const code = await Promise.race([exit.promise, ended]);
     await Promise.race([disk.saved(), ended]);
+    if (code === 0 && tests.wereCutShort()) output.print("stderr", "The script exited before all its tests had run.\n");
     await output.close();
-    return code || Number(hasFailed);
+    return code || Number(hasFailed || tests.wereCutShort() || tests.haveFailed());
   }
 }
 

@@ -8,6 +8,9 @@ export function testRunner(print, describeError) {
   const root = newSuite(null);
   const counts = { pass: 0, fail: 0, skipped: 0 };
   let current = root;
+  let isRunning = false;
+  let finished = 0;
+  let lastRun = Promise.resolve();
 
   function parse(kind, [name, ...rest], preset) {
     const options = { ...rest.find((value) => typeof value === "object"), ...preset };
@@ -16,7 +19,11 @@ export function testRunner(print, describeError) {
   }
 
   function declarer(kind) {
-    const declare = (preset) => async (...values) => void current.members.push(parse(kind, values, preset));
+    const declare = (preset) => (...values) => {
+      current.members.push(parse(kind, values, preset));
+      // As in Node, awaiting a test at the top level waits for it to have run.
+      return isRunning ? Promise.resolve() : { then: (resolve, reject) => runDeclared().then(resolve, reject) };
+    };
     return Object.assign(declare(), { only: declare(), skip: declare({ skip: true }), todo: declare({ todo: true }) });
   }
 
@@ -81,18 +88,30 @@ export function testRunner(print, describeError) {
     }
   }
 
+  function runDeclared() {
+    lastRun = lastRun.then(async () => {
+      isRunning = true;
+      await runAll(root.before.splice(0));
+      for (; finished < root.members.length; finished++) await runMember(root.members[finished], root, "");
+      isRunning = false;
+    });
+    return lastRun;
+  }
+
   const [test, describe] = [declarer("test"), declarer("suite")];
   const hooks = ["before", "after", "beforeEach", "afterEach"].map((name) => [name, (hook) => void current[name].push(hook)]);
   const wereDeclared = () => root.members.length > 0;
   return {
     api: Object.assign(test, { test, it: test, describe, suite: describe, mock: mockTracker() }, Object.fromEntries(hooks)),
     wereDeclared,
-    /** Runs what was declared, and returns how many failed. */
+    haveFailed: () => counts.fail > 0,
+    wereCutShort: () => finished < root.members.length,
+    /** Runs what is left of what was declared. */
     async run() {
-      if (!wereDeclared()) return 0;
-      await runSuite(root, "");
+      if (!wereDeclared()) return;
+      await runDeclared();
+      await runAll(root.after);
       print(counts.pass + " passed, " + counts.fail + " failed, " + counts.skipped + " skipped");
-      return counts.fail;
     },
   };
 }
