@@ -51,10 +51,17 @@ function repeatedNames({ webhooks: { incoming } }: TeamConfig): Problem[] {
   });
 }
 
-function unknownTools({ http_tools }: TeamConfig, { path, deliver }: PlannedJob): Problem[] {
+/** Only a server knows its tools, and a plugin's servers can change after the file is applied. */
+function unknownTools(
+  { http_tools, mcp_servers, plugins }: TeamConfig,
+  { path, deliver }: PlannedJob,
+): Problem[] {
+  const prefixes = plugins.length > 0 ? ["mcp__"] : mcp_servers.map(({ name }) => `mcp__${name}__`);
+  const mayExist = (tool: string): boolean =>
+    http_tools.some(({ name }) => name === tool) || prefixes.some((prefix) => tool.startsWith(prefix));
   return deliver.flatMap(({ tool }, index) => {
-    if (tool === undefined || http_tools.some(({ name }) => name === tool)) return [];
-    const message = `A delivery calls one of the team's http_tools, and none is named ${tool}. Add it there.`;
+    if (tool === undefined || mayExist(tool)) return [];
+    const message = `The team has no tool named ${tool}. Name one of its http_tools, or mcp__SERVER__TOOL.`;
     return [{ path: `${path}.job.deliver[${index}].tool`, message }];
   });
 }

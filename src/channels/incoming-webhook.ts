@@ -15,8 +15,10 @@ export const WEBHOOK_LIMITS = {
   /** A body up to this long is shown whole. A longer one becomes a file. */
   shownCharacters: 16_000,
   previewCharacters: 4000,
-  /** One value of the body, in a job's content or in a delivery. */
+  /** One value of the body, in a job's content. */
   valueCharacters: 10_000,
+  /** One value in a delivery, which no model reads. It is stored until the job ends. */
+  deliveredCharacters: INPUT_LIMITS.messageBytes,
   /** One value in metadata, all of which must fit 8 KB. */
   metadataValueCharacters: 500,
   /** A user, a delivery id or an event's name. */
@@ -102,7 +104,8 @@ export async function fillJob(
     metadata: fillObject(job.metadata, clipped(whole, WEBHOOK_LIMITS.metadataValueCharacters)),
   });
   const found = pathsIn(job.deliver).filter((path) => whole(path) !== undefined);
-  return { spec, values: Object.fromEntries(found.map((path) => [path, lookup(path)])) };
+  const delivered = clipped(whole, WEBHOOK_LIMITS.deliveredCharacters);
+  return { spec, values: Object.fromEntries(found.map((path) => [path, delivered(path)])) };
 }
 
 /** The body as a model is shown it: whole, or else its start and the file that holds it. */

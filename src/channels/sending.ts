@@ -1,6 +1,7 @@
 import type { Env } from "../platform/env.ts";
 import { type GuardedRequest, guardedFetch } from "../platform/guarded-fetch.ts";
 import { RetryLater } from "../platform/outbox.ts";
+import { Refusal } from "../records/errors.ts";
 import type { TeamEvent } from "../records/events.ts";
 import { HOUR, MB, SECOND } from "../records/limits.ts";
 import { standardHeaders } from "./signatures.ts";
@@ -12,22 +13,18 @@ export const SEND_LIMITS = { timeoutMs: 15 * SECOND, maxBytes: 4 * MB } satisfie
 
 /** A receiver that asks for more patience than this is asked again anyway. */
 const LONGEST_RETRY_AFTER_MS = HOUR;
-/** These say "not this message", so retrying it for a day would only hold up those behind it. */
-const MESSAGE_REFUSED = [400, 413, 422];
-const MESSAGE_REFUSED_PATIENCE_MS = HOUR / 6;
+/** From an endpoint, these say "not this event". */
+const EVENT_DECLINED = [400, 409, 413, 422];
 const GONE = 410;
+/** From an API, these pass once a token is renewed, or a conflict is over. */
+const CALL_DECLINED = [401, 403, 409];
 const TRY_AGAIN = [408, 425, 429];
 
-/** A failure that is not worth a whole day of retries. */
-export class Undeliverable extends Error {
-  /** It is given up once it has waited this long. */
-  readonly patienceMs: number;
+/** A failure that another attempt would only repeat. */
+export class Undeliverable extends Error {}
 
-  constructor(message: string, patienceMs = 0) {
-    super(message);
-    this.patienceMs = patienceMs;
-  }
-}
+/** The receiver is up, and would not take this one delivery. It is retried without holding up the others. */
+export class Declined extends Error {}
 
 /** The error for an answer that is worth retrying. It honours Retry-After, in seconds or as a date. */
 export function passingFailure(message: string, { headers }: Response): Error {
@@ -41,7 +38,8 @@ export function httpFailure(receiver: string, response: Response): Error {
   const { status, headers } = response;
   const message = `${receiver} answered HTTP ${status}.`;
   const mayPass = status >= 500 || TRY_AGAIN.includes(status) || headers.has("retry-after");
-  return mayPass ? passingFailure(message, response) : new Undeliverable(message);
+  if (mayPass) return passingFailure(message, response);
+  return CALL_DECLINED.includes(status) ? new Declined(message) : new Undeliverable(message);
 }
 
 /** `endpoint` has its secrets resolved. The event's id is the webhook's, so every attempt has the same one. */
@@ -59,12 +57,14 @@ export async function postEvent(
     body,
     // Most redirects turn a POST into a GET, whose 200 would pass for a delivery.
     refuse: () => (hops++ === 0 ? null : "Webhooks follow none. Put the final URL in the team file."),
+  }).catch((error: unknown) => {
+    // Once the endpoint's own URL has passed, a refusal is of its redirect, which its owner can mend.
+    throw error instanceof Refusal && hops > 0 ? new Error(error.message) : error;
   });
   await response.body?.cancel();
   if (response.ok) return;
   const message = `The endpoint answered HTTP ${response.status}.`;
   if (response.status === GONE) throw new Undeliverable(message);
-  if (MESSAGE_REFUSED.includes(response.status))
-    throw new Undeliverable(message, MESSAGE_REFUSED_PATIENCE_MS);
+  if (EVENT_DECLINED.includes(response.status)) throw new Declined(message);
   throw passingFailure(message, response);
 }

@@ -113,7 +113,8 @@ export class SlackApi {
     });
     if (!response.ok) {
       await response.body?.cancel();
-      throw httpFailure("Slack", response);
+      // Slack's own refusals are 200s, so any other status is an outage or a rate limit.
+      throw passingFailure(`Slack answered HTTP ${response.status}.`, response);
     }
     const answer = Answer.safeParse(await response.json().catch(() => null)).data;
     if (!answer) throw new Error(`Slack's answer to ${method} could not be read.`);

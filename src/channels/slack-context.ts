@@ -6,7 +6,7 @@ import { FULL_ACCESS } from "../records/permissions.ts";
 import { clip, plural } from "../records/text.ts";
 import type { SlackFile, SlackMessage } from "../records/triggers.ts";
 import type { WorkspaceApi } from "../records/workspace.ts";
-import { Undeliverable } from "./sending.ts";
+import { Declined, Undeliverable } from "./sending.ts";
 import type { SlackApi } from "./slack-api.ts";
 import { plainText, type WrittenMessage } from "./slack-events.ts";
 
@@ -61,7 +61,7 @@ export async function gatherContext(gathering: Gathering): Promise<SlackContext>
 
 function isWorthRetrying(error: unknown, receivedAt: number): boolean {
   if (error instanceof Unreachable) return true;
-  if (error instanceof Undeliverable || error instanceof Refusal) return false;
+  if (error instanceof Undeliverable || error instanceof Declined || error instanceof Refusal) return false;
   if (error instanceof FetchFailure && error.kind === "too_large") return false;
   const waitMs = error instanceof RetryLater ? error.afterMs : 0;
   return Date.now() + waitMs < receivedAt + PATIENCE_MS;

@@ -1,15 +1,14 @@
-import { httpFailure, Undeliverable } from "../channels/sending.ts";
+import { Undeliverable } from "../channels/sending.ts";
 import { endingText } from "../channels/slack-messages.ts";
 import { fillObject, fillText, type Lookup } from "../channels/template.ts";
 import { decide } from "../loop/permissions.ts";
 import { deletePacked, pack, unpack } from "../platform/chunks.ts";
-import type { HttpToolConfig } from "../records/config.ts";
 import { type JsonObject, LEAD } from "../records/ids.ts";
 import type { Job } from "../records/jobs.ts";
 import { valueAt } from "../records/match.ts";
 import type { Secrets } from "../records/secrets.ts";
-import { httpTool, sendHttpTool } from "../tools/http.ts";
 import { contextHeaders } from "../tools/outside.ts";
+import { findTarget } from "./delivery-targets.ts";
 import { jobContext } from "./jobs.ts";
 import { findMember, profileOf } from "./roster.ts";
 import { postMarkdown } from "./slack-outbound.ts";
@@ -46,26 +45,25 @@ export function queueDeliveries(team: TeamStore, job: Job): void {
     }
     if (tool !== undefined) {
       const call = { tool, input: fillObject(input, lookup), ...callerOf(team, job, index) };
-      team.toOutside.put(`tool:${tool}`, { type: "tool", job_id: job.id, ...call });
+      team.toOutside.put(laneOfTool(tool), { type: "tool", job_id: job.id, ...call });
     }
   }
+}
+
+export function laneOfTool(tool: string): string {
+  return `tool:${tool}`;
 }
 
 /** The tool and the rules are read at each attempt, so a new deny rule stops a delivery that is waiting. */
 export async function sendToTool(team: TeamStore, secrets: Secrets, delivery: ToolDelivery): Promise<void> {
   const { tool, lineage, headers } = delivery;
-  const { config, env } = team;
-  const settings = config.http_tools.find(({ name }) => name === tool);
-  if (!settings) throw new Undeliverable(`The team file has no HTTP tool named ${tool}.`);
-  const input = withDeclaredTexts(settings, delivery.input);
-  const prepared = httpTool(settings).prepare(input, config);
-  if (!prepared.ok) throw new Undeliverable(prepared.error.message);
-  const authority = { permissions: config.permissions, lineage, gate: null };
-  const { behavior, reason } = decide(authority, { tool, input, traits: prepared.value.traits });
+  const { env, identity } = team;
+  const target = await findTarget({ env, identity, secrets }, team.config, tool);
+  const input = withDeclaredTexts(target.input_schema, delivery.input);
+  const authority = { permissions: team.config.permissions, lineage, gate: null };
+  const { behavior, reason } = decide(authority, { tool, input, traits: target.check(input) });
   if (behavior === "deny") throw new Undeliverable(reason);
-  const response = await sendHttpTool({ env, secrets, headers }, settings, input);
-  await response.body?.cancel();
-  if (!response.ok) throw httpFailure(tool, response);
+  await target.send(input, headers);
 }
 
 /** A body can never stand in for the outcome. */
@@ -96,7 +94,7 @@ function callerOf(
 }
 
 /** A lone placeholder keeps its value's type, unless the tool's schema says that the field is text. */
-function withDeclaredTexts({ input_schema }: HttpToolConfig, input: JsonObject): JsonObject {
+function withDeclaredTexts(input_schema: JsonObject, input: JsonObject): JsonObject {
   const entries = Object.entries(input).map(([field, value]) => {
     const wantsText = valueAt(input_schema, `properties.${field}.type`) === "string";
     return [field, wantsText && typeof value !== "string" ? JSON.stringify(value) : value];

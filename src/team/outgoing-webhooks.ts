@@ -19,7 +19,7 @@ export interface EventDelivery {
 export function queueEvent(team: TeamStore, event: TeamEvent): void {
   const urls = new Set(endpointsFor(team, event).map(({ url }) => url));
   for (const url of urls) {
-    if (!wouldLoop(event, url)) team.toOutside.put(laneOf(url), { type: "webhook", url, event });
+    if (!wouldLoop(event, url)) team.toOutside.put(laneOfEndpoint(url), { type: "webhook", url, event });
   }
 }
 
@@ -42,7 +42,7 @@ export function trimBacklog(team: TeamStore, url: string, headSeq: number, expir
   const behind = "name = 'outside' AND lane = ?1 AND seq > ?2";
   const excess = `${behind} AND (created_at < ?3
     OR seq <= (SELECT seq FROM outbox WHERE ${behind} ORDER BY seq DESC LIMIT 1 OFFSET ${MOST_WAITING}))`;
-  const parameters = [laneOf(url), headSeq, expiredAt];
+  const parameters = [laneOfEndpoint(url), headSeq, expiredAt];
   const query = `SELECT count(*) AS count FROM outbox WHERE ${excess}`;
   const count = team.db.first<{ count: number }>(query, ...parameters)?.count ?? 0;
   if (count > 0) deletePacked(team.db, "outbox", excess, ...parameters);
@@ -58,6 +58,6 @@ function wouldLoop({ type, data }: TeamEvent, url: string): boolean {
   return type === "delivery.failed" && (data.url === url || data.event_type === type || "dropped" in data);
 }
 
-function laneOf(url: string): string {
+export function laneOfEndpoint(url: string): string {
   return `webhook:${url}`;
 }

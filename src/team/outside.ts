@@ -1,4 +1,4 @@
-import { Undeliverable } from "../channels/sending.ts";
+import { Declined, Undeliverable } from "../channels/sending.ts";
 import { log } from "../platform/log.ts";
 import { type Carrier, RetryLater } from "../platform/outbox.ts";
 import { messageOf, Refusal } from "../records/errors.ts";
@@ -10,8 +10,14 @@ import type { Secrets } from "../records/secrets.ts";
 import type { Parcel } from "../records/teammate-api.ts";
 import { clip } from "../records/text.ts";
 import { loadSecrets } from "../store/secrets.ts";
-import { queueDeliveries, sendToTool, type ToolDelivery } from "./deliver.ts";
-import { type EventDelivery, queueEvent, sendEvent, trimBacklog } from "./outgoing-webhooks.ts";
+import { laneOfTool, queueDeliveries, sendToTool, type ToolDelivery } from "./deliver.ts";
+import {
+  type EventDelivery,
+  laneOfEndpoint,
+  queueEvent,
+  sendEvent,
+  trimBacklog,
+} from "./outgoing-webhooks.ts";
 import { forgetSlackThread, hearMessage, type SlackArrival } from "./slack-inbound.ts";
 import { type SlackDelivery, sendToSlack, tellSlack, tellSlackOfEnd } from "./slack-outbound.ts";
 import { type TeamStore, within } from "./store.ts";
@@ -19,9 +25,14 @@ import { jobView } from "./views.ts";
 
 /** A Team's dealings with Slack, webhook endpoints and tools. Each is at least once, and holds no job open. */
 
-export type OutsideDelivery = EventDelivery | ToolDelivery | SlackDelivery | SlackArrival;
+export type OutsideDelivery = (EventDelivery | ToolDelivery | SlackDelivery | SlackArrival) & {
+  /** Set once it has a lane of its own: how long it had waited in its receiver's. */
+  waited_ms?: number;
+};
 
 const GIVE_UP_MS = DAY;
+/** A receiver that declines more than this many at once declines everything, so the rest wait in order. */
+const MOST_SET_ASIDE = 10;
 const FINAL_EVENTS = FinalStatus.options.map((status) => `job.${status}`);
 
 export function outsideCarrier(team: TeamStore): Carrier<OutsideDelivery> {
@@ -38,7 +49,8 @@ export function outsideCarrier(team: TeamStore): Carrier<OutsideDelivery> {
     // More than a team has endpoints, so that those which hang leave room for the rest.
     concurrency: 50,
     retryMs: { least: SECOND, most: 15 * MINUTE },
-    abandon: (parcels, error, waitedMs) => parcels.every((parcel) => giveUp(team, parcel, error, waitedMs)),
+    abandon: (parcels, error, waitedMs) =>
+      parcels.every((parcel) => leavesLane(team, parcel, error, waitedMs)),
   };
 }
 
@@ -72,27 +84,40 @@ async function carry(team: TeamStore, secrets: Secrets, item: OutsideDelivery): 
 function redacted(error: unknown, secrets: Secrets): Error {
   const message = clip(secrets.redact(messageOf(error)), OUTPUT_LIMITS.eventCharacters);
   if (error instanceof RetryLater) return new RetryLater(message, error.afterMs);
-  if (error instanceof Undeliverable) return new Undeliverable(message, error.patienceMs);
+  if (error instanceof Undeliverable) return new Undeliverable(message);
+  if (error instanceof Declined) return new Declined(message);
   const isFinal = error instanceof Refusal && error.code === "forbidden";
   return isFinal ? new Undeliverable(message) : new Error(message);
 }
 
-/** Decides, after a failure, whether that was the last attempt. */
-function giveUp(
+/** Decides, after a failure, whether the parcel is given up, set aside, or stays at the head of its lane. */
+function leavesLane(
   team: TeamStore,
   { seq, item }: Parcel<OutsideDelivery>,
   error: unknown,
   waitedMs: number,
 ): boolean {
   if (team.isErasing.value) return true;
-  const isOver = waitedMs >= (error instanceof Undeliverable ? error.patienceMs : GIVE_UP_MS);
+  const isOver = error instanceof Undeliverable || waitedMs + (item.waited_ms ?? 0) >= GIVE_UP_MS;
   if (isOver) reportFailure(team, item, { error: messageOf(error) });
+  if (item.waited_ms !== undefined) return isOver;
   if (item.type === "webhook") {
     const dropped = trimBacklog(team, item.url, seq, Date.now() - GIVE_UP_MS);
     const news = { kind: "webhook", url: item.url, dropped, error: messageOf(error) };
     if (dropped > 0) team.emit("delivery.failed", {}, news);
   }
-  return isOver;
+  return isOver || (error instanceof Declined && setAside(team, { seq, item }, waitedMs));
+}
+
+/** Moves a parcel to a lane of its own, if its receiver has room for another. */
+function setAside(team: TeamStore, { seq, item }: Parcel<OutsideDelivery>, waited_ms: number): boolean {
+  if (item.type !== "webhook" && item.type !== "tool") return false;
+  const prefix = `aside:${item.type === "tool" ? laneOfTool(item.tool) : laneOfEndpoint(item.url)} `;
+  // What follows the prefix is digits, which sort before a colon.
+  const query = "SELECT 1 FROM outbox WHERE name = 'outside' AND lane BETWEEN ?1 AND ?1 || ':'";
+  if (team.db.all(query, prefix).length >= MOST_SET_ASIDE) return false;
+  team.toOutside.put(`${prefix}${seq}`, { ...item, waited_ms });
+  return true;
 }
 
 function reportFailure(team: TeamStore, item: OutsideDelivery, cause: JsonObject): void {

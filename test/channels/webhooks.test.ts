@@ -6,6 +6,7 @@ import { describe, expect, it } from "vitest";
 import { standardHeaders } from "../../src/channels/signatures.ts";
 import { anyone, newTeam, newTenant } from "../support/api.ts";
 import { httpTool, newCrew, rules } from "../support/crew.ts";
+import { olderServer, text, tool } from "../support/mcp.ts";
 import { gate, script, serve, until } from "../support/model.ts";
 
 const SECRET = `whsec_${btoa("a made-up signing secret")}`;
@@ -16,6 +17,14 @@ const failures = (crew, count = 1) =>
     const events = await crew.events("delivery.failed");
     return events.length >= count && events;
   });
+
+const inTeam = (crew, work) =>
+  runInDurableObject(env.TEAM.getByName(crew.identity.team_id), (_, { storage }) => work(storage.sql));
+const makeADayOld = (crew) =>
+  inTeam(
+    crew,
+    (sql) => void sql.exec("UPDATE outbox SET created_at = created_at - 86400000 WHERE name = 'outside'"),
+  );
 
 async function crewWith(file, lead = script()) {
   const tenant = await newTenant();
@@ -181,6 +190,55 @@ describe("deliver", () => {
     expect(errors.join("\n")).toMatch(/no slack section.*\n.*rules deny.*\n.*HTTP 404/);
     expect(service.requests.map(({ path }) => path)).toEqual(["/items/2"]);
   });
+
+  it("retries a call that was forbidden, without holding up the next, and keeps a long value whole", async () => {
+    let isLocked = true;
+    const service = serve(({ path }) => status(isLocked && path === "/items/locked" ? 403 : 200));
+    const crew = await delivering(service, [{ tool: "post", input: { id: "{{id}}", note: "{{note}}" } }]);
+    const note = "n".repeat(30_000);
+    await crew.hear({ id: "locked" });
+    await crew.hear({ id: "open", note });
+    expect((await until(() => service.requests.find(({ path }) => path === "/items/open"))).json.note).toBe(
+      note,
+    );
+    isLocked = false;
+    await until(() =>
+      inTeam(crew, (sql) => sql.exec("SELECT 1 FROM outbox WHERE name = 'outside'").toArray().length === 0),
+    );
+    expect(await crew.events("delivery.failed")).toEqual([]);
+  });
+
+  it("calls an MCP tool, through an outage, under the same rules", async () => {
+    const calls = [];
+    const server = olderServer([tool("comment", { inputSchema: { type: "object", required: ["body"] } })], {
+      "tools/call"({ arguments: { body } }, { headers }) {
+        if (calls.push([body, headers["idempotency-key"]]) === 1) return status(503);
+        return { ...text("It is locked."), isError: body === "locked" };
+      },
+    });
+    const inputs = [{ body: "{{status}}" }, { body: "locked" }, { body: "denied" }, {}];
+    const deliver = [
+      ...inputs.map((input) => ({ tool: "mcp__hub__comment", input })),
+      { tool: "mcp__hub__absent" },
+    ];
+    const crew = await hooked(
+      { job: { content: "Go.", deliver } },
+      {
+        mcp_servers: [{ name: "hub", url: serve((_, request) => server.fetch(request)).url }],
+        ...rules({ tool: "mcp__hub__*", when: { body: "denied" }, behavior: "deny" }),
+      },
+    );
+    const job = await crew.hear({});
+    const errors = (await failures(crew, 4)).map(({ data }) => data.error).sort();
+    expect(errors.join("\n")).toMatch(
+      /does not fit.*\n.*no HTTP or MCP tool.*\n.*rules deny.*\n.*It is locked/,
+    );
+    expect(calls).toEqual([
+      ["completed", `${job.id}.deliver.0`],
+      ["completed", `${job.id}.deliver.0`],
+      ["locked", `${job.id}.deliver.1`],
+    ]);
+  });
 });
 
 describe("outgoing", () => {
@@ -214,16 +272,60 @@ describe("outgoing", () => {
     held.open();
   });
 
-  it("does not take a redirect for a delivery, nor let dead endpoints feed each other", async () => {
+  it.each([302, 307, 400, 401, 404, 422])("retries after a %i, and follows no redirect", async (code) => {
     const target = serve();
-    const dead = [serve(() => status(410)), serve(() => status(302, { location: target.url }))];
+    const sink = serve(() => status(sink.requests.length === 1 ? code : 204, { location: target.url }));
+    const crew = await sendingTo([sink, "job.completed"]);
+    await crew.run();
+    const [first, second] = await until(() => sink.requests.length === 2 && sink.requests);
+    expect(second.headers["webhook-id"]).toBe(first.headers["webhook-id"]);
+    expect([target.requests, await crew.events("delivery.failed")]).toEqual([[], []]);
+  });
+
+  it("goes on past an event that is declined, and gives that one up only after 24 hours", async () => {
+    const sink = serve(({ json }) => status(json.type === "job.created" ? 413 : 204));
+    const crew = await sendingTo([sink, "job.created", "job.completed"]);
+    await crew.run();
+    await until(() => sink.requests.some(({ json }) => json.type === "job.completed"));
+    expect(await crew.events("delivery.failed")).toEqual([]);
+    await makeADayOld(crew);
+    expect(await failures(crew)).toMatchObject([{ data: { event_type: "job.created" } }]);
+  });
+
+  it("sets only ten aside for an endpoint that declines everything", async () => {
+    const sink = serve(() => status(400));
+    const crew = await sendingTo([sink, "job.*"]);
+    for (let run = 0; run < 5; run++) await crew.run();
+    const attemptsAt = (id) => sink.requests.filter(({ json }) => json.id === id).length;
+    const events = (await crew.events()).filter(({ type }) => type.startsWith("job."));
+    await until(() => attemptsAt(events[10].id) >= 2);
+    expect(attemptsAt(events[11].id)).toBe(0);
+    await crew.delete("");
+  });
+
+  it("keeps at most 10,000 events waiting, and counts those that it drops", async () => {
+    const held = gate();
+    const dead = serve(() => held.wait().then(() => status(500)));
+    const crew = await sendingTo([dead, "job.completed"]);
+    await crew.run();
+    await held.reached();
+    const copies = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10003)
+      INSERT INTO outbox (name, lane, seq, created_at, data)
+      SELECT name, lane, seq + 1000000 + i, created_at, '{}' FROM outbox, n WHERE name = 'outside'`;
+    await inTeam(crew, (sql) => void sql.exec(copies));
+    held.open();
+    expect(await failures(crew)).toMatchObject([{ data: { url: dead.url, dropped: 3 } }]);
+    await crew.delete("");
+  });
+
+  it("gives up on a 410 at once, and does not let dead endpoints feed each other", async () => {
+    const dead = [serve(() => status(410)), serve(() => status(410))];
     const crew = await sendingTo(...dead.map((service) => [service, "job.completed", "delivery.*"]));
     await crew.run();
     await failures(crew, 4);
     await crew.run();
     const types = (await failures(crew, 8)).map(({ data }) => data.event_type).sort();
     expect(types).toEqual([...Array(4).fill("delivery.failed"), ...Array(4).fill("job.completed")]);
-    expect(target.requests).toEqual([]);
   });
 
   it("gives up after 24 hours, on all that is as old", async () => {
@@ -234,9 +336,7 @@ describe("outgoing", () => {
     const crew = await sendingTo([dead, "job.*"]);
     await crew.run();
     await held.reached();
-    await runInDurableObject(env.TEAM.getByName(crew.identity.team_id), (_, { storage }) => {
-      storage.sql.exec("UPDATE outbox SET created_at = created_at - 86400000 WHERE name = 'outside'");
-    });
+    await makeADayOld(crew);
     held.open();
     expect((await failures(crew, 2)).map(({ data }) => data)).toMatchObject([
       { url: dead.url, dropped: 2 },
