@@ -10,6 +10,7 @@ import { messagesApi } from "../src/cli/model/api.ts";
 import { Kumi, listAll } from "../src/client/index.ts";
 import { brainsResponder, unmarked } from "../test/support/model-brains.ts";
 import { ADMIN_TOKEN, call, scratchFolder, until } from "../test/support/server.ts";
+import { times } from "./support/figures.ts";
 
 const TEAMS = 200;
 const SCHEDULES_PER_TEAM = 100;
@@ -20,7 +21,7 @@ const PRODUCTION = { subrequests: 10_000, queries: 1000, batch_messages: 100, ba
 // Months away, so that the local server's own ticks find nothing.
 const today = new Date();
 const due = new Date(Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 3, 1, 7));
-const schedules = Array.from({ length: SCHEDULES_PER_TEAM }, (_, index) => ({
+const schedules = times(SCHEDULES_PER_TEAM, (index) => ({
   name: `s${index}`,
   cron: `0 7 ${index < DUE_PER_TEAM ? 1 : 2} ${due.getUTCMonth() + 1} *`,
   // With `skip`, a second firing could hide behind the first.
@@ -78,7 +79,7 @@ function row(invocation: string, { queries, rows_read, object_calls, batches, ba
 try {
   const { api_key } = await new Kumi({ url, key: ADMIN_TOKEN }).tenants.save("bench");
   const kumi = new Kumi({ url, key: api_key });
-  const teams = Array.from({ length: TEAMS }, (_, index) => kumi.team(`team-${index}`));
+  const teams = times(TEAMS, (index) => kumi.team(`team-${index}`));
   for (const team of teams) await team.apply({ schedules });
 
   const idle = await tick(due.getTime() - 60_000);

@@ -10,7 +10,7 @@ export const SCHEDULE_LIMITS = {
   perTeam: 1000,
   /** Shown with each schedule. Older runs are in the event log. */
   keptRuns: 10,
-  /** A definition may be 1 MB, and D1 returns a page whole. */
+  /** What `schedule_list` gives at once, so that it fits what a model is shown. */
   perPage: 100,
 } as const;
 

@@ -2,7 +2,7 @@ import { nextDue } from "../records/cron.ts";
 import { Refusal } from "../records/errors.ts";
 import { newId, type TeamIdentity } from "../records/ids.ts";
 import { canonicalJson } from "../records/json.ts";
-import { OBJECT_LIMITS } from "../records/limits.ts";
+import { INPUT_LIMITS, OBJECT_LIMITS } from "../records/limits.ts";
 import { mapPage, type Page, type PageQuery } from "../records/page.ts";
 import {
   type QueuedFiring,
@@ -39,14 +39,28 @@ export async function findSchedule(
   return row && toRecord(row);
 }
 
+/** A definition may be 1 MB, and D1 returns its rows all at once, so their sizes are read first. */
 export async function listSchedules(
   db: D1Database,
   { tenant, team_id }: Owner,
   query: PageQuery,
 ): Promise<Page<ScheduleRecord>> {
-  const selection = { table: "schedules", columns: COLUMNS, where: OF_TEAM, values: [tenant, team_id] };
-  const limit = Math.min(query.limit, SCHEDULE_LIMITS.perPage);
-  return mapPage(await selectPage<Row>(db, selection, { ...query, limit }), toRecord);
+  const selection = { table: "schedules", where: OF_TEAM, values: [tenant, team_id] };
+  const sizes = await selectPage<{ size: number }>(
+    db,
+    { ...selection, columns: "length(definition) AS size" },
+    query,
+  );
+  let total = 0;
+  const overflowing = sizes.data.findIndex(({ size }) => {
+    total += size;
+    return total > INPUT_LIMITS.pageBytes;
+  });
+  const limit = overflowing === -1 ? query.limit : overflowing + 1;
+  return mapPage(
+    await selectPage<Row>(db, { ...selection, columns: COLUMNS }, { ...query, limit }),
+    toRecord,
+  );
 }
 
 /** Creates or replaces. A schedule that is replaced keeps its id, and its source unless a file takes it over. */

@@ -33,7 +33,9 @@ import { defineTool, type Tool, type ToolUseContext, teammatesOnly } from "./too
 const MemberSchedule = ScheduleFields.omit({ paused: true })
   .extend({
     task_template: ScheduleFields.shape.task_template.omit({ key: true, check: true }),
-    job: JobSpec.pick({ budget: true, unattended: true, deliver: true }).prefault({}),
+    job: JobSpec.pick({ content: true, budget: true, unattended: true, deliver: true })
+      .partial({ content: true })
+      .prefault({}),
   })
   .superRefine(hasOneTimeRule)
   .superRefine(({ job }, context) => {

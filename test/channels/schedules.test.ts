@@ -1,9 +1,10 @@
 import { createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { fireSchedule, queueDueSchedules } from "../../src/channels/cron.ts";
 import worker from "../../src/index.ts";
-import { ScheduleConfig } from "../../src/records/schedules.ts";
+import { TEAM_LIMITS } from "../../src/records/limits.ts";
+import { SCHEDULE_LIMITS, ScheduleConfig } from "../../src/records/schedules.ts";
 import { scheduleTools } from "../../src/tools/schedules.ts";
 import { newTeam } from "../support/api.ts";
 import { httpTool, newCrew, rules } from "../support/crew.ts";
@@ -110,6 +111,25 @@ describe("firing", () => {
     expect(await queuedFor(crew, due)).toEqual([]);
   });
 
+  it("skips, with an event, one that meets the limit of open jobs, and fires the next time", async () => {
+    const { openJobs } = TEAM_LIMITS;
+    onTestFinished(() => void Object.assign(TEAM_LIMITS, { openJobs }));
+    Object.assign(TEAM_LIMITS, { openJobs: 1 });
+    const held = gate();
+    const crew = await newCrew({ lead: doTask, ann: held.hold("Done.") }, { schedules: [daily()] });
+    const open = await crew.start("Wait.", { to: "ann" });
+    const due = await nextRun(crew);
+    await tick(crew, due);
+    expect(await crew.events("schedule.skipped")).toMatchObject([
+      { data: { reason: expect.stringContaining("open jobs") } },
+    ]);
+    expect([await crew.list("/tasks"), await nextRun(crew)]).toEqual([[], due + DAY]);
+    held.open();
+    await crew.end(open);
+    await tick(crew, due + DAY);
+    expect(await crew.list("/jobs")).toHaveLength(2);
+  });
+
   it("drops a queued firing whose schedule has been paused or deleted", async () => {
     const team = await newTeam({ schedules: [daily(), daily({ name: "other" })] });
     const firings = await queuedFor(team, await nextRun(team));
@@ -183,6 +203,37 @@ describe("saving", () => {
     );
   });
 
+  it("lists a full team in one page, and then takes changes but no new schedule", async () => {
+    const crew = await newCrew(
+      { lead: script(call("schedule_create", daily({ name: "more" }))) },
+      rules({ tool: "schedule_*", behavior: "allow" }),
+    );
+    await crew.put("/schedules/digest", { ...DAILY, paused: true });
+    const copies = `WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?2)
+      INSERT INTO schedules (id, team_id, tenant, name, source, paused, timing, definition)
+      SELECT id || i, team_id, tenant, name || i, source, paused, timing, definition FROM schedules, n WHERE team_id = ?1`;
+    await env.DB.prepare(copies).bind(crew.identity.team_id, SCHEDULE_LIMITS.perTeam).run();
+    const page = await crew.get("/schedules?limit=1000");
+    expect([page.data.length, page.next_cursor]).toEqual([1000, null]);
+    expect((await crew.raw("PUT", "/schedules/more", DAILY)).status).toBe(409);
+    expect((await crew.raw("PUT", "/schedules/digest", DAILY)).status).toBe(200);
+    await crew.run();
+    expect(crew.brains.lead.turns[1].results[0].text).toContain("at most 1000 schedules");
+  });
+
+  it("ends a page of large schedules early", async () => {
+    const team = await newTeam({
+      schedules: Array.from({ length: 12 }, (_, index) => daily({ name: `s${index}` })),
+    });
+    const swell =
+      "UPDATE schedules SET definition = json_set(definition, '$.job.content', hex(zeroblob(450000))) WHERE team_id = ?";
+    await env.DB.prepare(swell).bind(team.identity.team_id).run();
+    const first = await team.get("/schedules");
+    const second = await team.get(`/schedules?cursor=${first.next_cursor}`);
+    expect([first.data.length, second.data.length, second.next_cursor]).toEqual([10, 2, null]);
+    await team.delete("");
+  });
+
   it("goes with its team", async () => {
     const team = await newTeam({ schedules: [daily()] });
     await team.delete("");
@@ -194,14 +245,17 @@ describe("the tools", () => {
   const ALLOWED = rules({ tool: "schedule_*", behavior: "allow" });
 
   it("ask first, and bind the schedule to the job that made it", async () => {
-    const crew = await newCrew({ lead: script(), ann: script(call("schedule_create", daily())) });
+    const crew = await newCrew({
+      lead: script(),
+      ann: script(call("schedule_create", daily({ job: { content: "Be brief." } }))),
+    });
     const job = await crew.start("Every day.", { to: "ann", thread: "t", user: "u1" });
     const request = await crew.pending();
     expect(await crew.list("/schedules")).toEqual([]);
     await crew.post(`/requests/${request.id}/decision`, { approve: true });
     await crew.end(job);
     expect(await crew.list("/schedules")).toMatchObject([
-      { source: "member", job: { to: "ann", thread: "t", user: "u1" } },
+      { source: "member", job: { content: "Be brief.", to: "ann", thread: "t", user: "u1" } },
     ]);
   });
 
