@@ -18,7 +18,8 @@ oauth_config:
       - app_mentions:read
       - channels:history # follow-ups and earlier messages, in public channels,
       - groups:history # in private ones,
-      - im:history # and in DMs
+      - im:history # in DMs,
+      - mpim:history # and in group DMs
       - chat:write
       - files:read
       - reactions:write # to show that a message was seen
@@ -26,7 +27,7 @@ oauth_config:
 settings:
   event_subscriptions:
     request_url: https://HOST/slack/TENANT/TEAM
-    bot_events: [app_mention, message.channels, message.groups, message.im]
+    bot_events: [app_mention, message.channels, message.groups, message.im, message.mpim]
   interactivity:
     is_enabled: true
     request_url: https://HOST/slack/TENANT/TEAM

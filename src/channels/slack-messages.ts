@@ -22,8 +22,9 @@ export function markdownMessages(markdown: string): SlackContent[] {
   return markdownPieces(markdown).map((markdown_text) => ({ markdown_text }));
 }
 
-export function questionText({ from, payload }: RequestRecord): string {
-  return `**${from} asks:** ${payload.question}\n\n_Answer in this thread._`;
+export function questionText({ from, payload }: RequestRecord, needsMention: boolean): string {
+  const how = needsMention ? "Mention me in your answer, in this thread." : "Answer in this thread.";
+  return `**${from} asks:** ${payload.question}\n\n_${how}_`;
 }
 
 /** How a job ended, in Markdown. `result` is null if it has none, or its reader has seen it. */

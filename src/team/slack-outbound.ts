@@ -118,7 +118,8 @@ export async function sendToSlack(team: TeamStore, secrets: Secrets, delivery: S
 function tellOfRequest(team: TeamStore, place: SlackPlace, request: RequestRecord): void {
   const { id, kind, status, thread } = request;
   if (kind === "question") {
-    if (status === "pending") postMarkdown(team, place, questionText(request));
+    const needsMention = team.config.slack?.follow_ups === "mention";
+    if (status === "pending") postMarkdown(team, place, questionText(request, needsMention));
     return;
   }
   const messages = approvalMessages(request, team.config.slack?.approvers ?? []);

@@ -37,7 +37,12 @@ async function slackCrew(lead, { slack = {}, methods = {}, ...file } = {}) {
     until(() => calls(method).length >= count && calls(method), `${count} of ${method}`);
   return {
     ...crew,
-    ...{ api, channel, send, event, calls, called },
+    api,
+    channel,
+    send,
+    event,
+    calls,
+    called,
     turns: crew.brains.lead.turns,
     mention: (text, fields = {}) => event({ type: "app_mention", text: `<@UBOT> ${text}`, ...fields }),
     follow: (text, n, fields = {}) => event({ text, thread_ts: ROOT, ts: `170000000${n}.000100`, ...fields }),
@@ -156,6 +161,14 @@ describe("listening", () => {
     expect(await crew.list("/requests")).toMatchObject([{ answer: "Blue.", decided_by: "UANN" }]);
   });
 
+  it("with follow_ups: mention, says that an answer needs one", async () => {
+    const crew = await slackCrew(script(call("ask_human", { question: "Which one?" })), {
+      slack: { follow_ups: "mention" },
+    });
+    await crew.mention("Paint it.");
+    expect((await crew.said(1))[0]).toContain("Mention me");
+  });
+
   it("says when the team cannot take a message, and forgets a deleted thread", async () => {
     const crew = await slackCrew(script());
     const thread = encodeURIComponent(`slack:${crew.channel}:${ROOT}`);
@@ -190,6 +203,14 @@ describe("speaking", () => {
     expect(await crew.said(expected.length)).toEqual(
       expected.map((pattern) => expect.stringMatching(pattern)),
     );
+  });
+
+  it("posts again after an error page from the way to Slack", async () => {
+    let attempts = 0;
+    const flaky = () => (attempts++ === 0 ? new Response("Not found", { status: 404 }) : OK);
+    const crew = await slackCrew(script("Hello."), { methods: { "chat.postMessage": flaky } });
+    await crew.mention("Go.");
+    expect(await crew.said(2)).toEqual(["Hello.", "Hello."]);
   });
 
   it("falls back to plain text, and reports what Slack will not take", async () => {
