@@ -4,6 +4,7 @@ import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, it } from "vitest";
 import { standardHeaders } from "../../src/channels/signatures.ts";
+import { loadSdk } from "../../src/mcp/sdk.ts";
 import { anyone, newTeam, newTenant } from "../support/api.ts";
 import { httpTool, newCrew, rules } from "../support/crew.ts";
 import { olderServer, text, tool } from "../support/mcp.ts";
@@ -209,6 +210,8 @@ describe("deliver", () => {
   });
 
   it("calls an MCP tool, through an outage, under the same rules", async () => {
+    // The test runner can take longer over this than `until` waits.
+    await loadSdk();
     const calls = [];
     const server = olderServer([tool("comment", { inputSchema: { type: "object", required: ["body"] } })], {
       "tools/call"({ arguments: { body } }, { headers }) {
