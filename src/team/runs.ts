@@ -5,7 +5,7 @@ import type { DetachedCall, RuntimeTaskState, RuntimeTaskStatus } from "../recor
 import { clip, isoTime } from "../records/text.ts";
 import { assignmentOf } from "./jobs.ts";
 import { notify } from "./mail.ts";
-import { hasOutput, storeOutput } from "./outputs.ts";
+import { hasOutput, storeOutput, wholeOutput } from "./outputs.ts";
 import { findActive, findMember, gateOf } from "./roster.ts";
 import type { RequestRow, RunRow } from "./rows.ts";
 import type { Actor } from "./store.ts";
@@ -87,6 +87,8 @@ export function runningIn(team: TeamStore, thread: string): RunRow[] {
 export function endRun(team: TeamStore, run: RunRow, status: RuntimeTaskStatus, output: string): void {
   const { id, tool, thread, member, job_id, request_id } = run.record;
   const wasAwaited = run.record.status === "running";
+  // A long output has been stored whole by the member already.
+  if (!hasOutput(team, id)) storeOutput(team, job_id, id, output);
   recordEnd(team, run, status, output);
   const request = request_id === null ? undefined : team.requests.get(request_id)?.record;
   const what = request
@@ -106,6 +108,11 @@ export function killRun(team: TeamStore, run: RunRow, reason: string): void {
   recordEnd(team, run, "killed", `${reason} It may have taken effect in part.`);
 }
 
+/** A run that was killed has no output until its member reports, which after a crash it never does. */
+export function outputOf(team: TeamStore, { id, record }: RunRow): string {
+  return hasOutput(team, id) ? wholeOutput(team, id) : record.preview;
+}
+
 export function requireRun(team: TeamStore, id: string): RunRow {
   const run = team.runs.get(id);
   if (!run) throw new Refusal("not_found", `The team has no runtime task ${clip(id, 100)}.`);
@@ -114,14 +121,13 @@ export function requireRun(team: TeamStore, id: string): RunRow {
 
 function recordEnd(team: TeamStore, run: RunRow, status: RuntimeTaskStatus, output: string): void {
   const { record } = team.runs.save(run);
-  const { id, thread, job_id, member } = record;
-  // A long output has been stored whole by the member already.
-  if (record.status === "killed" || !hasOutput(team, id)) storeOutput(team, job_id, id, output);
+  const { thread, job_id, member } = record;
+  const isNews = status !== record.status;
   Object.assign(record, {
     status,
     preview: clip(output, OUTPUT_LIMITS.eventCharacters),
     ended_at: isoTime(Date.now()),
   });
   team.unsettled.jobs.add(job_id);
-  team.emit(`runtime_task.${status}`, { thread, job_id, member }, record);
+  if (isNews) team.emit(`runtime_task.${status}`, { thread, job_id, member }, record);
 }

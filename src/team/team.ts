@@ -16,11 +16,11 @@ import { cancelJob } from "./job-end.ts";
 import { findJob, openJob, requireJob, steerJob } from "./jobs.ts";
 import { actorOf, applyJournal, operate } from "./journal.ts";
 import { addMember, shutDown } from "./lifecycle.ts";
-import { readOutput, storeOutput, wholeOutput } from "./outputs.ts";
+import { readOutput, storeOutput } from "./outputs.ts";
 import { permit } from "./queries.ts";
 import { decide, requireRequest } from "./requests.ts";
 import { enlist, requireSeat } from "./roster.ts";
-import { requireRun } from "./runs.ts";
+import { outputOf, requireRun } from "./runs.ts";
 import { TeamRuntime } from "./runtime.ts";
 import { syncUsage } from "./spending.ts";
 import type { TeamStore } from "./store.ts";
@@ -223,7 +223,7 @@ export class Team extends DurableObject<Env> implements Api {
   }
 
   readRuntimeTaskOutput(...[id]: In<"readRuntimeTaskOutput">): Out<"readRuntimeTaskOutput"> {
-    return this.#read((team) => wholeOutput(team, requireRun(team, id).id));
+    return this.#read((team) => outputOf(team, requireRun(team, id)));
   }
 
   async record(...[journal]: In<"record">): Out<"record"> {

@@ -83,6 +83,7 @@ export class Runs implements Duty {
     try {
       const output = await this.#execute(order, controller.signal);
       if (!controller.signal.aborted) this.#end(id, statusOf(output), output);
+      else this.#reportStopped(id, output);
     } catch (error) {
       logError("run.failed", error, { ...this.#member.logFields, job: order.assignment.job.id });
     } finally {
@@ -100,6 +101,16 @@ export class Runs implements Duty {
     const site = await openSite(member, { assignment, signal, gate: () => gate, context });
     const cannotRepeat = (): void => this.#update(id, { has_begun: true });
     return runDetached(site, { id, name: call.tool, detached: true, approver, cannotRepeat }, call);
+  }
+
+  /** Team has recorded it as killed already, but not its own last words, or that it finished after all. */
+  #reportStopped(id: string, { text, is_error }: ToolOutput): void {
+    this.#member.journal.record({
+      type: "run_ended",
+      id,
+      status: is_error ? "killed" : "completed",
+      preview: text,
+    });
   }
 
   #update(id: string, change: Partial<Run>): void {

@@ -1,6 +1,7 @@
 import { listDurableObjectIds, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { TEAM_LIMITS } from "../../src/records/limits.ts";
 import { admin, newTenant } from "../support/api.ts";
 import { newCrew } from "../support/crew.ts";
 import { brain, call, gate, script, until } from "../support/model.ts";
@@ -77,6 +78,23 @@ describe("a job", () => {
     expect((await crew.end(job)).result).toBe("The answer.");
     expect((await crew.events("query.continued")).map((event) => event.data.reason)).toEqual(["next_turn"]);
   });
+});
+
+test("a team refuses a job or task past its limit, and stores nothing of it", async () => {
+  const before = { ...TEAM_LIMITS };
+  onTestFinished(() => void Object.assign(TEAM_LIMITS, before));
+  Object.assign(TEAM_LIMITS, { openJobs: 2, openTasks: 1 });
+  const crew = await newCrew({ lead: () => gate().wait() });
+  const task = { title: "T", owner: "lead" };
+  await crew.post("/tasks", task);
+  const secondTask = await crew.raw("POST", "/tasks", task);
+  await crew.start();
+  const thirdJob = await crew.raw("POST", "/jobs", { content: "Go." });
+  expect([secondTask, thirdJob]).toMatchObject([
+    { status: 429, text: expect.stringContaining("open tasks") },
+    { status: 429, text: expect.stringContaining("open jobs") },
+  ]);
+  expect(await crew.list("/jobs")).toHaveLength(2);
 });
 
 describe("finish", () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { newTenant } from "../support/api.ts";
 import { httpTool, newCrew, rules } from "../support/crew.ts";
-import { call, gate, script, serve } from "../support/model.ts";
+import { call, gate, script, serve, until } from "../support/model.ts";
 
 const write = (path = "a.txt") => call("write_file", { path, content: "x" });
 const resultsOf = (crew, turn = 1) => crew.brains.lead.turns[turn].results;
@@ -75,6 +75,21 @@ describe("calls", () => {
     expect(resultsOf(crew)[0].text.length).toBeLessThanOrEqual(30_000);
     expect(resultsOf(crew, 2)[0].text).toMatch(/^Read characters 700000 .*needle😀/s);
   });
+});
+
+test("a background run that is stopped is killed once, and says how it ended", async () => {
+  const hold = gate();
+  const start = call("bash", { command: "touch began; sleep 30", background: true });
+  const stop = ({ fresh }) =>
+    hold.wait().then(() => call("runtime_task", { id: /run_\w+/.exec(fresh)[0], action: "stop" }));
+  const crew = await newCrew({ lead: script(start, stop) });
+  const job = await crew.start();
+  await until(async () => (await crew.read("began")) !== null);
+  hold.open();
+  await crew.end(job);
+  const [{ id }] = await crew.list("/runtime-tasks");
+  await until(async () => (await crew.raw("GET", `/runtime-tasks/${id}/output`)).text.includes("before its end"));
+  expect((await crew.events("runtime_task.")).map(({ data }) => data.status)).toEqual(["running", "killed"]);
 });
 
 describe("an HTTP tool", () => {
