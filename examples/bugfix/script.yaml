@@ -26,7 +26,7 @@ members:
         - call: bash
           with: { command: js test/split.test.js, intent: See the bug }
           expect: error
-          match: '^not ok - (?<failing>.*)'
+          match: "^not ok - (?<failing>.*)"
         - call: read_file
           with: { path: src/split.js }
         - call: edit_file

@@ -83,7 +83,7 @@ export interface TrackedTool {
   /** `running` is stored only for a call that must not run twice. `held` awaits approval. */
   status: "queued" | "running" | "deferred" | "held" | "done";
   /** Set once a changing call has passed its hooks and permissions, with its input if a hook rewrote that. */
-  admitted: { rewritten: JsonObject | null } | null;
+  admitted: { rewritten: JsonObject | null; held_because?: string } | null;
   result: ToolResultEnvelope | null;
   context_modifiers: ContextModifier[];
 }

@@ -12,7 +12,7 @@ import { goIdle, isServing } from "./queries.ts";
 import { askHuman, holdCall, requestShutdown, respond, submitPlan } from "./requests.ts";
 import type { MemberRow } from "./rows.ts";
 import { endRun, inspectRun, startBackgroundRun } from "./runs.ts";
-import { chargeLostCall, closePermit } from "./spending.ts";
+import { awaitLateUsage, chargeLostCall, closePermit } from "./spending.ts";
 import type { Actor } from "./store.ts";
 import { type TeamStore, within } from "./store.ts";
 import { startSubagent } from "./subagents.ts";
@@ -62,7 +62,8 @@ function applyEntry(team: TeamStore, member: MemberRow, entry: JournalEntry): vo
         deliverClosingText({ team, member, job: team.jobs.require(entry.job_id) }, entry.text, false);
       break;
     case "query_dropped":
-      if (!entry.in_call) chargeLostCall(team, member);
+      if (entry.in_call) awaitLateUsage(team, member);
+      else chargeLostCall(team, member);
       if (member.query_id === entry.query_id) goIdle(team, member);
       member.ended_query_id = entry.query_id;
       break;

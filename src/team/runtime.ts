@@ -11,7 +11,7 @@ import { resend } from "./mail.ts";
 import { expire } from "./requests.ts";
 import { TEAM_MIGRATIONS } from "./schema.ts";
 import { settle } from "./settle.ts";
-import { AllowanceCache, syncUsage } from "./spending.ts";
+import { AllowanceCache, giveUpOnLateUsage, syncUsage } from "./spending.ts";
 import { TeamStore, type TimerKind } from "./store.ts";
 
 const ERASE_RETRY_MS = 5 * SECOND;
@@ -103,6 +103,7 @@ export class TeamRuntime {
     if (kind === "expiry") expire(team, team.requests.get(subject));
     if (kind === "resend") resend(team, subject);
     if (kind === "usage") syncUsage(team);
+    if (kind === "late_usage") giveUpOnLateUsage(team, subject);
     if (kind === "retention") applyRetention(team);
     settle(team);
   }

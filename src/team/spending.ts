@@ -10,6 +10,7 @@ import { type TeamStore, within } from "./store.ts";
 
 /** Days of usage that a Team keeps for its caps. D1 keeps them all. */
 const KEPT_DAYS = 32;
+const LATE_USAGE_MS = 5 * SECOND;
 
 /** Reads the allowance from D1 no more often than it must. */
 export class AllowanceCache {
@@ -120,6 +121,18 @@ export function chargeLostCall(team: TeamStore, member: MemberRow): void {
     usage: team.catalog.estimateLostCall(model, context_tokens),
     data: { estimated: true },
   });
+}
+
+/** An abandoned call reports its usage a moment after its query has ended, unless its member crashes first. */
+export function awaitLateUsage(team: TeamStore, member: MemberRow): void {
+  if (member.permit)
+    team.timers.set("late_usage", `${member.id} ${member.permit.id}`, Date.now() + LATE_USAGE_MS);
+}
+
+export function giveUpOnLateUsage(team: TeamStore, subject: string): void {
+  const [memberId = "", permitId] = subject.split(" ");
+  const member = team.members.get(memberId);
+  if (member && member.permit?.id === permitId) chargeLostCall(team, member);
 }
 
 function addToDay(team: TeamStore, model: string, usage: Usage): void {

@@ -23,7 +23,7 @@ import type {
   ThreadRow,
 } from "./rows.ts";
 
-export type TimerKind = "deadline" | "expiry" | "resend" | "usage" | "retention";
+export type TimerKind = "deadline" | "expiry" | "resend" | "usage" | "late_usage" | "retention";
 
 export interface Charter extends VersionedConfig {
   identity: TeamIdentity;

@@ -120,8 +120,8 @@ function asked({ member, query, assignment }: ActiveQuery, tracked: TrackedTool)
     detached: false,
     approver: null,
     followsHeld: query.calls.some((call) => call.status === "held"),
-    admit(rewritten) {
-      tracked.admitted = { rewritten };
+    admit(admission) {
+      tracked.admitted = admission;
       // Without hooks, asking again would give the same answer, so this can wait for the next commit.
       if (assignment.config.hooks.length > 0) member.commit();
     },

@@ -31,13 +31,17 @@ export interface AskedCall extends CallOrigin {
   /** Whether an earlier call of the response awaits approval. */
   followsHeld: boolean;
   admitted: TrackedTool["admitted"];
-  admit(rewritten: JsonObject | null): void;
+  admit(admission: NonNullable<TrackedTool["admitted"]>): void;
 }
 
 /** A call that the model has asked for. */
 export function runCall(site: CallSite, origin: AskedCall, input: JsonObject): Promise<CallResult> {
   return observed(site, origin, input, async () => {
-    if (origin.admitted) return runAgain(site, origin, origin.admitted.rewritten ?? input);
+    if (origin.admitted) {
+      const { rewritten, held_because } = origin.admitted;
+      if (held_because === undefined) return runAgain(site, origin, rewritten ?? input);
+      return hold(site, origin, ready(site, origin.name, rewritten ?? input), held_because);
+    }
     const asked = ready(site, origin.name, input);
     const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
     if (hooks.decision === "block")
@@ -47,12 +51,16 @@ export function runCall(site: CallSite, origin: AskedCall, input: JsonObject): P
 
     const decision = decide(site.authority(), call);
     if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
-    if (decision.behavior === "ask") return hold(site, origin, call, decision.reason);
-    if (hooks.decision === "ask")
-      return hold(site, origin, call, `A hook asks for approval: ${hooks.reason}`);
+    const admission = { rewritten: isRewritten ? call.input : null };
+    if (decision.behavior === "ask" || hooks.decision === "ask") {
+      const held_because =
+        decision.behavior === "ask" ? decision.reason : `A hook asks for approval: ${hooks.reason}`;
+      origin.admit({ ...admission, held_because });
+      return hold(site, origin, call, held_because);
+    }
     if (origin.followsHeld && call.traits.effect !== "read" && call.traits.effect !== "note")
       return failure(SKIPPED);
-    if (call.traits.effect !== "read") origin.admit(isRewritten ? call.input : null);
+    if (call.traits.effect !== "read") origin.admit(admission);
     const rewritten = isRewritten
       ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`]
       : [];

@@ -88,7 +88,9 @@ test("a background run that is stopped is killed once, and says how it ended", a
   hold.open();
   await crew.end(job);
   const [{ id }] = await crew.list("/runtime-tasks");
-  await until(async () => (await crew.raw("GET", `/runtime-tasks/${id}/output`)).text.includes("before its end"));
+  await until(async () =>
+    (await crew.raw("GET", `/runtime-tasks/${id}/output`)).text.includes("before its end"),
+  );
   expect((await crew.events("runtime_task.")).map(({ data }) => data.status)).toEqual(["running", "killed"]);
 });
 
