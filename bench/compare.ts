@@ -3,6 +3,7 @@
 //   npm run bench                  every measure
 //   npm run bench -- step mail     some of them
 import { setTimeout as sleep } from "node:timers/promises";
+import { listAll } from "../src/client/index.ts";
 import { inTurn, median, rounded, timed, times } from "./support/figures.ts";
 import { inspect } from "./support/inspector.ts";
 import { startModel, stepper } from "./support/model.ts";
@@ -60,9 +61,10 @@ async function withKumi<T>(options: object, measure: (server) => Promise<T>): Pr
 
 async function mailDelays({ kumi }) {
   let sent = null;
-  const delays = [];
+  const [delays, askedAt] = [[], []];
   const ann = model.mark((exchange) => {
     delays.push(exchange.askedAt - sent.answeredAt);
+    askedAt.push(performance.timeOrigin + exchange.askedAt);
     return {};
   });
   let turn = 0;
@@ -80,7 +82,13 @@ async function mailDelays({ kumi }) {
     ],
   });
   await inTurn(80, () => team.jobs.run("Go."));
-  return { kumi: rounded(median(delays.slice(20))) };
+  const events = await listAll((page) => team.events.list(page));
+  const mails = events.filter(({ type, data }) => type === "mail.sent" && data.to === "ann");
+  const sinceSent = mails.map(({ at }, index) => askedAt[index] - Date.parse(at));
+  return {
+    "from the mail.sent event": rounded(median(sinceSent.slice(20))),
+    "from the response that asked to send it": rounded(median(delays.slice(20))),
+  };
 }
 
 async function rowsPerStep({ kumi, probe }) {
@@ -103,7 +111,8 @@ async function idleTeam({ kumi, probe }) {
   const team = kumi.team("crew");
   await team.apply({});
   await team.jobs.run(agent.mark);
-  await sleep(1000);
+  // The alarm that guarded the job against a crash rings once more, and finds nothing to do.
+  await sleep(11_000);
   const [before, calls] = [await probe(), agent.exchanges.length];
   await sleep(15_000);
   const after = await probe();
@@ -167,7 +176,7 @@ const MEASURES = {
     "Steps a second, 50 threads at once",
     () => sideBySide(3, async (start) => (50 * 30 * 1000) / (await timed(() => runSteppers(start, 50, 30)))),
   ],
-  mail: ["Response with send_message to the recipient's request (ms)", () => withKumi({}, mailDelays)],
+  mail: ["Mail sent to the recipient's model request (ms)", () => withKumi({}, mailDelays)],
   rows: [
     "Rows written, in all stores, with indexes and alarms",
     () => withKumi({ probed: true }, rowsPerStep),

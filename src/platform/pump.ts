@@ -94,7 +94,7 @@ export class Pump {
 
   /** For an object that is being erased: starts nothing more, and leaves no alarm. */
   stop(): void {
-    this.#arm(null);
+    void this.#storage.deleteAlarm();
     this.#duties = [];
     this.#isStopped = true;
     this.#changed.notify();
@@ -138,10 +138,13 @@ export class Pump {
     return times.length > 0 ? Math.min(...times) : null;
   }
 
+  /** An alarm that is about to ring anyway is left alone: moving it costs a write, and it will set the right one. */
   #arm(time: number | null): void {
     const now = Date.now();
-    const isAboutToRing = typeof this.#armedAt === "number" && this.#armedAt <= now;
-    if (time === this.#armedAt || (isAboutToRing && time !== null && time <= now)) return;
+    const armedAt = this.#armedAt ?? Infinity;
+    const servesAsWell =
+      armedAt <= Math.min(Math.max(time ?? Infinity, now), now + OBJECT_LIMITS.recoveryAlarmMs);
+    if (time === this.#armedAt || servesAsWell) return;
     this.#armedAt = time === null ? null : Math.max(time, now);
     void (this.#armedAt === null ? this.#storage.deleteAlarm() : this.#storage.setAlarm(this.#armedAt));
   }
