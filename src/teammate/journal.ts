@@ -61,6 +61,15 @@ export class Journal implements Duty {
     }
   }
 
+  /** Sends what is lingering, and waits a while for Team to acknowledge it. */
+  async hurry(): Promise<void> {
+    if (this.#writeBy !== null) this.#host.commit();
+    if (this.#outbox.isEmpty) return;
+    this.#outbox.hurry(LANE);
+    this.#host.wake();
+    await this.#outbox.delivered([LANE], SECOND);
+  }
+
   /** Calls Team about something that the journal has no bearing on. */
   async ask<T>(call: (team: TeamForMembers) => Promise<T>): Promise<T> {
     try {

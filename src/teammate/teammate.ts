@@ -44,6 +44,13 @@ export class Teammate extends DurableObject<Env> implements TeammateApi, MemberR
     return toResult(() => (member && isCurrent && promptInUse(member)) || previewPrompt(this.env, address));
   }
 
+  async flushJournal(): Promise<Result<null>> {
+    return toResult(async () => {
+      await this.#existing()?.member.journal.hurry();
+      return null;
+    });
+  }
+
   override alarm(): Promise<void> {
     return ring(this.ctx.storage, () => this.#existing()?.pump);
   }

@@ -15,15 +15,15 @@ const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
 );
 const guarded = operations.filter(({ access }) => access !== "open");
 
-const KEYLESS = /^\/(health|openapi\.json|oauth\/callback|webhooks\/.*|slack\/.*)$/;
+const KEYLESS = /^\/(health|openapi\.json|oauth\/(callback|client\.json)|webhooks\/.*|slack\/.*)$/;
 const ADMIN_ONLY = /^\/v1\/(tenants|admin)\b/;
 const PRIVATE = "private-words";
 
 /** The published rule, written apart from the routes so that one which declares too little is caught. */
 function scopeNeeded({ method, path }) {
   if (method === "GET") return null;
-  if (/^\/v1\/teams\/\{team\}\/(jobs|tasks|files|memory)/.test(path)) return "write";
-  return path.endsWith("/decision") ? "decide" : "manage";
+  if (path.endsWith("/decision")) return "decide";
+  return /^\/v1\/teams\/\{team\}\/(jobs|tasks|files|memory)/.test(path) ? "write" : "manage";
 }
 
 /** Fills each parameter by its name, or else by the collection before it. */

@@ -139,7 +139,7 @@ describe("the prompt", () => {
     await crew.run();
     const { turns } = crew.brains.lead;
     expect(turns[0].system).toMatch(
-      /\[team\] kept = "old-kept" \(from person:default, saved \d{4}-\d\d-\d\d\)/,
+      /\[team\] kept = "old-kept" \(from person:owner, saved \d{4}-\d\d-\d\d\)/,
     );
     expect(turns.at(-1).heard.match(/new-value|old-kept|forgotten.*\n.*/g)).toEqual([
       expect.stringContaining("[team] dropped"),
@@ -384,7 +384,7 @@ describe("the routes", () => {
     await team.put("/memory/member/b?member=Lead", { value: "two" });
     expect(await team.raw("PUT", path, { value: "three", reason: "why" })).toMatchObject({
       status: 200,
-      json: { key: "デプロイ/100%", value: "three", scope: "team", reason: "why", source: "person:default" },
+      json: { key: "デプロイ/100%", value: "three", scope: "team", reason: "why", source: "person:owner" },
     });
     const first = await team.get("/memory?limit=1");
     const second = await team.get(`/memory?limit=1&cursor=${first.next_cursor}`);

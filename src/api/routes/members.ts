@@ -76,7 +76,9 @@ export const memberRoutes: Route[] = [
     params: MemberPath,
     query: ThreadPageQuery,
     replies: { 200: pageOf(UnreadMail) },
-    async handle({ team, params, query }) {
+    async handle({ env, team, params, query }) {
+      const { identity } = await team.retrying((it) => it.locateMember(query.thread, params.name));
+      await callWithRetries(() => env.TEAMMATE.getByName(identity.member_id).flushJournal());
       const page = await team.retrying((it) => it.listInbox(query.thread, params.name, query));
       const data = page.data.map((mail): UnreadMail => ({ ...mail, timestamp: isoTime(mail.timestamp) }));
       return json({ ...page, data });
