@@ -1,5 +1,6 @@
 -- Tenants and what they own. A table that belongs to a tenant or a team references it with
--- ON DELETE CASCADE, so that deleting one row erases the rest.
+-- ON DELETE CASCADE, through an index, so that deleting one row erases the rest. In every table, a time
+-- is ISO text if the column is TEXT, and epoch milliseconds if it is INTEGER.
 
 CREATE TABLE tenants (
   id TEXT PRIMARY KEY NOT NULL,
@@ -43,6 +44,18 @@ CREATE TABLE teams (
   UNIQUE (tenant, name)
 );
 
+-- The tool calls that have changed a memory or a schedule, so that one which runs again after a crash
+-- changes nothing.
+CREATE TABLE operations (
+  team_id TEXT NOT NULL REFERENCES teams (id) ON DELETE CASCADE,
+  id TEXT NOT NULL,
+  applied_at INTEGER NOT NULL,
+  -- What the call was answered, if a repeat could not work that out again.
+  answer TEXT,
+  PRIMARY KEY (team_id, id)
+) WITHOUT ROWID;
+CREATE INDEX operations_by_age ON operations (team_id, applied_at);
+
 -- No reference to teams: usage outlives its team, so that deleting one resets no cap.
 CREATE TABLE usage (
   tenant TEXT NOT NULL REFERENCES tenants (id) ON DELETE CASCADE,
@@ -65,7 +78,9 @@ CREATE TABLE dead_letters (
   type TEXT,
   tenant TEXT,
   team_id TEXT REFERENCES teams (id) ON DELETE CASCADE,
+  -- The job whose words a notification holds.
+  job_id TEXT,
   body TEXT NOT NULL,
   created_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
 );
-CREATE INDEX dead_letters_by_team ON dead_letters (team_id);
+CREATE INDEX dead_letters_by_team ON dead_letters (team_id, job_id);

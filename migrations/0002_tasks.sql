@@ -12,4 +12,6 @@ CREATE TABLE tasks (
   PRIMARY KEY (team_id, seq)
 );
 CREATE UNIQUE INDEX tasks_by_id ON tasks (id);
-CREATE INDEX tasks_by_job ON tasks (job_id, seq);
+CREATE INDEX tasks_by_job ON tasks (team_id, job_id, seq);
+CREATE INDEX tasks_by_thread ON tasks (team_id, thread, seq);
+CREATE INDEX tasks_by_status ON tasks (team_id, status, seq);

@@ -45,12 +45,3 @@ CREATE TABLE memory_candidates (
   decided_at TEXT
 );
 CREATE INDEX memory_candidates_by_team ON memory_candidates (team_id, status);
-
--- The tool calls that have been applied, so that one which runs again after a crash changes nothing.
-CREATE TABLE memory_operations (
-  team_id TEXT NOT NULL REFERENCES teams (id) ON DELETE CASCADE,
-  id TEXT NOT NULL,
-  applied_at TEXT NOT NULL,
-  PRIMARY KEY (team_id, id)
-) WITHOUT ROWID;
-CREATE INDEX memory_operations_by_age ON memory_operations (team_id, applied_at);

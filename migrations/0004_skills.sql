@@ -4,9 +4,11 @@
 CREATE TABLE uploads (
   id TEXT PRIMARY KEY NOT NULL,
   tenant TEXT NOT NULL REFERENCES tenants (id) ON DELETE CASCADE,
+  -- Set when a bundle is pointed at it. Until then it may still be being written.
+  is_complete INTEGER NOT NULL DEFAULT 0,
   created_at TEXT NOT NULL
 );
-CREATE INDEX uploads_by_tenant ON uploads (tenant, created_at);
+CREATE INDEX uploads_by_tenant ON uploads (tenant);
 
 -- The bytes of all of an upload's files, end to end.
 CREATE TABLE upload_chunks (

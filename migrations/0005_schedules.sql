@@ -8,7 +8,7 @@ CREATE TABLE schedules (
   paused INTEGER NOT NULL,
   -- All that next_run_at follows from. An edit that leaves this alone neither loses nor repeats a firing.
   timing TEXT NOT NULL,
-  -- Epoch milliseconds. NULL while it is paused, and once a one-off has fired.
+  -- NULL while it is paused, and once a one-off has fired.
   next_run_at INTEGER,
   created_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
   definition TEXT NOT NULL,
@@ -16,12 +16,3 @@ CREATE TABLE schedules (
 );
 -- Holds all that a tick reads.
 CREATE INDEX schedules_by_next_run ON schedules (next_run_at, id, team_id, tenant) WHERE next_run_at IS NOT NULL;
-
--- The tool calls that have changed a schedule, so that one which runs again after a crash changes nothing.
-CREATE TABLE schedule_operations (
-  team_id TEXT NOT NULL REFERENCES teams (id) ON DELETE CASCADE,
-  id TEXT NOT NULL,
-  at INTEGER NOT NULL,
-  answer TEXT NOT NULL,
-  PRIMARY KEY (team_id, id)
-) WITHOUT ROWID;

@@ -1,4 +1,4 @@
--- What teams know of their MCP servers. Times are epoch milliseconds.
+-- What teams know of their MCP servers.
 
 -- A cache: any row can be deleted, and the server is then listed again.
 CREATE TABLE mcp_connections (

@@ -7,13 +7,14 @@ import type { TeamIdentity } from "../records/ids.ts";
 import { refusalOf } from "../records/problems.ts";
 import type { TeamFile } from "../records/team-file.ts";
 import type { AppliedTeam } from "../records/tenants.ts";
+import { syncFileSchedules } from "../store/schedules.ts";
 import { deleteTeamRow, findTeam, reserveTeam, saveTeamVersion } from "../store/teams.ts";
 import { checkTools } from "../tools/check.ts";
 import { checkNames } from "./apply-names.ts";
 import { checkPlugins } from "./apply-plugins.ts";
 import { checkSecrets, secretsUsedBy } from "./apply-secrets.ts";
 import { checkSkills } from "./apply-skills.ts";
-import { checkTriggers, syncSchedules } from "./apply-triggers.ts";
+import { checkTriggers } from "./apply-triggers.ts";
 import type { Caller } from "./auth.ts";
 import { eraseTeam, unlessGone } from "./erase.ts";
 import { teamHandle } from "./objects.ts";
@@ -24,7 +25,7 @@ export interface Findings {
   warnings: string[];
 }
 
-export interface Application {
+interface Application {
   caller: Caller;
   name: string;
   file: TeamFile;
@@ -46,7 +47,7 @@ export async function applyTeam(
   const { config } = file;
   const current = dry_run || caller.teams ? await readCurrent(env, caller.tenant, name) : null;
   if (caller.teams) refuseNewReach(config, current?.config);
-  const { problems, warnings } = await runChecks(env, caller.tenant, config);
+  const { problems, warnings } = await runChecks(env, caller.tenant, name, config);
   if (problems.length > 0) throw refusalOf(problems.map(file.locate));
   if (dry_run)
     return { team: { name, version: current?.version ?? 0, dry_run, warnings, config }, created: false };
@@ -56,18 +57,18 @@ export async function applyTeam(
     await eraseTeam(env, identity.team_id);
     throw deletedMeanwhile();
   }
-  await syncSchedules(env, identity, config);
+  await syncFileSchedules(env.DB, identity, config.schedules);
   await resetServers(env.DB, identity, config);
   log("team.applied", { ...identity, version });
   return { team: { name, version, dry_run, warnings, config }, created };
 }
 
-async function runChecks(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+async function runChecks(env: Env, tenant: string, team: string, config: TeamConfig): Promise<Findings> {
   const [missingSecrets, ...findings] = await Promise.all([
     checkSecrets(env, tenant, config),
     checkSkills(env, tenant, config),
     checkPlugins(env, tenant, config),
-    checkTriggers(env, tenant, config),
+    checkTriggers(env, { tenant, team }, config),
     checkNames(config),
   ]);
   return {

@@ -7,9 +7,11 @@ import type { TeamIdentity } from "../records/ids.ts";
 import type { JobSpec } from "../records/jobs.ts";
 import { TIME_HAS_PASSED } from "../records/schedules.ts";
 import { secretNamesIn } from "../records/secrets.ts";
-import { listFileOneOffs, syncFileSchedules } from "../store/schedules.ts";
+import { listFileOneOffs } from "../store/schedules.ts";
 import { loadSecrets } from "../store/secrets.ts";
 import type { Findings } from "./apply-team.ts";
+
+type Owner = Omit<TeamIdentity, "team_id">;
 
 /** A job that the file describes, and the member that it is meant for. */
 interface PlannedJob extends Pick<JobSpec, "deliver" | "to"> {
@@ -17,19 +19,15 @@ interface PlannedJob extends Pick<JobSpec, "deliver" | "to"> {
 }
 
 /** Finds now what would otherwise fail with nobody watching. */
-export async function checkTriggers(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+export async function checkTriggers(env: Env, owner: Owner, config: TeamConfig): Promise<Findings> {
   const jobs = plannedJobs(config);
   const problems = [
     ...repeatedNames(config),
     ...jobs.flatMap((job) => unknownTools(config, job)),
-    ...(await passedTimes(env, tenant, config)),
-    ...(await unusableSecrets(env, tenant, config)),
+    ...(await passedTimes(env, owner, config)),
+    ...(await unusableSecrets(env, owner.tenant, config)),
   ];
   return { problems, warnings: jobs.flatMap((job) => warningsFor(config, job)) };
-}
-
-export function syncSchedules(env: Env, identity: TeamIdentity, config: TeamConfig): Promise<void> {
-  return syncFileSchedules(env.DB, identity, config.schedules);
 }
 
 function plannedJobs({ schedules, webhooks }: TeamConfig): PlannedJob[] {
@@ -67,12 +65,12 @@ function unknownTools(
 }
 
 /** A file may keep a one-off that was still to come when it was first applied. */
-async function passedTimes(env: Env, tenant: string, { schedules }: TeamConfig): Promise<Problem[]> {
+async function passedTimes(env: Env, owner: Owner, { schedules }: TeamConfig): Promise<Problem[]> {
   const passed = [...schedules.entries()].filter(([, it]) => it.at && nextDue(it, Date.now()) === null);
   if (passed.length === 0) return [];
-  const known = await listFileOneOffs(env.DB, tenant);
+  const known = await listFileOneOffs(env.DB, owner);
   return passed
-    .filter(([, { name, at }]) => !known.includes(`${name} ${at}`))
+    .filter(([, { name, at }]) => !known.some((it) => it.name === name && it.at === at))
     .map(([index]) => ({ path: `schedules[${index}].at`, message: TIME_HAS_PASSED }));
 }
 

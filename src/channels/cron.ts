@@ -44,7 +44,7 @@ export async function fireSchedule(env: Pick<Env, "DB" | "TEAM">, firing: Queued
     manual: false,
   });
   if (!outcome.ok) log("schedule.refused", { team_id, schedule_id, code: outcome.error.code });
-  await advanceSchedule(env.DB, record, nextOrNever(record, Math.max(tick_at, Date.now())));
+  await advanceSchedule(env.DB, firing, record, nextOrNever(record, Math.max(tick_at, Date.now())));
 }
 
 async function queueBatch(queue: Queue, due: DueSchedule[], tick_at: number): Promise<void> {

@@ -10,7 +10,7 @@ export const MEMORY_LIMITS = {
   queryCharacters: 1000,
   /** Each needs a person's attention. */
   pendingCandidates: 1000,
-  /** How long applied calls and decided candidates are remembered: far longer than any retry. */
+  /** How long a decided candidate is remembered: far longer than any retry. */
   receiptMs: 15 * DAY,
 } as const;
 

@@ -15,13 +15,13 @@ import { byteLength, isoTime } from "../records/text.ts";
 import { type PlacedFile, writeChunks } from "./bundle-files.ts";
 import { selectPage } from "./paging.ts";
 
-/** An upload that no bundle points at after this long was interrupted, and the tenant's next one removes it. */
+/** An upload that is not complete after this long was interrupted, and the tenant's next one removes it. */
 const ABANDONED_MS = HOUR;
 
 const COLUMNS = "name, details, size, created_at, updated_at";
 const NAMED = "tenant = ?1 AND kind = ?2 AND name = ?3";
 
-export interface BundleAddress {
+interface BundleAddress {
   tenant: string;
   kind: BundleKind;
   name: string;
@@ -57,10 +57,8 @@ export async function saveBundle(
   const size = placed.reduce((sum, file) => sum + file.size, 0);
   const results = await db.batch<Row>([
     ...indexStatements(db, upload, placed, contents.skills),
-    // Backdated, the upload that is being replaced counts as abandoned as soon as nothing points at it.
-    db
-      .prepare(`UPDATE uploads SET created_at = '' WHERE id = (SELECT upload_id FROM bundles WHERE ${NAMED})`)
-      .bind(tenant, kind, name),
+    db.prepare("UPDATE uploads SET is_complete = 1 WHERE id = ?").bind(upload),
+    db.prepare(`SELECT 1 FROM bundles WHERE ${NAMED}`).bind(tenant, kind, name),
     db
       .prepare(
         `INSERT INTO bundles (tenant, kind, name, upload_id, details, size, created_at, updated_at)
@@ -69,12 +67,12 @@ export async function saveBundle(
          RETURNING ${COLUMNS}`,
       )
       .bind(tenant, kind, name, upload, details, size, isoTime(Date.now())),
-    dropAbandoned(db, tenant),
+    dropUnused(db, tenant),
   ]);
-  const [replaced, saved] = results.slice(-3);
+  const [before, saved] = results.slice(-3);
   const row = saved?.results[0];
   if (!row) throw new Error("An upsert returned no row.");
-  return { record: recordOf(row), created: replaced?.meta.changes === 0 };
+  return { record: recordOf(row), created: before?.results.length === 0 };
 }
 
 async function openUpload(db: D1Database, tenant: string): Promise<string> {
@@ -87,10 +85,11 @@ async function openUpload(db: D1Database, tenant: string): Promise<string> {
   return id;
 }
 
-function dropAbandoned(db: D1Database, tenant: string): D1PreparedStatement {
+/** Removes the uploads that were replaced or interrupted. */
+function dropUnused(db: D1Database, tenant: string): D1PreparedStatement {
   return db
     .prepare(
-      `DELETE FROM uploads WHERE tenant = ? AND created_at < ?
+      `DELETE FROM uploads WHERE tenant = ? AND (is_complete OR created_at < ?)
        AND NOT EXISTS (SELECT 1 FROM bundles WHERE upload_id = uploads.id)`,
     )
     .bind(tenant, isoTime(Date.now() - ABANDONED_MS));

@@ -1,13 +1,8 @@
 import type { TeamIdentity } from "../records/ids.ts";
-import {
-  MEMORY_LIMITS,
-  type MemoryAddress,
-  type MemoryEntry,
-  type MemoryOwner,
-  type MemoryWrite,
-} from "../records/memory.ts";
+import type { MemoryAddress, MemoryEntry, MemoryOwner, MemoryWrite } from "../records/memory.ts";
 import { foldText, termsOf } from "../records/search-terms.ts";
 import { isoTime, sliceText } from "../records/text.ts";
+import { recordOperation } from "./operations.ts";
 
 /** Each term costs two row writes. What comes later in a long value is still found by its exact words. */
 const TERMS_PER_MEMORY = 300;
@@ -34,7 +29,7 @@ function whileTeamExists({ team_id }: TeamIdentity): Condition {
 }
 
 function unlessApplied({ team_id }: TeamIdentity, callId: string): Condition {
-  const sql = "NOT EXISTS (SELECT 1 FROM memory_operations WHERE team_id = ? AND id = ?)";
+  const sql = "NOT EXISTS (SELECT 1 FROM operations WHERE team_id = ? AND id = ?)";
   return { sql, values: [team_id, callId] };
 }
 
@@ -121,8 +116,7 @@ export async function saveMemoryOnce(
 ): Promise<void> {
   await db.batch([
     ...writeStatements(db, identity, write, unlessApplied(identity, callId)),
-    recordOperation(db, identity, callId, "TRUE"),
-    dropOldOperations(db, identity),
+    ...recordOperation(db, identity, { id: callId }, "always"),
   ]);
 }
 
@@ -134,13 +128,12 @@ export async function forgetMemoryOnce(
   callId: string,
 ): Promise<boolean> {
   const fresh = unlessApplied(identity, callId);
-  const [, , applied] = await db.batch([
+  const results = await db.batch([
     deleteStatement(db, identity, address, fresh),
-    recordOperation(db, identity, callId, "changes() > 0"),
+    ...recordOperation(db, identity, { id: callId }, "if_changed"),
     db.prepare(`SELECT 1 WHERE NOT ${fresh.sql}`).bind(...fresh.values),
-    dropOldOperations(db, identity),
   ]);
-  return applied?.results.length === 1;
+  return results.at(-1)?.results.length === 1;
 }
 
 function deleteStatement(
@@ -152,21 +145,4 @@ function deleteStatement(
   return db
     .prepare(`DELETE FROM memories WHERE shelf = ? AND key = ? AND ${sql}`)
     .bind(shelfOf(identity, address), address.key, ...values);
-}
-
-function recordOperation(
-  db: D1Database,
-  { team_id }: TeamIdentity,
-  callId: string,
-  when: string,
-): D1PreparedStatement {
-  return db
-    .prepare(`INSERT OR IGNORE INTO memory_operations (team_id, id, applied_at) SELECT ?, ?, ? WHERE ${when}`)
-    .bind(team_id, callId, isoTime(Date.now()));
-}
-
-function dropOldOperations(db: D1Database, { team_id }: TeamIdentity): D1PreparedStatement {
-  return db
-    .prepare("DELETE FROM memory_operations WHERE team_id = ? AND applied_at < ?")
-    .bind(team_id, isoTime(Date.now() - MEMORY_LIMITS.receiptMs));
 }

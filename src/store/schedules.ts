@@ -2,7 +2,7 @@ import { nextDue } from "../records/cron.ts";
 import { Refusal } from "../records/errors.ts";
 import { newId, type TeamIdentity } from "../records/ids.ts";
 import { canonicalJson } from "../records/json.ts";
-import { INPUT_LIMITS, OBJECT_LIMITS } from "../records/limits.ts";
+import { INPUT_LIMITS } from "../records/limits.ts";
 import { mapPage, type Page, type PageQuery } from "../records/page.ts";
 import {
   type QueuedFiring,
@@ -10,6 +10,7 @@ import {
   type ScheduleConfig,
   type ScheduleRecord,
 } from "../records/schedules.ts";
+import { type Operation, recordOperation } from "./operations.ts";
 import { selectPage } from "./paging.ts";
 
 const COLUMNS = "id, source, definition, paused, next_run_at, created_at";
@@ -17,14 +18,8 @@ const OF_TEAM = "tenant = ? AND team_id = ?";
 
 type Row = Omit<ScheduleRecord, "definition" | "paused"> & { definition: string; paused: number };
 type Owner = Pick<TeamIdentity, "tenant" | "team_id">;
-export type ScheduleWrite = Pick<ScheduleRecord, "source" | "definition" | "paused">;
+type ScheduleWrite = Pick<ScheduleRecord, "source" | "definition" | "paused">;
 export type DueSchedule = Omit<QueuedFiring, "type" | "tick_at">;
-
-/** A tool call that changes a schedule, and what it is answered. */
-export interface ScheduleOperation {
-  id: string;
-  answer: string;
-}
 
 export async function findSchedule(
   db: D1Database,
@@ -106,22 +101,25 @@ export async function syncFileSchedules(
   if (statements.length > 0) await db.batch(statements);
 }
 
-/** Each one-off that a tenant's team files hold, as `name at`. */
-export async function listFileOneOffs(db: D1Database, tenant: string): Promise<string[]> {
+/** Each one-off that the file of the team with this name holds. */
+export async function listFileOneOffs(
+  db: D1Database,
+  { tenant, team }: Omit<TeamIdentity, "team_id">,
+): Promise<{ name: string; at: string }[]> {
   const { results } = await db
     .prepare(
-      `SELECT schedules.name || ' ' || (definition ->> 'at') AS key FROM teams JOIN schedules ON team_id = teams.id
-       WHERE teams.tenant = ? AND source = 'file' AND key IS NOT NULL`,
+      `SELECT schedules.name, definition ->> 'at' AS at FROM teams JOIN schedules ON team_id = teams.id
+       WHERE teams.tenant = ? AND teams.name = ? AND source = 'file' AND at IS NOT NULL`,
     )
-    .bind(tenant)
-    .all<{ key: string }>();
-  return results.map((row) => row.key);
+    .bind(tenant, team)
+    .all<{ name: string; at: string }>();
+  return results;
 }
 
 /** The answer that a tool call got, if it has been applied. */
 export function findOperation(db: D1Database, { team_id }: Owner, id: string): Promise<string | null> {
   return db
-    .prepare("SELECT answer FROM schedule_operations WHERE team_id = ? AND id = ?")
+    .prepare("SELECT answer FROM operations WHERE team_id = ? AND id = ?")
     .bind(team_id, id)
     .first<string>("answer");
 }
@@ -131,7 +129,7 @@ export function createScheduleOnce(
   db: D1Database,
   owner: Owner,
   definition: ScheduleConfig,
-  operation: ScheduleOperation,
+  operation: Required<Operation>,
 ): Promise<boolean> {
   const write = { source: "member", definition, paused: false } as const;
   return applyOnce(db, owner, upsert(db, owner, write), operation);
@@ -142,7 +140,7 @@ export function deleteScheduleOnce(
   db: D1Database,
   owner: Owner,
   name: string,
-  operation: ScheduleOperation,
+  operation: Required<Operation>,
 ): Promise<boolean> {
   return applyOnce(db, owner, removal(db, owner, name), operation);
 }
@@ -167,33 +165,23 @@ export async function listDue(
 /** Moves a schedule on from the due time that it was read with, unless something else has moved it since. */
 export async function advanceSchedule(
   db: D1Database,
+  { tenant, team_id }: Owner,
   record: ScheduleRecord,
   next: number | null,
 ): Promise<void> {
   await db
-    .prepare("UPDATE schedules SET next_run_at = ? WHERE id = ? AND next_run_at = ?")
-    .bind(next, record.id, record.next_run_at)
+    .prepare(`UPDATE schedules SET next_run_at = ? WHERE ${OF_TEAM} AND id = ? AND next_run_at = ?`)
+    .bind(next, tenant, team_id, record.id, record.next_run_at)
     .run();
 }
 
 async function applyOnce(
   db: D1Database,
-  { team_id }: Owner,
+  owner: Owner,
   change: D1PreparedStatement,
-  { id, answer }: ScheduleOperation,
+  operation: Operation,
 ): Promise<boolean> {
-  const now = Date.now();
-  const [changed] = await db.batch([
-    change,
-    db
-      .prepare(
-        "INSERT INTO schedule_operations (team_id, id, at, answer) SELECT ?, ?, ?, ? WHERE changes() > 0",
-      )
-      .bind(team_id, id, now, answer),
-    db
-      .prepare("DELETE FROM schedule_operations WHERE team_id = ? AND at < ?")
-      .bind(team_id, now - OBJECT_LIMITS.seenIdsMs),
-  ]);
+  const [changed] = await db.batch([change, ...recordOperation(db, owner, operation, "if_changed")]);
   return changed?.results.length === 1;
 }
 

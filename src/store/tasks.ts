@@ -15,10 +15,15 @@ const SAVE = `
   ON CONFLICT (team_id, seq) DO UPDATE
   SET job_id = ?6, status = ?7, version = ?8, record = ?9 WHERE version < ?8`;
 
+const DELETE_JOB = "DELETE FROM tasks WHERE team_id = ? AND tenant = ? AND job_id = ?";
+
+/** What a list can be narrowed by, the narrowest first. Each has an index. */
+const FILTERS = ["job_id", "thread", "status"] as const;
+
 export async function writeTasks(db: D1Database, team: TeamIdentity, writes: TaskWrite[]): Promise<void> {
   const statements = writes.map((write) => {
     if (write.type === "delete_job") {
-      return db.prepare("DELETE FROM tasks WHERE job_id = ? AND tenant = ?").bind(write.job_id, team.tenant);
+      return db.prepare(DELETE_JOB).bind(team.team_id, team.tenant, write.job_id);
     }
     const { seq, version, record } = write;
     const columns = [seq, record.id, record.thread, record.job_id, record.status, version];
@@ -41,27 +46,19 @@ export async function listTasks(
   query: PageQuery & Filter & { status?: TaskStatus },
 ): Promise<Page<TaskRecord>> {
   const { after, direction, start } = numericCursor(query);
-  const inJob = query.job_id === undefined ? "?4 IS NULL" : "job_id = ?4";
+  const filters = FILTERS.filter((column) => query[column] !== undefined);
+  // SQLite cannot know which index is narrowest. A + keeps it from using that column's.
+  const tests = filters.map((column, index) => `AND ${index === 0 ? "" : "+"}${column} = ?`).join(" ");
+  const values = filters.map((column) => query[column]);
   // Rows past the page's size come back without their record: they only show that there is more.
   const { results } = await db
     .prepare(
-      `SELECT seq, iif(sum(length(record)) OVER (ORDER BY seq ${direction}) <= ?8, record, NULL) AS record
-       FROM (SELECT seq, record FROM tasks
-             WHERE team_id = ?1 AND tenant = ?2 AND seq ${after} ?3 AND ${inJob}
-               AND (?5 IS NULL OR thread = ?5) AND (?6 IS NULL OR status = ?6)
-             ORDER BY seq ${direction} LIMIT ?7)
+      `SELECT seq, iif(sum(length(record)) OVER (ORDER BY seq ${direction}) <= ?, record, NULL) AS record
+       FROM (SELECT seq, record FROM tasks WHERE team_id = ? AND tenant = ? AND seq ${after} ? ${tests}
+             ORDER BY seq ${direction} LIMIT ?)
        ORDER BY seq ${direction}`,
     )
-    .bind(
-      team.team_id,
-      team.tenant,
-      start,
-      query.job_id ?? null,
-      query.thread ?? null,
-      query.status ?? null,
-      query.limit + 1,
-      INPUT_LIMITS.pageBytes,
-    )
+    .bind(INPUT_LIMITS.pageBytes, team.team_id, team.tenant, start, ...values, query.limit + 1)
     .all<{ seq: number; record: string | null }>();
   const rows = results.slice(0, query.limit).filter((row) => row.record !== null);
   return {

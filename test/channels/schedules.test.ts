@@ -198,9 +198,9 @@ describe("saving", () => {
     )
       .bind(past, team.identity.team_id)
       .run();
-    expect((await team.raw("PUT", "", { schedules: [daily({ cron: undefined, at: past })] })).status).toBe(
-      200,
-    );
+    const file = { schedules: [daily({ cron: undefined, at: past })] };
+    expect((await team.raw("PUT", "", file)).status).toBe(200);
+    expect((await team.tenant.raw("PUT", "/teams/other", file)).status).toBe(400);
   });
 
   it("lists a full team in one page, and then takes changes but no new schedule", async () => {

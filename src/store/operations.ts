@@ -1,0 +1,29 @@
+import type { TeamIdentity } from "../records/ids.ts";
+import { OBJECT_LIMITS } from "../records/limits.ts";
+
+/** A tool call that changes D1, by the id that it keeps when it runs again after a crash. */
+export interface Operation {
+  id: string;
+  answer?: string;
+}
+
+/** The statements that note a call as applied. In a batch, `"if_changed"` asks about the statement before them. */
+export function recordOperation(
+  db: D1Database,
+  { team_id }: Pick<TeamIdentity, "team_id">,
+  { id, answer }: Operation,
+  when: "always" | "if_changed",
+): D1PreparedStatement[] {
+  const now = Date.now();
+  return [
+    db
+      .prepare(
+        `INSERT OR IGNORE INTO operations (team_id, id, applied_at, answer)
+         SELECT ?, ?, ?, ? WHERE ${when === "always" ? "TRUE" : "changes() > 0"}`,
+      )
+      .bind(team_id, id, now, answer ?? null),
+    db
+      .prepare("DELETE FROM operations WHERE team_id = ? AND applied_at < ?")
+      .bind(team_id, now - OBJECT_LIMITS.seenIdsMs),
+  ];
+}
