@@ -68,6 +68,8 @@ export interface WebhookCall {
   values: JsonObject;
   /** The body, as the job's owner is shown it. */
   background: string;
+  /** What was saved in the workspace for this call. */
+  files: string[];
 }
 
 export interface SlackFile {

@@ -1,6 +1,6 @@
-import * as z from "zod";
 import type { Env } from "../platform/env.ts";
 import { log } from "../platform/log.ts";
+import { valueAt } from "../records/match.ts";
 import { mapPage, type Page, type PageQuery } from "../records/page.ts";
 import type { DeadLetter } from "../records/tenants.ts";
 import { selectPage } from "./paging.ts";
@@ -11,25 +11,27 @@ const LETTERS_PER_PAGE = 100;
 
 type Row = DeadLetter & { body: string };
 
-const Field = z.string().nullable().catch(null);
-const Address = z
-  .object({ type: Field, tenant: Field, team_id: Field })
-  .catch({ type: null, tenant: null, team_id: null });
-
 /**
  * Keeps each message for the admin, once, unless its team is gone. If D1 fails this throws, and the queue
  * brings the batch again.
  */
 export async function recordDeadLetters(env: Pick<Env, "DB">, batch: MessageBatch): Promise<void> {
   const insert = env.DB.prepare(
-    `INSERT INTO dead_letters (id, type, tenant, team_id, body)
-     SELECT ?1, ?2, ?3, ?4, ?5 WHERE ?4 IS NULL OR EXISTS (SELECT 1 FROM teams WHERE id = ?4)
+    `INSERT INTO dead_letters (id, type, tenant, team_id, job_id, body)
+     SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE ?4 IS NULL OR EXISTS (SELECT 1 FROM teams WHERE id = ?4)
      ON CONFLICT DO NOTHING`,
   );
   const inserts = batch.messages.map(({ id, body }) => {
-    const { type, tenant, team_id } = Address.parse(body);
+    const [type, tenant, team_id] = [textAt(body, "type"), textAt(body, "tenant"), textAt(body, "team_id")];
     log("queue.dead_letter", { id, type, tenant, team_id });
-    return insert.bind(id, type, tenant, team_id, JSON.stringify(body ?? null));
+    return insert.bind(
+      id,
+      type,
+      tenant,
+      team_id,
+      textAt(body, "envelope.job_id"),
+      JSON.stringify(body ?? null),
+    );
   });
   if (inserts.length > 0) await env.DB.batch(inserts);
 }
@@ -49,6 +51,30 @@ export async function readDeadLetter(db: D1Database, id: string): Promise<DeadLe
 export async function deleteDeadLetter(db: D1Database, id: string): Promise<boolean> {
   const { meta } = await db.prepare("DELETE FROM dead_letters WHERE id = ?").bind(id).run();
   return meta.changes > 0;
+}
+
+/** Deletes those of a team's letters that hold the words of a job which it no longer has. */
+export async function deleteOrphanedLetters(
+  db: D1Database,
+  teamId: string,
+  hasJob: (id: string) => boolean,
+): Promise<void> {
+  const { results } = await db
+    .prepare("SELECT DISTINCT job_id FROM dead_letters WHERE team_id = ? AND job_id IS NOT NULL")
+    .bind(teamId)
+    .all<{ job_id: string }>();
+  const erased = results.map((row) => row.job_id).filter((id) => !hasJob(id));
+  if (erased.length === 0) return;
+  await db
+    .prepare("DELETE FROM dead_letters WHERE team_id = ? AND job_id IN (SELECT value FROM json_each(?))")
+    .bind(teamId, JSON.stringify(erased))
+    .run();
+}
+
+/** A message may have died of being malformed, so nothing is assumed of its shape. */
+function textAt(body: unknown, path: string): string | null {
+  const value = valueAt(body, path);
+  return typeof value === "string" ? value : null;
 }
 
 function toLetter(row: Row): DeadLetter {

@@ -11,6 +11,7 @@ import type { Parcel } from "../records/teammate-api.ts";
 import { clip } from "../records/text.ts";
 import { loadSecrets } from "../store/secrets.ts";
 import { laneOfTool, queueDeliveries, sendToTool, type ToolDelivery } from "./deliver.ts";
+import { type Cleanup, cleanUp, discardLeftoversOf } from "./leftovers.ts";
 import {
   type EventDelivery,
   laneOfEndpoint,
@@ -25,10 +26,12 @@ import { jobView } from "./views.ts";
 
 /** A Team's dealings with Slack, webhook endpoints and tools. Each is at least once, and holds no job open. */
 
-export type OutsideDelivery = (EventDelivery | ToolDelivery | SlackDelivery | SlackArrival) & {
+type Delivery = (EventDelivery | ToolDelivery | SlackDelivery | SlackArrival) & {
   /** Set once it has a lane of its own: how long it had waited in its receiver's. */
   waited_ms?: number;
 };
+
+export type OutsideDelivery = Delivery | Cleanup;
 
 const GIVE_UP_MS = DAY;
 /** A receiver that declines more than this many at once declines everything, so the rest wait in order. */
@@ -38,11 +41,8 @@ const FINAL_EVENTS = FinalStatus.options.map((status) => `job.${status}`);
 export function outsideCarrier(team: TeamStore): Carrier<OutsideDelivery> {
   return {
     async send(_, parcels) {
-      const secrets = await loadSecrets(team.env, team.identity.tenant);
-      try {
-        for (const { item } of parcels) await carry(team, secrets, item);
-      } catch (error) {
-        throw redacted(error, secrets);
+      for (const { item } of parcels) {
+        await (item.type === "cleanup" ? cleanUp(team, item) : deliver(team, item));
       }
     },
     batchSize: 1,
@@ -50,7 +50,10 @@ export function outsideCarrier(team: TeamStore): Carrier<OutsideDelivery> {
     concurrency: 50,
     retryMs: { least: SECOND, most: 15 * MINUTE },
     abandon: (parcels, error, waitedMs) =>
-      parcels.every((parcel) => leavesLane(team, parcel, error, waitedMs)),
+      team.isErasing.value ||
+      parcels.every(
+        ({ seq, item }) => item.type !== "cleanup" && leavesLane(team, { seq, item }, error, waitedMs),
+      ),
   };
 }
 
@@ -70,9 +73,19 @@ export function sendOutside(team: TeamStore, event: TeamEvent): void {
 /** Called when a thread is deleted, or removed by retention. */
 export function forgetThreadOutside(team: TeamStore, thread: string): void {
   forgetSlackThread(team, thread);
+  discardLeftoversOf(team, thread);
 }
 
-async function carry(team: TeamStore, secrets: Secrets, item: OutsideDelivery): Promise<void> {
+async function deliver(team: TeamStore, item: Delivery): Promise<void> {
+  const secrets = await loadSecrets(team.env, team.identity.tenant);
+  try {
+    await carry(team, secrets, item);
+  } catch (error) {
+    throw redacted(error, secrets);
+  }
+}
+
+async function carry(team: TeamStore, secrets: Secrets, item: Delivery): Promise<void> {
   if (team.isErasing.value) return;
   if (item.type === "webhook") return sendEvent(team, secrets, item);
   if (item.type === "tool") return sendToTool(team, secrets, item);
@@ -93,11 +106,10 @@ function redacted(error: unknown, secrets: Secrets): Error {
 /** Decides, after a failure, whether the parcel is given up, set aside, or stays at the head of its lane. */
 function leavesLane(
   team: TeamStore,
-  { seq, item }: Parcel<OutsideDelivery>,
+  { seq, item }: Parcel<Delivery>,
   error: unknown,
   waitedMs: number,
 ): boolean {
-  if (team.isErasing.value) return true;
   const isOver = error instanceof Undeliverable || waitedMs + (item.waited_ms ?? 0) >= GIVE_UP_MS;
   if (isOver) reportFailure(team, item, { error: messageOf(error) });
   if (item.waited_ms !== undefined) return isOver;
@@ -110,7 +122,7 @@ function leavesLane(
 }
 
 /** Moves a parcel to a lane of its own, if its receiver has room for another. */
-function setAside(team: TeamStore, { seq, item }: Parcel<OutsideDelivery>, waited_ms: number): boolean {
+function setAside(team: TeamStore, { seq, item }: Parcel<Delivery>, waited_ms: number): boolean {
   if (item.type !== "webhook" && item.type !== "tool") return false;
   const prefix = `aside:${item.type === "tool" ? laneOfTool(item.tool) : laneOfEndpoint(item.url)} `;
   // What follows the prefix is digits, which sort before a colon.
@@ -120,14 +132,14 @@ function setAside(team: TeamStore, { seq, item }: Parcel<OutsideDelivery>, waite
   return true;
 }
 
-function reportFailure(team: TeamStore, item: OutsideDelivery, cause: JsonObject): void {
+function reportFailure(team: TeamStore, item: Delivery, cause: JsonObject): void {
   const { job_id, ...destination } = describe(item);
   const job = team.jobs.get(job_id ?? "");
   team.emit("delivery.failed", job ? within(job) : {}, { ...destination, ...cause });
   log("delivery.failed", { ...team.identity, kind: destination.kind, job: job_id });
 }
 
-function describe(item: OutsideDelivery): JsonObject & { kind: string; job_id?: string | undefined } {
+function describe(item: Delivery): JsonObject & { kind: string; job_id?: string | undefined } {
   if (item.type === "tool") return { kind: "tool", job_id: item.job_id, tool: item.tool };
   if (item.type === "slack_arrival") return { kind: "slack", channel: item.message.channel };
   if (item.type !== "webhook")

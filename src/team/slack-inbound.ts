@@ -8,6 +8,7 @@ import { parseInput } from "../records/problems.ts";
 import type { Secrets } from "../records/secrets.ts";
 import type { SlackClick, SlackMessage } from "../records/triggers.ts";
 import { steerJob } from "./jobs.ts";
+import { discardFiles, keepFilesFor } from "./leftovers.ts";
 import { decide, pendingIn, requireRequest } from "./requests.ts";
 import type { JobRow } from "./rows.ts";
 import { settle } from "./settle.ts";
@@ -57,11 +58,10 @@ export async function hearMessage(team: TeamStore, secrets: Secrets, arrival: Sl
   });
   team.db.transaction(() => {
     const claim = "UPDATE slack_messages SET is_handled = 1 WHERE id = ? AND NOT is_handled RETURNING id";
-    if (team.isErasing.value || !findThread(team, thread) || !team.db.first(claim, idOf(message))) return;
-    const heard = attempt(team, () => route(team, message, context));
-    const { channel, thread_ts, ts } = message;
-    if (heard.ok) team.db.run("UPDATE slack_threads SET heard_ts = ? WHERE thread = ?", ts, thread);
-    else postMarkdown(team, { channel, thread_ts }, `The team cannot take this: ${heard.error.message}`);
+    if (team.isErasing.value || !team.db.first(claim, idOf(message))) return;
+    const job = findThread(team, thread) ? handOver(team, message, context) : null;
+    if (job) keepFilesFor(team, job, context.attachments);
+    else discardFiles(team, context.attachments);
     settle(team);
   });
 }
@@ -92,25 +92,36 @@ export function forgetSlackThread(team: TeamStore, thread: string): void {
   team.toOutside.clear(laneOf(thread));
 }
 
+/** Returns the job that took the message. If none can, the thread is told why. */
+function handOver(team: TeamStore, message: SlackMessage, context: SlackContext): JobRow | null {
+  const { channel, thread_ts, ts } = message;
+  const heard = attempt(team, () => route(team, message, context));
+  if (!heard.ok) {
+    postMarkdown(team, { channel, thread_ts }, `The team cannot take this: ${heard.error.message}`);
+    return null;
+  }
+  team.db.run("UPDATE slack_threads SET heard_ts = ? WHERE thread = ?", ts, threadOf(message));
+  return heard.value;
+}
+
 /** Answers a pending question, or else steers the open job, or else opens the next. */
-function route(team: TeamStore, message: SlackMessage, { attachments, notes }: SlackContext): void {
+function route(team: TeamStore, message: SlackMessage, { attachments, notes }: SlackContext): JobRow {
   const { channel, thread_ts, ts, user } = message;
   const thread = threadOf(message);
   const spec = parseInput(JobSpec, { content: message.text || NO_WORDS, thread, user, attachments });
   const job = openJobIn(team, thread);
-  if (!job) {
-    openJobWithBackground(team, { spec, origin: { type: "slack", channel, thread_ts, ts } }, notes);
-    return;
-  }
+  if (!job)
+    return openJobWithBackground(team, { spec, origin: { type: "slack", channel, thread_ts, ts } }, notes);
   const question = pendingIn(team, job.id).find(
     ({ record }) => record.kind === "question" && Date.parse(record.expires_at) > Date.now(),
   );
-  if (!question) {
+  if (question) {
+    const files = attachments.map((path) => `Attached, in the workspace: ${path}`);
+    decide(team, question, { answer: [spec.content, ...files, ...notes].join("\n\n") }, user);
+  } else {
     steerJob(team, job, { content: [spec.content, ...notes].join("\n\n"), user, attachments });
-    return;
   }
-  const files = attachments.map((path) => `Attached, in the workspace: ${path}`);
-  decide(team, question, { answer: [spec.content, ...files, ...notes].join("\n\n") }, user);
+  return job;
 }
 
 /** A job that the API or a schedule opened in the thread does not reply to Slack, so Slack does not steer it. */

@@ -1,8 +1,14 @@
-import type { Trigger, TriggerOutcome, WebhookCall } from "../records/triggers.ts";
-import { webhookIdempotency } from "../records/triggers.ts";
+import {
+  type Trigger,
+  type TriggerOutcome,
+  type WebhookCall,
+  webhookIdempotency,
+} from "../records/triggers.ts";
 import { keepWebhookValues } from "./deliver.ts";
 import { fire, recentRuns } from "./firings.ts";
 import { findJob } from "./jobs.ts";
+import { keepFilesFor } from "./leftovers.ts";
+import type { JobRow } from "./rows.ts";
 import { acceptMessage, handleClick } from "./slack-inbound.ts";
 import type { TeamStore } from "./store.ts";
 import { openJobWithBackground } from "./triggered-job.ts";
@@ -15,7 +21,7 @@ export function handleTrigger(team: TeamStore, trigger: Trigger): TriggerOutcome
     case "list_runs":
       return trigger.schedule_ids.map((id) => recentRuns(team, id));
     case "webhook":
-      return { job_id: openWebhookJob(team, trigger) };
+      return { job_id: receiveWebhook(team, trigger).id };
     case "slack_message":
       acceptMessage(team, trigger);
       return null;
@@ -25,15 +31,13 @@ export function handleTrigger(team: TeamStore, trigger: Trigger): TriggerOutcome
   }
 }
 
-function openWebhookJob(
-  team: TeamStore,
-  { name, delivery_id, spec, values, background }: WebhookCall,
-): string {
+function receiveWebhook(team: TeamStore, call: WebhookCall): JobRow {
+  const { name, delivery_id, spec, values, background, files } = call;
   const idempotency = delivery_id === null ? undefined : webhookIdempotency(name, delivery_id);
   const earlier = idempotency && findJob(team, idempotency);
-  if (earlier) return earlier.id;
   const origin = { type: "webhook", name, delivery_id } as const;
-  const job = openJobWithBackground(team, { spec, origin, idempotency }, [background]);
-  keepWebhookValues(team, job.id, values);
-  return job.id;
+  const job = earlier ?? openJobWithBackground(team, { spec, origin, idempotency }, [background]);
+  if (!earlier) keepWebhookValues(team, job.id, values);
+  keepFilesFor(team, job, files);
+  return job;
 }

@@ -9,6 +9,8 @@ import { loadSecrets, saveSecret } from "../../src/store/secrets.ts";
 import { deleteTeamRow, findTeam, reserveTeam } from "../../src/store/teams.ts";
 import { readAllowance, saveUsage } from "../../src/store/usage.ts";
 import { admin, anyone, client, newTenant } from "../support/api.ts";
+import { newCrew } from "../support/crew.ts";
+import { script, until } from "../support/model.ts";
 
 const statusOf = async (api, ...request) => (await api.raw(...request)).status;
 const rowsOf = async (table, tenant) =>
@@ -267,6 +269,21 @@ describe("usage", () => {
   });
 });
 
+test("every table goes with its tenant, by a cascade that an index serves", async () => {
+  const all = async (query) => (await env.DB.prepare(query).all()).results;
+  const names = (await all("SELECT name FROM sqlite_master WHERE type = 'table'")).map(({ name }) => name);
+  const tables = names.filter((name) => !/^(sqlite_|_cf_|d1_|tenants$)/.test(name));
+  expect(tables).toContain("teams");
+  for (const table of tables) {
+    const references = await all(`PRAGMA foreign_key_list(${table})`);
+    expect(references, table).not.toEqual([]);
+    for (const { from, on_delete } of references) {
+      const [{ detail }] = await all(`EXPLAIN QUERY PLAN SELECT 1 FROM ${table} WHERE ${from} = ''`);
+      expect([on_delete, detail]).toEqual(["CASCADE", expect.stringMatching(`^SEARCH ${table} `)]);
+    }
+  }
+});
+
 describe("dead letters", () => {
   async function bury(...bodies) {
     const messages = bodies.map((body) => ({ id: newId("m"), timestamp: new Date(), attempts: 1, body }));
@@ -290,6 +307,15 @@ describe("dead letters", () => {
     expect(await letters(ids)).toMatchObject([{ body: "nonsense" }]);
     await admin.delete(`/admin/dead-letters/${ids[1]}`);
     expect(await letters(ids)).toEqual([]);
+  });
+
+  test("one goes with the thread of its job", async () => {
+    const crew = await newCrew({ lead: script() });
+    const jobs = [await crew.run("Go.", { thread: "deleted" }), await crew.run("Go.", { thread: "kept" })];
+    const ids = await bury(...jobs.map(({ id }) => ({ ...crew.identity, envelope: { job_id: id } })));
+    await crew.delete("/threads/deleted");
+    await until(async () => (await letters(ids)).length < 2);
+    expect(await letters(ids)).toMatchObject([{ id: ids[1] }]);
   });
 
   test("one is forgotten only once the queue has taken it back", async () => {

@@ -133,7 +133,7 @@ describe("listening", () => {
     expect(crew.turns[1].mail).not.toContain("heard-already");
   });
 
-  it("attaches files from Slack's hosts only, and says what it could not fetch", async () => {
+  it("attaches files from Slack's hosts only, says what it could not fetch, and deletes them with the thread", async () => {
     const methods = {
       file: ({ headers }) =>
         new Response(headers.authorization === "Bearer xoxb-made-up" ? "the-contents" : ""),
@@ -148,6 +148,8 @@ describe("listening", () => {
     await crew.said(1);
     expect(await crew.read(`slack/${crew.channel}/1700000001.000100/1-.._a_b.txt`)).toBe("the-contents");
     expect(crew.turns[0].mail).toMatch(/missing_scope.*elsewhere.txt.*Slack does not host it.*the-contents/s);
+    await crew.delete(`/threads/slack:${crew.channel}:${ROOT}`);
+    await until(async () => (await crew.list("/files")).length === 0);
   });
 
   it("takes the next message as the answer to a question", async () => {

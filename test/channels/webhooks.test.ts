@@ -125,6 +125,23 @@ describe("incoming", () => {
     expect(JSON.parse(await crew.read(/webhooks\/in\/\w+\.json/.exec(mail)[0]))).toEqual(large);
   });
 
+  it("keeps a body's file only as long as its thread, or its job", async () => {
+    const crew = await hooked({ job: { content: "Go.", thread: "{{thread}}" } });
+    const large = (thread) => ({ thread, text: "t".repeat(20_000) });
+    const paths = async () => (await crew.list("/files")).map(({ path }) => path);
+    await crew.hear(large("main"));
+    const [old] = await paths();
+    await crew.hear(large("deleted"));
+    await crew.delete("/threads/deleted");
+    await until(async () => (await paths()).length === 1);
+    expect(await paths()).toEqual([old]);
+
+    await crew.put("", { ...crew.file, limits: { retention_days: 1e-7 } });
+    await until(async () => (await crew.list("/jobs")).length === 0);
+    await crew.send(large("main"));
+    await until(async () => !(await paths()).includes(old));
+  });
+
   it("is checked when the file is applied", async () => {
     const team = await newTeam();
     const hook = { name: "in", verify: "standard", secret: "whsec_not base64!", job: { content: "Go." } };

@@ -8,10 +8,10 @@ import {
   reasonToIgnore,
   WEBHOOK_LIMITS,
 } from "../../channels/incoming-webhook.ts";
-import { sha256Hex } from "../../platform/digest.ts";
 import type { Env } from "../../platform/env.ts";
 import { workspaceOf } from "../../platform/reach.ts";
 import { Refusal, unwrap } from "../../records/errors.ts";
+import { newId } from "../../records/ids.ts";
 import { INPUT_LIMITS } from "../../records/limits.ts";
 import { FULL_ACCESS } from "../../records/permissions.ts";
 import { type IncomingWebhook, webhookIdempotency } from "../../records/triggers.ts";
@@ -20,8 +20,6 @@ import { decodeText, rawBody } from "../body.ts";
 import { notFound } from "../errors.ts";
 import { json, openRoute, type Route } from "../route.ts";
 import { type Addressee, findAddressee, requireSigned, sendTrigger, TeamAddress } from "../triggers.ts";
-
-const FILE_NAME_CHARACTERS = 20;
 
 export const webhookRoutes: Route[] = [
   openRoute({
@@ -69,18 +67,19 @@ async function openJob(
   const text = secrets.redact(arrival.text);
   const open = async (file: string | null): Promise<string> => {
     const background = describeBody({ event, text }, file);
-    return (await sendTrigger(team, { type: "webhook", name, delivery_id, ...filled, background })).job_id;
+    const call = { name, delivery_id, ...filled, background, files: file === null ? [] : [file] };
+    return (await sendTrigger(team, { type: "webhook", ...call })).job_id;
   };
   if (text.length <= WEBHOOK_LIMITS.shownCharacters) return open(null);
 
   const workspace = workspaceOf(env, identity);
   const bytes = new TextEncoder().encode(text);
-  const path = `webhooks/${name}/${(await sha256Hex(bytes)).slice(0, FILE_NAME_CHARACTERS)}.json`;
-  const { created } = unwrap(await workspace.writeFile({ path, bytes, access: FULL_ACCESS }));
+  const path = `webhooks/${name}/${newId("body")}.json`;
+  unwrap(await workspace.writeFile({ path, bytes, access: FULL_ACCESS }));
   try {
     return await open(path);
   } catch (error) {
-    if (created && error instanceof Refusal) await workspace.deleteFile({ path, access: FULL_ACCESS });
+    if (error instanceof Refusal) await workspace.deleteFile({ path, access: FULL_ACCESS });
     throw error;
   }
 }
