@@ -1,9 +1,11 @@
-import { abortAllDurableObjects } from "cloudflare:test";
+import { abortAllDurableObjects, runDurableObjectAlarm } from "cloudflare:test";
+import { env } from "cloudflare:workers";
 import { createHmac } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { anyone, newTenant } from "../support/api.ts";
 import { httpTool, newCrew } from "../support/crew.ts";
 import { call, gate, script, serve, serveAt, until } from "../support/model.ts";
+import { retryNow } from "./helpers.ts";
 
 const ROOT = "1700000000.000100";
 const OK = { ok: true, ts: "1700000099.000001" };
@@ -108,6 +110,8 @@ describe("listening", () => {
     await history.reached();
     await abortAllDurableObjects();
     history.open();
+    // The recovery alarm is armed, and rung here instead of in ten seconds.
+    expect(await runDurableObjectAlarm(env.TEAM.getByName(crew.identity.team_id))).toBe(true);
     await until(async () => (await crew.events("mail.sent")).length === 2);
     model.open();
     const [job, ...others] = await crew.list("/jobs");
@@ -184,14 +188,22 @@ describe("listening", () => {
 });
 
 describe("speaking", () => {
-  it("posts a long reply whole and in order, through a 429", async () => {
+  it("posts a long reply whole and in order, through a 429 and an error page from the way to Slack", async () => {
     const reply = Array.from({ length: 3000 }, (_, index) => `line ${index}`).join("\n");
+    const failures = new Map([
+      [1, { status: 429, headers: { "retry-after": "1" } }],
+      [3, { status: 404 }],
+    ]);
     let attempts = 0;
-    const limited = () =>
-      attempts++ === 1 ? new Response(null, { status: 429, headers: { "retry-after": "1" } }) : OK;
-    const crew = await slackCrew(script(`<!channel> ${reply}`), { methods: { "chat.postMessage": limited } });
+    const flaky = () => {
+      const failure = failures.get(attempts++);
+      return failure ? new Response("No.", failure) : OK;
+    };
+    const crew = await slackCrew(script(`<!channel> ${reply}`), { methods: { "chat.postMessage": flaky } });
     await crew.mention("Go.");
-    const pieces = (await crew.said(4)).toSpliced(1, 1);
+    await crew.said(4);
+    await retryNow(crew);
+    const pieces = (await crew.said(5)).filter((_, attempt) => !failures.has(attempt));
     expect(pieces.join("")).toBe(`&lt;!channel&gt; ${reply}`);
     expect(Math.max(...pieces.map((piece) => piece.length))).toBeLessThanOrEqual(12_000);
   });
@@ -205,14 +217,6 @@ describe("speaking", () => {
     expect(await crew.said(expected.length)).toEqual(
       expected.map((pattern) => expect.stringMatching(pattern)),
     );
-  });
-
-  it("posts again after an error page from the way to Slack", async () => {
-    let attempts = 0;
-    const flaky = () => (attempts++ === 0 ? new Response("Not found", { status: 404 }) : OK);
-    const crew = await slackCrew(script("Hello."), { methods: { "chat.postMessage": flaky } });
-    await crew.mention("Go.");
-    expect(await crew.said(2)).toEqual(["Hello.", "Hello."]);
   });
 
   it("falls back to plain text, and reports what Slack will not take", async () => {

@@ -9,6 +9,7 @@ import { anyone, newTeam, newTenant } from "../support/api.ts";
 import { httpTool, newCrew, rules } from "../support/crew.ts";
 import { olderServer, text, tool } from "../support/mcp.ts";
 import { gate, script, serve, until } from "../support/model.ts";
+import { retryNow } from "./helpers.ts";
 
 const SECRET = `whsec_${btoa("a made-up signing secret")}`;
 const REFERENCE = "${secret:HOOK}";
@@ -169,6 +170,8 @@ describe("deliver", () => {
     const service = serve(() => status(service.requests.length === 1 ? 503 : 200));
     const crew = await delivering(service, [{ tool: "post", input: INPUT }], {}, script('"Fine"\n{{note}}'));
     const job = await crew.hear({ id: "../a?b", note: "{{result}} ${secret:HOOK}", status: "forged" });
+    await until(() => service.requests.length > 0);
+    await retryNow(crew);
     const [first, second] = await until(() => service.requests.length === 2 && service.requests);
     expect(second.path).toBe("/items/..%2Fa%3Fb");
     expect(second.json.text).toBe('{{result}} ${secret:HOOK}|completed|"Fine"\n{{note}}|');
@@ -220,6 +223,7 @@ describe("deliver", () => {
       note,
     );
     isLocked = false;
+    await retryNow(crew);
     await until(() =>
       inTeam(crew, (sql) => sql.exec("SELECT 1 FROM outbox WHERE name = 'outside'").toArray().length === 0),
     );
@@ -249,6 +253,8 @@ describe("deliver", () => {
       },
     );
     const job = await crew.hear({});
+    await until(() => calls.length > 0);
+    await retryNow(crew);
     const errors = (await failures(crew, 4)).map(({ data }) => data.error).sort();
     expect(errors.join("\n")).toMatch(
       /does not fit.*\n.*no HTTP or MCP tool.*\n.*rules deny.*\n.*It is locked/,
@@ -292,13 +298,20 @@ describe("outgoing", () => {
     held.open();
   });
 
-  it.each([302, 307, 400, 401, 404, 422])("retries after a %i, and follows no redirect", async (code) => {
+  it("retries after a redirect or a 4xx, and follows no redirect", async () => {
     const target = serve();
-    const sink = serve(() => status(sink.requests.length === 1 ? code : 204, { location: target.url }));
-    const crew = await sendingTo([sink, "job.completed"]);
+    const sinks = [302, 307, 400, 401, 404, 422].map((code) => {
+      const sink = serve(() => status(sink.requests.length === 1 ? code : 204, { location: target.url }));
+      return sink;
+    });
+    const crew = await sendingTo(...sinks.map((sink) => [sink, "job.completed"]));
     await crew.run();
-    const [first, second] = await until(() => sink.requests.length === 2 && sink.requests);
-    expect(second.headers["webhook-id"]).toBe(first.headers["webhook-id"]);
+    await until(() => sinks.every(({ requests }) => requests.length > 0));
+    await retryNow(crew);
+    await until(() => sinks.every(({ requests }) => requests.length === 2));
+    const [{ id }] = await crew.events("job.completed");
+    const ids = sinks.flatMap(({ requests }) => requests.map(({ headers }) => headers["webhook-id"]));
+    expect(ids).toEqual(Array(12).fill(id));
     expect([target.requests, await crew.events("delivery.failed")]).toEqual([[], []]);
   });
 
@@ -309,6 +322,7 @@ describe("outgoing", () => {
     await until(() => sink.requests.some(({ json }) => json.type === "job.completed"));
     expect(await crew.events("delivery.failed")).toEqual([]);
     await makeADayOld(crew);
+    await retryNow(crew);
     expect(await failures(crew)).toMatchObject([{ data: { event_type: "job.created" } }]);
   });
 
@@ -318,6 +332,8 @@ describe("outgoing", () => {
     for (let run = 0; run < 5; run++) await crew.run();
     const attemptsAt = (id) => sink.requests.filter(({ json }) => json.id === id).length;
     const events = (await crew.events()).filter(({ type }) => type.startsWith("job."));
+    await until(() => attemptsAt(events[10].id) > 0);
+    await retryNow(crew);
     await until(() => attemptsAt(events[10].id) >= 2);
     expect(attemptsAt(events[11].id)).toBe(0);
     await crew.delete("");
@@ -358,6 +374,7 @@ describe("outgoing", () => {
     await held.reached();
     await makeADayOld(crew);
     held.open();
+    await retryNow(crew);
     expect((await failures(crew, 2)).map(({ data }) => data)).toMatchObject([
       { url: dead.url, dropped: 2 },
       { url: dead.url, event_type: "job.created", error: expect.stringContaining("500") },
