@@ -70,9 +70,9 @@ export function outcomeInWords(outcome: RunOutcome, timeoutMs: number): ToolOutp
 function stateInWords({ ending, exit_code }: RunOutcome, wasThwarted: boolean, timeoutMs: number): string {
   if (ending === "timed_out") {
     const advice = timeoutMs < RUN_LIMITS.backgroundMs ? " Use background for longer work." : "";
-    return `Failed: timed out at the limit of ${duration(timeoutMs)}. What it had written stays.${advice}`;
+    return `Failed: timed out at the limit of ${duration(timeoutMs)}. Its changes to files stay.${advice}`;
   }
-  if (ending === "stopped") return "Failed: stopped before its end. What it had written stays.";
+  if (ending === "stopped") return "Failed: stopped before its end. Its changes to files stay.";
   if (exit_code !== 0) return `Failed with exit code ${exit_code}.`;
   return wasThwarted
     ? "Failed: part of it was denied, though its exit code is 0."

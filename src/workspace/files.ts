@@ -20,7 +20,7 @@ const LONGEST_VIEW_BYTES = OUTPUT_LIMITS.storedCharacters - 2000;
 
 /** To a caller who asks for a file, a directory or a path through a file is simply not one. */
 export function readFile(fs: Filesystem, path: string): Uint8Array {
-  if (fs.exists(path) && fs.stat(path).kind === "file") return fs.read(path);
+  if (fs.isFile(path)) return fs.read(path);
   throw new Refusal("not_found", `There is no file ${path}. GET /files lists those that there are.`);
 }
 

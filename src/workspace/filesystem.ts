@@ -39,6 +39,10 @@ export class Filesystem {
     }
   }
 
+  isFile(path: string): boolean {
+    return this.exists(path) && this.stat(path).kind === "file";
+  }
+
   /** The entry's `path` is the real one. */
   stat(path: string): Entry {
     return this.#find(path, true).entry;
@@ -73,6 +77,12 @@ export class Filesystem {
     const spot = this.#locate(path, true);
     if (spot.entry?.kind === "directory") throw isDirectory(spot.asked);
     this.#store(spot, { kind: "file", mode: spot.entry?.mode ?? FILE_MODE }, bytes);
+  }
+
+  /** Writes a file that must be new. */
+  create(path: string, bytes: Uint8Array): void {
+    if (this.exists(path)) throw alreadyThere(resolvePath("", path));
+    this.write(path, bytes);
   }
 
   append(path: string, bytes: Uint8Array): void {

@@ -9,19 +9,24 @@ export interface Run {
   fs: Filesystem;
   /** When it aborts, the filesystem refuses everything, and the work must return what it has printed. */
   signal: AbortSignal;
-  /** Runs `work` once the work queued before it, by any run of this workspace, has ended. */
-  inTurn<T>(work: () => Promise<T>): Promise<T>;
-  /** Shared by every run of this workspace. */
+  /** These two are shared by every run of this workspace. */
   isolates: Slots;
+  gitTurns: Slots;
 }
 
 export type Printed = Pick<RunOutcome, "exit_code" | "stdout" | "stderr">;
+
+/** The run as one of its commands sees it, which has a signal of its own under `timeout`. */
+export function runOfCommand(run: Run, signal: AbortSignal | undefined): Run {
+  return signal ? { ...run, signal: AbortSignal.any([run.signal, signal]) } : run;
+}
 
 /** The shell lines and scripts that are running now. One that sleeps holds up nobody. */
 export class Runs {
   readonly #running = new Map<AbortController, number>();
   readonly #isolates = new Slots(RUN_LIMITS.scriptsAtOnce);
-  #lastTurn: Promise<unknown> = Promise.resolve();
+  /** One at a time: two git commands would lose each other's index, and each may hold a pack in memory. */
+  readonly gitTurns = new Slots(1);
 
   async perform(tree: Tree, request: RunRequest, work: (run: Run) => Promise<Printed>): Promise<RunOutcome> {
     const controller = new AbortController();
@@ -38,7 +43,7 @@ export class Runs {
       const printed = await work({
         fs: new Filesystem(tree, guard),
         signal: controller.signal,
-        inTurn: (queued) => this.inTurn(queued),
+        gitTurns: this.gitTurns,
         isolates: this.#isolates,
       });
       if (controller.signal.aborted && ending === "exited") ending = "stopped";
@@ -55,11 +60,5 @@ export class Runs {
     for (const [controller, id] of this.#running) {
       if (!tree || tree.id === id) controller.abort(new Error("The run's files are gone."));
     }
-  }
-
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const turn = this.#lastTurn.then(work);
-    this.#lastTurn = turn.catch(() => {});
-    return turn;
   }
 }

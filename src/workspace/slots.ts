@@ -7,8 +7,8 @@ export class Slots {
     this.#free = count;
   }
 
-  async use<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    signal.throwIfAborted();
+  async use<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    signal?.throwIfAborted();
     if (this.#free > 0) this.#free--;
     else await this.#wait(signal);
     try {
@@ -20,16 +20,17 @@ export class Slots {
     }
   }
 
-  #wait(signal: AbortSignal): Promise<void> {
+  #wait(signal?: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const begin = (): void => {
         this.#waiting.delete(begin);
         resolve();
       };
+      const giveUp = (): void => {
+        if (this.#waiting.delete(begin)) reject(signal?.reason);
+      };
       this.#waiting.add(begin);
-      signal.addEventListener("abort", () => this.#waiting.delete(begin) && reject(signal.reason), {
-        once: true,
-      });
+      signal?.addEventListener("abort", giveUp, { once: true });
     });
   }
 }

@@ -102,7 +102,7 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
       for (const divergence of diverged) {
         const { joinHistories } = await import("./git/join.ts");
         const fs = new Filesystem(this.#tree(null), new Guard(closing.access).forGit());
-        closed.notes.push(await this.#runs.inTurn(() => joinHistories(fs, divergence, closing.member)));
+        closed.notes.push(await this.#runs.gitTurns.use(() => joinHistories(fs, divergence, closing.member)));
       }
       return closed;
     });

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { runJsTool } from "../../src/tools/code.ts";
+import { until } from "../support/model.ts";
 import { workspaceWith } from "../workspace/helpers.ts";
 
 const FILES = {
@@ -52,6 +53,12 @@ describe("run_js", () => {
       "1",
     ],
     ["a callback", 'require("fs").readFile("n.json", "utf8", console.log)', "null [1,20,300]"],
+    [
+      "a promised timer that is not awaited",
+      'require("timers/promises").setTimeout(20, "late").then(console.log)',
+      "late",
+    ],
+    ["bytes to stdout", 'process.stdout.write(new TextEncoder().encode("é"))', "é"],
     ["no variables", "export default () => process.env", "{}"],
     ["an early exit", "console.log(1); process.exit(0); console.log(2)", "1"],
     [
@@ -81,6 +88,23 @@ describe("run_js", () => {
       'require("node:test")("a", () => {}); process.exit(0)',
       /before all its tests/,
     ],
+    [
+      "an exit code from a listener",
+      'process.on("exit", () => { process.exitCode = 3; })',
+      /^Failed with exit code 3/,
+    ],
+    [
+      "an error with a cause",
+      'throw new Error("outer", { cause: new Error("inner") })',
+      /outer.*Caused by Error: inner/s,
+    ],
+    [
+      "a failed subtest, and a test past its timeout",
+      `const test = require("node:test");
+       test("a", (t) => t.test("b", () => { throw 1; }));
+       test("c", { timeout: 5 }, () => new Promise(() => {}));`,
+      /not ok - a\nnot ok - c\n.*timed out after 5 ms/,
+    ],
     ["an exit code", "process.exitCode = 4", /^Failed with exit code 4/],
     ["bad syntax", "export default () => {", /SyntaxError/],
     ["bad syntax in an import", 'import "./lib/broken.js"', /SyntaxError in lib\/broken.js/],
@@ -92,7 +116,7 @@ describe("run_js", () => {
       'import fs from "fs"; fs.createReadStream("n.json")',
       /Read and write whole files/,
     ],
-    ["endless output", 'for (;;) console.log("x".repeat(1000))', /output limit of 10 MB/],
+    ["endless output", 'for (;;) console.log("x".repeat(100_000))', /output limit of 10 MB/],
     ["a doubling string", 'let s = "x"; for (;;) s += s;', /Invalid string length/],
     [
       "a file past the limit",
@@ -137,11 +161,32 @@ describe("run_js", () => {
     expect(await workspace.read("n.json")).toBe(FILES["n.json"]);
   });
 
-  test("a script that waits for ever times out, with what it had printed", async () => {
+  const WAITING = `${FS} console.log("waiting"); await fs.writeFile("began", ""); await new Promise(() => {});`;
+
+  test.each([
+    ["run_js", { code: WAITING }, /\nwaiting$/],
+    ["bash", { command: "echo first; js --test; echo never" }, /\nfirst\n# a.test.js\nwaiting$/],
+  ])(
+    "a script that waits for ever is stopped, with what it had printed, in %s",
+    async (tool, input, printed) => {
+      const workspace = await workspaceWith({ "a.test.js": WAITING, "b.test.js": "" });
+      const controller = new AbortController();
+      const running = workspace.member({}, { signal: controller.signal }).call(tool, input);
+      await until(() => workspace.bytes("began"));
+      controller.abort();
+      expect(await running).toMatchObject({ is_error: true, text: expect.stringMatching(printed) });
+    },
+  );
+
+  test("a script ends at its time limit", async () => {
     const { stub } = await workspaceWith();
-    const code = "export default () => { console.log('waiting'); return new Promise(() => {}); }";
-    const request = { code, access: FULL_ACCESS, timeout_ms: 2000, untilStopped: () => scheduler.wait(5000) };
-    expect((await stub.runScript(request)).value).toMatchObject({ ending: "timed_out", stdout: "waiting\n" });
+    const request = {
+      code: WAITING,
+      access: FULL_ACCESS,
+      timeout_ms: 50,
+      untilStopped: () => scheduler.wait(30_000),
+    };
+    expect((await stub.runScript(request)).value.ending).toBe("timed_out");
   });
 
   test("a stopped script writes nothing more", async () => {
@@ -160,11 +205,11 @@ describe("run_js", () => {
   test("runs ten scripts at once, and the rest as those end", async () => {
     const workspace = await workspaceWith();
     const code = (n) => `${FS} await fs.writeFile("began/${n}", "");
-      while (!(await fs.stat("go").catch(() => null))) await new Promise((done) => setTimeout(done, 200));`;
+      while (!(await fs.stat("go").catch(() => null))) await new Promise((done) => setTimeout(done, 50));`;
     const start = (n, extras) => workspace.member({}, extras).call("run_js", { code: code(n) });
     const runs = Array.from({ length: 11 }, (_, n) => start(n));
     await expect.poll(workspace.paths, { timeout: 60_000 }).toHaveLength(10);
-    expect((await start("stopped", { signal: AbortSignal.timeout(300) })).text).toMatch(/^Failed: stopped/);
+    expect((await start("stopped", { signal: AbortSignal.timeout(100) })).text).toMatch(/^Failed: stopped/);
     expect(await workspace.paths()).toHaveLength(10);
     await workspace.write("go", "");
     expect((await Promise.all(runs)).filter(({ is_error }) => is_error)).toEqual([]);
@@ -185,6 +230,8 @@ describe("synchronous fs", () => {
     ["mkdir", "a/b", { recursive: true }],
     ["mkdir", "a"],
     ["writeFile", "a/b/f", "é"],
+    ["writeFile", "a/b/f", "lost", { flag: "wx" }],
+    ["writeFile", "a/new", "", { flag: "wx" }],
     ["appendFile", "a/b/f", "!"],
     ["symlink", "a/b", "l"],
     ["readFile", "l/f", "utf8"],
@@ -277,6 +324,11 @@ test("waits", async (t) => { await t.test("inner", () => new Promise((done) => s
 
   test.each([
     [`cd lib; js -e 'console.log(require("./old").name, process.argv[2])' x`, "old.cjs x"],
+    [
+      `cd lib; js -e 'const { resolve, relative } = require("path");
+        console.log(resolve("a"), relative(".", "/n.json"), require("url").pathToFileURL("b").href)'`,
+      "/lib/a ../n.json file:///lib/b",
+    ],
     ["js <<'END'\nconsole.log('é')\nEND", "é"],
     [`echo 日本 | js -e 'console.log(require("fs").readFileSync(0, "utf8").length)'`, "3"],
     ["echo é | js -e 'for await (const chunk of process.stdin) console.log(chunk.length)'", "3"],
@@ -292,7 +344,7 @@ test("waits", async (t) => { await t.test("inner", () => new Promise((done) => s
     };
     const ann = (await workspaceWith(files)).member();
     expect(await ann.sh("cd d; js a.js > out; cat out")).toBe("日本 日本");
-    expect(await ann.sh("timeout 0.2 js wait.js; echo $?")).toBe("124");
+    expect(await ann.sh("timeout 0.05 js wait.js; echo $?")).toBe("124");
     expect((await ann.bash("js nope.js")).text).toMatch(/nope.js does not exist/);
   });
 });

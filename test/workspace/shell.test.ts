@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { SHELL_COMMANDS } from "../../src/records/shell.ts";
 import { outcomeInWords } from "../../src/tools/runs.ts";
+import { until } from "../support/model.ts";
 import { workspaceWith } from "./helpers.ts";
 
 describe("the shell", () => {
@@ -26,6 +27,11 @@ describe("the shell", () => {
     ["printf '#!/bin/bash\\necho ran $1' > s.sh; chmod +x s.sh; ./s.sh it", "ran it"],
     ["cat > f <<EOF\n  indented\nEOF\ncat f", "  indented"],
     ["sed -i s/alpha/omega/ docs/a.md; cat docs/a.md", "omega"],
+    ["sed -i.old s/alpha/omega/ docs/a.md; cat docs/a.md*", "omega\nalpha"],
+    [
+      "cp -a docs copy; ls copy/deep; echo docs/*/b.md '*/'; case a/ in */) echo yes; esac",
+      "b.md\ndocs/deep/b.md */\nyes",
+    ],
     ["diff <(echo a) <(echo a) && echo same", "same"],
     ["gzip sales.csv; zcat sales.csv.gz | wc -l", "3"],
     ["t=$(mktemp); echo kept > $t; cat $t", "kept"],
@@ -68,6 +74,15 @@ describe("the shell", () => {
     },
   );
 
+  test.each(["touch ran; rm -rf */", "for d in d*/; do touch ran; done"])(
+    "refuses the glob in `%s`",
+    async (line) => {
+      const workspace = await workspaceWith({ "dir/a": "", file: "" });
+      expect((await workspace.member().bash(line)).text).toMatch(/cannot end in \/ here, so nothing ran/);
+      expect(await workspace.paths()).toEqual(["dir/a", "file"]);
+    },
+  );
+
   test("reports a non-zero exit as an error, with both streams", async () => {
     const result = await (await workspaceWith()).member().bash("echo out; echo err >&2; exit 3");
     expect(result).toMatchObject({ is_error: true, text: "Failed with exit code 3.\nout\n[stderr]\nerr" });
@@ -102,16 +117,23 @@ describe("the shell", () => {
     expect(await ann.sh("echo fine")).toBe("fine");
   });
 
-  test("a stopped run writes nothing more, and its sleep holds up nobody", async () => {
+  test.each([
+    "echo é; touch a; sleep 50",
+    "echo é && touch a && sleep 50 | cat",
+    "for n in 1 2; do echo é; touch a; sleep 50; done",
+    "f() { if true; then (echo é; touch a; x=$(sleep 50)); fi; }; f",
+    "sh -c 'echo é; touch a; sleep 50'",
+    "echo é; touch a; timeout 55 sleep 50",
+    "echo é; touch a; while true; do cat a; done",
+    "echo é; touch a; seq 9 | xargs -n1 sh -c 'sleep 50'",
+  ])("a stopped run keeps its output, writes nothing more, and holds up nobody: %s", async (line) => {
     const workspace = await workspaceWith();
     const controller = new AbortController();
-    const running = workspace
-      .member({}, { signal: controller.signal })
-      .bash("echo 1 > a; sleep 50; echo 2 > b");
-    await expect.poll(() => workspace.read("a"), { timeout: 30_000 }).toBe("1\n");
-    expect(await workspace.member().sh("cat a")).toBe("1");
+    const running = workspace.member({}, { signal: controller.signal }).bash(`${line}; echo late | tee b`);
+    await until(() => workspace.bytes("a"));
+    expect(await workspace.member().sh("ls")).toBe("a");
     controller.abort();
-    expect((await running).text).toMatch(/^Failed: stopped/);
+    expect((await running).text).toMatch(/^Failed: stopped[^\n]*\né$/);
     expect(await workspace.paths()).toEqual(["a"]);
   });
 
@@ -119,7 +141,7 @@ describe("the shell", () => {
 
   test("a run ends at its time limit", async () => {
     const workspace = await workspaceWith();
-    const limits = { timeout_ms: 1000, untilStopped: () => scheduler.wait(30_000) };
+    const limits = { timeout_ms: 50, untilStopped: () => scheduler.wait(30_000) };
     const { value } = await workspace.stub.runShell({ ...request, ...limits, command: "sleep 40; echo > a" });
     expect(outcomeInWords(value, 1000)).toMatchObject({
       timed_out: true,
@@ -131,7 +153,7 @@ describe("the shell", () => {
   test("a run ends when the object that waits for it dies", async () => {
     const [workspace, caller] = [await workspaceWith(), await workspaceWith()];
     const limits = { timeout_ms: 600_000, untilStopped: () => scheduler.wait(600_000) };
-    const command = "while true; do echo >> ticks; sleep 0.05; done";
+    const command = "while true; do echo >> ticks; sleep 0.005; done";
     const { id } = workspace.stub;
     const crashing = runInDurableObject(caller.stub, async (_, state) => {
       const stub = env.WORKSPACE.get(id);
@@ -142,7 +164,7 @@ describe("the shell", () => {
     await expect(crashing).rejects.toThrow("crash");
     const hasStopped = async () => {
       const before = await workspace.read("ticks");
-      await scheduler.wait(500);
+      await scheduler.wait(100);
       return (await workspace.read("ticks")) === before;
     };
     await expect.poll(hasStopped, { timeout: 20_000 }).toBe(true);

@@ -27,6 +27,7 @@ type Operation = (fs: Filesystem, call: FileCall) => unknown;
 const OPERATIONS = new Map<string, Operation>([
   ["read", (fs, { path }) => fs.read(path)],
   ["write", (fs, { path, bytes }) => fs.write(path, bytes)],
+  ["create", (fs, { path, bytes }) => fs.create(path, bytes)],
   ["append", (fs, { path, bytes }) => fs.append(path, bytes)],
   ["stat", (fs, { path }) => ({ ...fs.stat(path), hash: undefined })],
   ["lstat", (fs, { path }) => ({ ...fs.lstat(path), hash: undefined })],

@@ -59,7 +59,7 @@ export function gatherProgram(fs: Filesystem, entry: Script): Program {
 
 function addIfFound(queue: Set<string>, fs: Filesystem, stem: string): void {
   const candidates = ENDINGS.map((ending) => stem + ending);
-  const found = candidates.find((path) => fs.exists(path) && fs.stat(path).kind === "file");
+  const found = candidates.find((path) => fs.isFile(path));
   if (found !== undefined) queue.add(found);
 }
 

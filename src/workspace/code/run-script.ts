@@ -2,6 +2,7 @@ import { messageOf } from "../../records/errors.ts";
 import { RUN_LIMITS } from "../../records/workspace.ts";
 import type { Printed, Run } from "../runs.ts";
 import { Console, ScriptHost, whenAborted } from "./host.ts";
+import { ACTIVITY_SOURCE } from "./isolate/activity.ts";
 import { FILES_SOURCE } from "./isolate/files.ts";
 import { MAIN_SOURCE } from "./isolate/main.ts";
 import { MIRROR_SOURCE } from "./isolate/mirror.ts";
@@ -13,9 +14,8 @@ import { ENDINGS, gatherProgram, type Program, type Script } from "./modules.ts"
 const COMPATIBILITY_DATE = "2026-08-15";
 
 /** Node's modules that only compute, and so work here as they do anywhere. */
-const NODE_MODULES =
-  `assert assert/strict async_hooks buffer crypto events os path path/posix perf_hooks querystring
-  stream stream/promises string_decoder timers timers/promises url util zlib`.split(/\s+/);
+const NODE_MODULES = `assert assert/strict async_hooks buffer crypto events os perf_hooks querystring
+  stream stream/promises string_decoder util zlib`.split(/\s+/);
 
 export interface Invocation extends Script {
   /** A clean path. */
@@ -40,12 +40,12 @@ export async function runScript(loader: WorkerLoader, invocation: Invocation, ru
   let exitCode: unknown;
   try {
     const host = new ScriptHost(run.fs, console, ended);
-    exitCode = await run.isolates.use(ended, () => {
+    exitCode = await run.isolates.use(() => {
       const program = gatherProgram(run.fs, invocation);
       const { source: _source, ...call } = invocation;
       const settings = { ...call, needsMirror: program.needsMirror, outputLimit: RUN_LIMITS.stringBytes };
       return Promise.race([load(loader, program).run(host, settings), whenAborted(ended)]);
-    });
+    }, ended);
   } catch (error) {
     console.print("stderr", `${messageOf(error)}\n`);
   } finally {
@@ -82,6 +82,7 @@ function modulesOf({ modules, packages }: Program): Record<string, { js: string 
   ];
   return {
     "kumi/main.js": { js: MAIN_SOURCE },
+    "kumi/activity.js": { js: ACTIVITY_SOURCE },
     "kumi/files.js": { js: FILES_SOURCE },
     "kumi/mirror.js": { js: MIRROR_SOURCE },
     "kumi/mock.js": { js: MOCK_SOURCE },

@@ -23,6 +23,7 @@ const CARRIER = { first: 0x10ff00, pattern: /([\u{10ff80}-\u{10ffff}])/u };
 
 /** Where just-bash differs from the real command in a way that everyday lines run into. */
 const CORRECTIONS: Record<string, (invocation: Invocation) => Promise<ExecResult>> = {
+  cp,
   echo,
   head,
   mktemp,
@@ -55,6 +56,11 @@ export function bytesResult(bytes: Uint8Array, rest: Pick<ExecResult, "stderr" |
     stdoutKind: "bytes",
     stdoutEncoding: "binary",
   };
+}
+
+/** The original has no `-a`. */
+function cp({ args, original }: Invocation): Promise<ExecResult> {
+  return original(args.map((arg) => arg.replace(/^(-[a-zA-Z]*)a/, "$1Rp")));
 }
 
 function echo({ args, original }: Invocation): Promise<ExecResult> {
@@ -115,16 +121,21 @@ async function rm({ args, cwd, fs, original }: Invocation): Promise<ExecResult> 
     : { stdout: "", stderr: "", exitCode: 0 };
 }
 
-/** In place, the original would replace every byte of the file that is not UTF-8. */
+/** In place, the original would replace every byte that is not UTF-8, and make no backup for `-i.bak`. */
 async function sed({ args, cwd, fs, original }: Invocation): Promise<ExecResult> {
-  const wouldBeSpoiled = (arg: string): boolean => {
-    const path = resolvePath(cwd, arg);
-    return fs.exists(path) && fs.stat(path).kind === "file" && strictUtf8(fs.read(path)) === null;
-  };
-  const spoiled = args.some(isInPlaceOption) && args.find(wouldBeSpoiled);
-  if (!spoiled) return original(args);
-  const stderr = `sed: ${spoiled} is not UTF-8, so nothing was changed. Use edit_file, which keeps every other byte.\n`;
-  return { stdout: "", stderr, exitCode: 1 };
+  const inPlace = args.find(isInPlaceOption);
+  if (inPlace === undefined) return original(args);
+  const script = args.find((_, index) => args[index - 1] === "-f");
+  const operands = args.filter((arg) => arg !== script).map((arg) => resolvePath(cwd, arg));
+  const files = operands.filter((path) => fs.isFile(path));
+  const spoiled = files.find((path) => strictUtf8(fs.read(path)) === null);
+  if (spoiled !== undefined) {
+    const stderr = `sed: ${spoiled} is not UTF-8, so nothing was changed. Use edit_file, which keeps every other byte.\n`;
+    return { stdout: "", stderr, exitCode: 1 };
+  }
+  const [, suffix] = /^(?:-i|--in-place=)(.+)$/.exec(inPlace) ?? [];
+  for (const path of suffix ? files : []) fs.copy(path, path + suffix, false);
+  return original(args);
 }
 
 /** The original takes `-n 1` and `-I {}`, but not `-n1` or `-I{}`. */

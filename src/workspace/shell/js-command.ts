@@ -6,7 +6,7 @@ import { RUN_LIMITS } from "../../records/workspace.ts";
 import { asBuffer } from "../bytes.ts";
 import type { Script } from "../code/modules.ts";
 import type { Filesystem } from "../filesystem.ts";
-import type { Run } from "../runs.ts";
+import { type Run, runOfCommand } from "../runs.ts";
 
 const USAGE = "usage: js FILE [ARGUMENT...], js -e CODE, js - (code on stdin), or js --test [PATH...]\n";
 /** The files that Node's own runner looks for. */
@@ -22,19 +22,17 @@ export function jsCommand(loader: WorkerLoader, run: Run): Command {
       const { runScript } = await import("../code/run-script.ts");
       const cwd = resolvePath("", context.cwd);
       const stdin = new Uint8Array(Buffer.from(String(context.stdin), "latin1"));
-      // The command's own signal also aborts when `timeout` expires.
-      const signal = context.signal ?? run.signal;
       const start: Runner = async (script, args) => {
         const { exit_code, ...output } = await runScript(
           loader,
           { ...script, cwd, args, stdin },
-          { ...run, signal },
+          runOfCommand(run, context.signal),
         );
         return { ...output, exitCode: exit_code };
       };
       const inline = (source: string): Script => ({ path: joinPath(cwd, "[eval]"), source });
 
-      if (first === "--test") return runTests(run.fs, findTests(run.fs, cwd, rest), start);
+      if (first === "--test") return runTests(run, findTests(run.fs, cwd, rest), start);
       if (first === "-e" && rest[0] !== undefined) return start(inline(rest[0]), rest.slice(1));
       if (first === "-" && stdin.length > 0) return start(inline(asBuffer(stdin).toString()), rest);
       if (first.startsWith("-")) return { stdout: "", stderr: USAGE, exitCode: 2 };
@@ -60,7 +58,7 @@ function findTests(fs: Filesystem, cwd: string, operands: string[]): string[] {
 }
 
 /** Each file gets an isolate of its own. Finding none is a failure, so that it cannot pass for a green run. */
-async function runTests(fs: Filesystem, paths: string[], start: Runner): Promise<ExecResult> {
+async function runTests({ fs, signal }: Run, paths: string[], start: Runner): Promise<ExecResult> {
   if (paths.length === 0) return { stdout: "", stderr: "js: there are no test files here.\n", exitCode: 1 };
   const failed = [];
   let stdout = "";
@@ -68,8 +66,8 @@ async function runTests(fs: Filesystem, paths: string[], start: Runner): Promise
     const result = await start(scriptAt(fs, path), []);
     if (result.exitCode !== 0) failed.push(path);
     stdout += `# ${path}\n${result.stdout}${result.stderr}`;
-    // The shell names the limit when it gets this.
-    if (stdout.length > RUN_LIMITS.stringBytes) return { stdout, stderr: "", exitCode: 1 };
+    // The shell says which of these it was.
+    if (signal.aborted || stdout.length > RUN_LIMITS.stringBytes) return { stdout, stderr: "", exitCode: 1 };
   }
   const verdict = failed.length === 0 ? "All passed." : `Failed: ${failed.join(", ")}`;
   stdout += `Ran ${plural(paths.length, "test file")}. ${verdict}\n`;

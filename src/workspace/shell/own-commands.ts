@@ -2,7 +2,7 @@ import type { Command, ExecResult } from "just-bash/browser";
 import type { Env } from "../../platform/env.ts";
 import { resolvePath } from "../../records/paths.ts";
 import type { ShellRequest } from "../../records/workspace.ts";
-import type { Run } from "../runs.ts";
+import { type Run, runOfCommand } from "../runs.ts";
 import { bytesResult } from "./bundled-commands.ts";
 import { jsCommand } from "./js-command.ts";
 
@@ -17,10 +17,8 @@ function git(env: Env, { remotes, author }: ShellRequest, run: Run): Command {
     async execute(words, { cwd, signal }): Promise<ExecResult> {
       const { runGit } = await import("../git/git.ts");
       const call = { remotes, author, words, cwd: resolvePath("", cwd) };
-      // One at a time: two commands would lose each other's index, and each may hold a pack in memory.
-      const { stdout, ...rest } = await run.inTurn(() =>
-        runGit(env, call, { ...run, signal: signal ?? run.signal }),
-      );
+      const own = runOfCommand(run, signal);
+      const { stdout, ...rest } = await run.gitTurns.use(() => runGit(env, call, own), own.signal);
       return typeof stdout === "string" ? { stdout, ...rest } : bytesResult(stdout, rest);
     },
   };

@@ -58,9 +58,8 @@ export function shellFs(fs: Filesystem, programs: ReadonlySet<string>, missing: 
     }),
     mkdir: promised((path, options) => fs.makeDirectory(path, options?.recursive ?? false)),
     createExclusive: promised((path, { directory }) => {
-      if (fs.exists(path)) throw new FsError("EEXIST", `${path} already exists.`);
-      if (directory) fs.makeDirectory(path, true);
-      else fs.write(path, new Uint8Array());
+      if (directory) fs.makeDirectory(path, !fs.exists(path));
+      else fs.create(path, new Uint8Array());
     }),
     rm: promised((path, options) => {
       try {

@@ -12,6 +12,10 @@ const encodingOf = (options) => (typeof options === "string" ? options : options
 const decoded = (bytes, options) => (encodingOf(options) ? Buffer.from(bytes).toString(encodingOf(options)) : Buffer.from(bytes));
 // A view would cross with all the memory that it shares.
 const bytesOf = (data, options) => new Uint8Array(Buffer.from(data, encodingOf(options)));
+function writingFor(flag = "w") {
+  if (flag.includes("x")) return "create";
+  return flag.startsWith("a") ? "append" : "write";
+}
 const tests = (kind) => ({ isFile: () => kind === "file", isDirectory: () => kind === "directory", isSymbolicLink: () => kind === "link" });
 const statsOf = ({ kind, size, mode, mtime }) => ({ size, mode, mtime: new Date(mtime), mtimeMs: mtime, ...tests(kind) });
 
@@ -25,7 +29,7 @@ function plansFor(absolute) {
   });
   return {
     readFile: (file, options) => plan("read", file, { shape: (bytes) => decoded(bytes, options) }),
-    writeFile: (file, data, options) => plan(options?.flag?.startsWith("a") ? "append" : "write", file, { bytes: bytesOf(data, options) }),
+    writeFile: (file, data, options) => plan(writingFor(options?.flag), file, { bytes: bytesOf(data, options) }),
     appendFile: (file, data, options) => plan("append", file, { bytes: bytesOf(data, options) }),
     readdir: (directory, options) => plan("list", directory, {
       recursive: options?.recursive,

@@ -1,17 +1,17 @@
-/** The main module of a script's isolate: console, process, timers and `require`. It is JavaScript, as text. */
+/** The main module of a script's isolate: console, process and `require`. It is JavaScript, as text. */
 export const MAIN_SOURCE = String.raw`
 import { WorkerEntrypoint } from "cloudflare:workers";
 import { Buffer } from "node:buffer";
 import path from "node:path";
 import { Readable } from "node:stream";
+import url from "node:url";
 import { format, inspect } from "node:util";
+import { trackActivity } from "./activity.js";
 import { fileModules } from "./files.js";
 import { builtins, endings, files, paths } from "./program.js";
 import { testRunner } from "./test.js";
 
-const CALLS_A_TURN = 20;
-const { setTimeout: realTimeout, clearTimeout: realClear } = globalThis;
-const nextTurn = (ms = 0) => new Promise((resolve) => realTimeout(resolve, ms));
+const CAUSES_SHOWN = 3;
 
 export default class extends WorkerEntrypoint {
   async run(host, settings) {
@@ -29,7 +29,7 @@ export default class extends WorkerEntrypoint {
     const tests = testRunner((line) => output.print("stdout", line + "\n"), describe);
     const snapshot = settings.needsMirror ? await host.snapshot() : null;
     const disk = fileModules({ host, process, activity, fail, snapshot, stdin: settings.stdin });
-    const packages = { ...builtins, ...disk.packages, process, test: tests.api };
+    const packages = { ...builtins, ...pathsFrom(process), ...activity.packages, ...disk.packages, process, test: tests.api };
     Object.assign(globalThis, { process, global: globalThis });
     addEventListener("unhandledrejection", (event) => fail(event.reason));
 
@@ -42,7 +42,7 @@ export default class extends WorkerEntrypoint {
       await activity.idle({ timers: false });
       await tests.run();
       await activity.idle({ timers: !isCallable && !tests.wereDeclared() });
-      exit.resolve(process.exitCode ?? 0);
+      process.exit();
     };
     main().catch(fail);
     const ended = host.untilEnded();
@@ -85,7 +85,8 @@ function captureOutput(host, limit, exit) {
 }
 
 function makeProcess({ path: file, cwd, args, stdin }, output, exit) {
-  const stream = (write) => ({ write: (text) => write(String(text)), isTTY: false });
+  const stream = (write) => ({ write: (data) => write(Buffer.from(data).toString()), isTTY: false });
+  const exitListeners = [];
   const process = {
     argv: ["js", "/" + file, ...args],
     env: {},
@@ -96,11 +97,17 @@ function makeProcess({ path: file, cwd, args, stdin }, output, exit) {
     stdout: stream(output.streams.stdout),
     stderr: stream(output.streams.stderr),
     cwd: () => "/" + cwd,
-    on: () => process,
+    on(event, listener) {
+      if (event === "exit") exitListeners.push(listener);
+      return process;
+    },
+    once: (event, listener) => process.on(event, listener),
     hrtime: globalThis.process.hrtime,
     nextTick: (callback, ...values) => queueMicrotask(() => callback(...values)),
     exit(code = process.exitCode ?? 0) {
-      exit(Number(code));
+      process.exitCode = Number(code);
+      for (const listener of exitListeners.splice(0)) listener(process.exitCode);
+      exit(Number(process.exitCode));
       output.seal();
       throw EXITED;
     },
@@ -108,49 +115,13 @@ function makeProcess({ path: file, cwd, args, stdin }, output, exit) {
   return process;
 }
 
-/** As in Node, a plain script is over when no file operation or timer of its own is left. */
-function trackActivity(fail) {
-  const timers = new Map();
-  const unawaited = new Set();
-  let [calls, answered, lastId] = [0, 0, 0];
-  const start = (repeats) => (callback, ms, ...values) => {
-    const id = ++lastId;
-    const arm = () => timers.set(id, realTimeout(() => fire().catch(fail), ms));
-    const fire = async () => {
-      if (repeats) arm();
-      else timers.delete(id);
-      await callback(...values);
-    };
-    arm();
-    const timer = {
-      ref: () => (unawaited.delete(id), timer),
-      unref: () => (unawaited.add(id), timer),
-      [Symbol.toPrimitive]: () => id,
-    };
-    return timer;
-  };
-  const clear = (timer) => void (realClear(timers.get(Number(timer))), timers.delete(Number(timer)));
-  const setImmediate = (callback, ...values) => start(false)(callback, 0, ...values);
-  Object.assign(globalThis, { setTimeout: start(false), setInterval: start(true), setImmediate });
-  Object.assign(globalThis, { clearTimeout: clear, clearInterval: clear, clearImmediate: clear });
-  return {
-    during(promise) {
-      calls++;
-      promise.finally(() => calls--);
-    },
-    /** Calls can be answered, or fail, without the event loop turning, so a loop of them would starve it. */
-    async paced(promise) {
-      try {
-        return await promise;
-      } finally {
-        if (++answered % CALLS_A_TURN === 0) await nextTurn(1);
-      }
-    },
-    async idle(counting) {
-      do await nextTurn(1);
-      while (calls > 0 || (counting.timers && timers.keys().some((id) => !unawaited.has(id))));
-    },
-  };
+/** The platform's own modules take a relative path from the root, wherever the script was started. */
+function pathsFrom(process) {
+  const resolve = (...parts) => path.resolve(process.cwd(), ...parts);
+  const own = { ...path, resolve, relative: (from, to) => path.relative(resolve(from), resolve(to)) };
+  own.posix = own;
+  const pathToFileURL = (file) => url.pathToFileURL(resolve(file) + (file.endsWith("/") ? "/" : ""));
+  return { path: own, "path/posix": own, url: { ...url, pathToFileURL } };
 }
 
 function loader(packages) {
@@ -178,7 +149,8 @@ function loader(packages) {
   function loadPackage(name) {
     const bare = name.replace(/^node:/, "");
     if (Object.hasOwn(packages, bare)) return packages[bare];
-    throw new Error("Cannot import " + name + ": there are no npm packages, processes or network here. Import workspace files by relative path.");
+    const lacking = name === bare ? "there are no npm packages," : "this sandbox lacks that module, and has no";
+    throw new Error("Cannot import " + name + ": " + lacking + " processes or network. Import workspace files by relative path.");
   }
   return {
     async run(file) {
@@ -200,10 +172,11 @@ function show(value) {
 }
 
 /** An error with only the script's own stack frames, under their workspace paths. */
-function describe(error) {
+function describe(error, depth = 0) {
   if (!(error instanceof Error)) return "Uncaught " + inspect(error);
   const frames = [...String(error.stack).matchAll(/file-(\d+)\.js:(\d+)/g)];
   const places = frames.map(([, index, line]) => "\n    at " + paths[index] + ":" + line);
-  return error.name + ": " + error.message + places.join("");
+  const cause = error.cause instanceof Error && depth < CAUSES_SHOWN ? "\nCaused by " + describe(error.cause, depth + 1) : "";
+  return error.name + ": " + error.message + places.join("") + cause;
 }
 `;

@@ -63,6 +63,7 @@ export function mirrorOf(snapshot) {
 
   const operations = {
     write,
+    create: (call) => (entries.has(locate(call.path)) ? refuse("EEXIST", call.path) : write(call)),
     stat: ({ path: file }) => find(file),
     lstat: ({ path: file }) => find(file, false),
     read({ path: file }) {

@@ -15,7 +15,7 @@ export function testRunner(print, describeError) {
   function parse(kind, [name, ...rest], preset) {
     const options = { ...rest.find((value) => typeof value === "object"), ...preset };
     const body = [name, ...rest].find((value) => typeof value === "function");
-    return { kind, body, name: typeof name === "string" ? name : body?.name, isSkipped: !body || options.skip || options.todo };
+    return { kind, body, timeout: options.timeout, name: typeof name === "string" ? name : body?.name, isSkipped: !body || options.skip || options.todo };
   }
 
   function declarer(kind) {
@@ -38,13 +38,21 @@ export function testRunner(print, describeError) {
     return new Promise((resolve, reject) => body(context, (error) => (error ? reject(error) : resolve())));
   }
 
+  function within(ms, work) {
+    if (!Number.isFinite(ms)) return work;
+    const { promise: tooLate, reject } = Promise.withResolvers();
+    const timer = setTimeout(() => reject(new Error("The test timed out after " + ms + " ms.")), ms);
+    return Promise.race([work, tooLate]).finally(() => clearTimeout(timer));
+  }
+
   function report(outcome, title, detail = "") {
     counts[outcome]++;
     print({ pass: "ok", fail: "not ok", skipped: "skipped" }[outcome] + " - " + title + detail.replace(/^(?=.)/, "\n").replaceAll("\n", "\n  "));
   }
 
-  async function runTest({ body }, suite, title) {
+  async function runTest({ body, timeout }, suite, title) {
     const [cleanups, subtests] = [[], []];
+    const failedBefore = counts.fail;
     let outcome = "pass";
     const context = {
       name: title,
@@ -58,13 +66,13 @@ export function testRunner(print, describeError) {
     };
     await runAll(hooksOf(suite, "beforeEach"), context);
     try {
-      await callWithDone(body, context);
+      await within(timeout, callWithDone(body, context));
       await Promise.all(subtests);
     } finally {
       context.mock.restoreAll();
       await runAll([...cleanups, ...hooksOf(suite, "afterEach").reverse()], context);
     }
-    report(outcome, title);
+    report(counts.fail > failedBefore ? "fail" : outcome, title);
   }
 
   async function runSuite(suite, prefix) {

@@ -2,19 +2,19 @@ import type { Bash } from "just-bash/browser";
 
 type Plugin = Parameters<Bash["registerTransformPlugin"]>[0];
 type Script = Parameters<Plugin["transform"]>[0]["ast"];
-type Redirection =
-  Script["statements"][number]["pipelines"][number]["commands"][number]["redirections"][number];
+type Command = Script["statements"][number]["pipelines"][number]["commands"][number];
+type Redirection = Command["redirections"][number];
+type Word = Extract<Redirection["target"], { type: "Word" }>;
 
 /** Far above any that a line names. */
 const SPARE_DESCRIPTOR = 254;
 const WRITES = [">", ">>", ">|", "&>", "&>>"];
 
-/**
- * When the target of `> file` cannot be opened, the interpreter throws away the whole line's output. For a
- * higher descriptor it fails just that command, as bash does. So `> file` is run as `254> file >&254`.
- */
-export const survivableRedirects: Plugin = {
-  name: "survivable-redirects",
+export class UnsupportedSyntax extends Error {}
+
+/** Rewrites or refuses what the interpreter gets wrong, before any of the line runs. */
+export const syntaxCorrections: Plugin = {
+  name: "syntax-corrections",
   transform({ ast }) {
     visit(ast);
     return { ast };
@@ -27,8 +27,23 @@ function visit(node: unknown): void {
   if ("redirections" in node && Array.isArray(node.redirections)) {
     node.redirections = node.redirections.flatMap(throughSpare);
   }
+  if ("args" in node && Array.isArray(node.args)) node.args.forEach(checkGlob);
+  if ("words" in node && Array.isArray(node.words)) node.words.forEach(checkGlob);
 }
 
+/** The interpreter ignores the slash that ends a glob, so a line meant for directories would take files too. */
+function checkGlob({ parts }: Word): void {
+  const [before, last] = parts.slice(-2);
+  if (before?.type !== "Glob" || last?.type !== "Literal" || last.value !== "/") return;
+  throw new UnsupportedSyntax(
+    "A glob cannot end in / here, so nothing ran. For directories, use: find . -mindepth 1 -maxdepth 1 -type d",
+  );
+}
+
+/**
+ * When the target of `> file` cannot be opened, the interpreter throws away the whole line's output. For a
+ * higher descriptor it fails just that command, as bash does. So `> file` is run as `254> file >&254`.
+ */
 function throughSpare(redirection: Redirection): Redirection[] {
   const { operator, fd, fdVariable } = redirection;
   if (!WRITES.includes(operator) || fdVariable || (fd ?? 1) > 2 || isDevice(redirection))
