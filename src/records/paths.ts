@@ -53,3 +53,8 @@ export function isWithin(path: string, directory: string): boolean {
 export function relativeTo(directory: string, path: string): string {
   return directory === "" ? path : path.slice(directory.length + 1);
 }
+
+/** Whether a clean path is a .git directory, or lies under one. */
+export function isGitPath(path: string): boolean {
+  return /(^|\/)\.git(\/|$)/.test(path);
+}

@@ -16,7 +16,7 @@ ${SHELL_COMMANDS.join(" ")}
 
 js FILE [ARGUMENT...] runs a JavaScript or TypeScript file as run_js does, where the deployment has that tool, and exits non-zero if it throws or a node:test test fails. js --test [PATH...] runs every test file under those paths, and js -e CODE works too.
 
-git has ${GIT_COMMANDS.join(", ")}; no rebase, stash or submodules. It reaches only the remotes in the team file, over HTTP, and adds their credentials itself. A line with git push usually waits for a person's approval, so give it a call of its own.`;
+git has ${GIT_COMMANDS.join(", ")}; no rebase or submodules. It reaches only the remotes in the team file, over HTTP, and adds their credentials itself. A line with git push usually waits for a person's approval, so give it a call of its own.`;
 
 export const bashTool: Tool = defineTool({
   name: "bash",

@@ -9,7 +9,7 @@ export interface Content {
 }
 
 /** The id that git gives these bytes, so that `git status` compares ids and reads no file. */
-export function hashOf(bytes: Uint8Array): string {
+function hashOf(bytes: Uint8Array): string {
   return createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
 }
 

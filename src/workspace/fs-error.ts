@@ -14,7 +14,7 @@ const MEANINGS = {
   ENOSPC: ["too_large", "no space left on device"],
 } as const satisfies Record<string, [ErrorCode, string]>;
 
-export type Errno = keyof typeof MEANINGS;
+type Errno = keyof typeof MEANINGS;
 
 /** A refusal by the filesystem. Tools show its sentence; the shell, scripts and git go by its errno. */
 export class FsError extends Refusal {

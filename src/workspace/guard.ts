@@ -1,5 +1,5 @@
 import { matchesGlob, pathMatcher } from "../records/match.ts";
-import { resolvePath } from "../records/paths.ts";
+import { isGitPath, resolvePath } from "../records/paths.ts";
 import type { Barrier, WorkspaceAccess } from "../records/permissions.ts";
 import { oneLine } from "../records/text.ts";
 import type { Denial } from "../records/workspace.ts";
@@ -14,10 +14,6 @@ const SEALED_HISTORY =
 
 interface PathBarrier extends Barrier {
   matches(path: string): boolean;
-}
-
-export function isGitPath(path: string): boolean {
-  return /(^|\/)\.git(\/|$)/.test(path);
 }
 
 /** Holds one call to its WorkspaceAccess, and remembers what it refused. */

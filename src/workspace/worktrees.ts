@@ -1,5 +1,6 @@
 import { Refusal } from "../records/errors.ts";
 import { mapPage, type Page, type PageQuery, takePage } from "../records/page.ts";
+import { isGitPath } from "../records/paths.ts";
 import { isoTime, plural } from "../records/text.ts";
 import {
   MAIN_WORKTREE,
@@ -10,7 +11,7 @@ import {
   type WorktreeRecord,
 } from "../records/workspace.ts";
 import { afterCursor } from "./cursor.ts";
-import { Guard, isGitPath } from "./guard.ts";
+import { Guard } from "./guard.ts";
 import type { HistoryOutcome } from "./merge/history.ts";
 import { checkMayChange, WorktreeMerge } from "./merge/worktree.ts";
 import { type Change, Tree } from "./tree.ts";
@@ -125,9 +126,10 @@ function checkNothingIsLost(
   { changed, paths }: Pick<WorktreeClosed, "changed" | "paths">,
   changes: Change[],
 ): void {
-  const hasCommits = changes.some(({ path }) => path.includes(".git/refs/heads/"));
+  const hasCommits = changes.some(({ path }) => /\.git\/refs\/(heads|stashes)\//.test(path));
   if (changed === 0 && !hasCommits) return;
-  const work = changed > 0 ? `changes to ${plural(changed, "file")} (${paths.join(", ")})` : "git branches";
+  const work =
+    changed > 0 ? `changes to ${plural(changed, "file")} (${paths.join(", ")})` : "git branches or stashes";
   const advice = "Merge it, keep it, or remove it with force to throw that work away.";
   throw new Refusal(
     "conflict",

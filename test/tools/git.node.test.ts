@@ -1,5 +1,4 @@
 import { execFileSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -10,12 +9,22 @@ const AUTHORIZATION = `Basic ${btoa(`x-access-token:${TOKEN}`)}`;
 const LINES = "one\ntwo\nthree\n";
 const root = scratchFolder();
 const environment = { PATH: process.env.PATH, HOME: root, GIT_CONFIG_NOSYSTEM: "1" };
+const GIT_CONFIG = `[user]
+name = upstream
+email = upstream@example.com
+[core]
+compression = 0
+fsync = none
+[maintenance]
+auto = false
+[receive]
+autogc = false
+`;
 const requested = [];
 let [server, host, count] = [null, null, 0];
 
 function realGit(cwd, ...args) {
-  const identity = ["-c", "user.name=upstream", "-c", "user.email=upstream@example.com"];
-  return execFileSync("git", [...identity, ...args], {
+  return execFileSync("git", args, {
     cwd,
     env: environment,
     encoding: "utf8",
@@ -60,6 +69,7 @@ async function backend(request) {
 }
 
 beforeAll(async () => {
+  writeFileSync(join(root, ".gitconfig"), GIT_CONFIG);
   [server, host] = await Promise.all([startServer(), listen(backend)]);
   await server.kumi.secrets.set("GIT", TOKEN);
 });
@@ -70,16 +80,14 @@ afterAll(() => Promise.all([server?.stop(), host?.close()]));
 async function setUp(files = { "a.txt": LINES, "dir/secret.txt": "hunter2\n", ".gitignore": "*.log\n" }) {
   const name = `r${++count}`;
   const [bare, upstream] = [join(root, "acme", `${name}.git`), join(root, name)];
-  realGit(root, "init", "--bare", "-b", "main", bare);
-  realGit(root, "init", "-b", "main", upstream);
+  realGit(root, "init", "--bare", "--template=", "-b", "main", bare);
   function commitUpstream(changes) {
     for (const [path, content] of Object.entries(changes)) {
       mkdirSync(dirname(join(upstream, path)), { recursive: true });
       writeFileSync(join(upstream, path), content);
     }
-    realGit(upstream, "add", "-A");
-    realGit(upstream, "commit", "-m", "Upstream change");
-    realGit(upstream, "push", bare, "main");
+    realGit(bare, `--work-tree=${upstream}`, "add", "-A");
+    realGit(bare, `--work-tree=${upstream}`, "commit", "-m", "Upstream change");
   }
   commitUpstream(files);
 
@@ -206,6 +214,60 @@ test("works with branches, history and the index", async () => {
   expect((await bash("git status")).text).toMatch(/not a git repository/);
 });
 
+test("stashes work and brings it back, and keeps a stash that conflicts", async () => {
+  const { url, sh, bash, use } = await setUp();
+  await sh(
+    `git clone ${url} r && cd r && sed -i s/one/1/ a.txt && touch added loose && git add added && rm -r dir`,
+  );
+  const before = " M a.txt\nA  added\n D dir/secret.txt\n?? loose";
+  expect(
+    await sh("cd r; git stash -q; git status -s; git stash -qu -m Loose; git stash list; git status -s"),
+  ).toMatch(/^\?\? loose\nstash@\{0\}: On main: Loose\nstash@\{1\}: On main: work since \w+$/);
+  expect(
+    await sh(`cd r; sed -i s/three/3/ a.txt; git commit -qam Three
+      git stash pop -q stash@{1}; git stash pop -q; git stash list; git status -s; cat a.txt`),
+  ).toBe(`${before}\n1\ntwo\n3`);
+  expect((await bash("cd r; git stash -q -- a.txt; echo x > a.txt; git stash pop")).text).toMatch(
+    /would be overwritten: a.txt/,
+  );
+  expect((await bash("cd r; git commit -qam X; git stash pop; head -2 a.txt; git stash list")).text).toMatch(
+    /CONFLICT in a.txt.*kept.\n<<<<<<< HEAD\nx\nstash@\{0\}/s,
+  );
+  await sh("cd r; git checkout -q a.txt; git stash drop");
+  await use("worktree_enter", { name: "w" });
+  await sh("cd r; echo mine > a.txt; git stash");
+  expect((await use("worktree_close", { name: "w", action: "remove" })).text).toMatch(
+    /unmerged git branches or stashes/,
+  );
+  await use("worktree_close", { name: "w", action: "merge" });
+  expect(await sh("cd r; git stash pop -q; cat a.txt")).toBe("mine");
+});
+
+test("makes tags, and pushes them as tags", async () => {
+  const { url, sh, bash, remote } = await setUp();
+  expect(
+    await sh(`git clone -q ${url} r && cd r && git tag light && git commit -q --allow-empty -m Next && git tag -a v1 -m First &&
+      git push -q origin v1 && git push -q origin light && git tag -l 'v*' && git log --format=%s light..v1`),
+  ).toBe("v1\nNext");
+  expect(remote("for-each-ref", "--format=%(refname) %(subject)")).toBe(
+    "refs/heads/main Upstream change\nrefs/tags/light Upstream change\nrefs/tags/v1 First",
+  );
+  expect(remote("fsck", "--strict")).toBe("");
+  expect(
+    (await bash("cd r; git tag v1; git tag -d light; git tag light; git push origin light")).text,
+  ).toMatch(/'v1' already exists.*has that tag already/s);
+});
+
+test("a shallow clone pulls a named branch, and quiet commands answer as git's do", async () => {
+  const { url, sh, commitUpstream } = await setUp();
+  await sh(`git clone --depth 1 ${url} r && cd r && git branch x && git branch y && git checkout -b fix`);
+  commitUpstream({ "b.txt": "b\n" });
+  expect(
+    await sh(`cd r; git fetch -q; git diff --name-only origin/main; git pull -q origin main; cat b.txt; git log --oneline x fix | wc -l; git branch -qd x y; git branch
+      echo c > b.txt; git diff --quiet; echo $?; git rev-parse -q --verify HEAD | wc -c`),
+  ).toBe("b.txt\nb\n2\n* fix\n  main\n1\n41");
+});
+
 test("commits made in worktrees reach main with the merge", async () => {
   const { url, sh, use, remote } = await setUp();
   await sh(`git clone ${url} r`);
@@ -266,7 +328,7 @@ test("path rules hold through git", async () => {
 });
 
 test("reaches only the team's remotes, and a failed clone leaves nothing", async () => {
-  const { url, sh, bash } = await setUp({ "big.bin": randomBytes(21 * 2 ** 20) });
+  const { url, sh, bash } = await setUp({ "big.bin": Buffer.alloc(21 * 2 ** 20) });
   const refusals = [
     [`${host.url}/acme-other/r.git`, /not an allowed remote/],
     [`${host.url}/acme/../acme-other/r.git`, /not an allowed remote/],

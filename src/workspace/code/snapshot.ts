@@ -1,9 +1,10 @@
 import { messageOf } from "../../records/errors.ts";
 import { MB } from "../../records/limits.ts";
+import { isGitPath } from "../../records/paths.ts";
 import { RUN_LIMITS } from "../../records/workspace.ts";
 import type { Filesystem } from "../filesystem.ts";
 import { asNodeWould } from "../fs-error.ts";
-import { Guard, isGitPath } from "../guard.ts";
+import { Guard } from "../guard.ts";
 import type { Entry } from "../tree.ts";
 
 /** An entry as a script's synchronous calls see it. `withheld` is the error that reading it gives. */

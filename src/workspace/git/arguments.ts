@@ -27,6 +27,11 @@ export class Arguments {
     }
   }
 
+  /** For a command that takes only paths, on either side of a `--`. */
+  get words(): string[] {
+    return [...this.operands, ...(this.paths ?? [])];
+  }
+
   has(...names: string[]): boolean {
     return names.some((name) => this.#given.has(name));
   }

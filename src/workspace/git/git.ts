@@ -7,11 +7,16 @@ import { Filesystem } from "../filesystem.ts";
 import type { Run } from "../runs.ts";
 import { Arguments, fatal } from "./arguments.ts";
 import type { GitCommand, GitContext } from "./command.ts";
-import { branch, checkout, reset, restore, switchBranch } from "./commands/branches.ts";
+import { checkout, reset, restore, switchBranch } from "./commands/checkout.ts";
+import { clone } from "./commands/clone.ts";
 import { diff, log, revParse, show } from "./commands/history.ts";
 import { merge } from "./commands/merge.ts";
-import { clone, config, fetch, init, pull, push, remote } from "./commands/remotes.ts";
-import { add, commit, lsFiles, mv, rm, status } from "./commands/staging.ts";
+import { branch, tag } from "./commands/refs.ts";
+import { fetch, pull, push, remote } from "./commands/remotes.ts";
+import { config, init } from "./commands/setup.ts";
+import { add, commit, mv, rm } from "./commands/staging.ts";
+import { stash } from "./commands/stash.ts";
+import { lsFiles, status } from "./commands/status.ts";
 import { Repository } from "./repository.ts";
 import { Transport } from "./transport.ts";
 
@@ -39,11 +44,16 @@ const COMMANDS: Record<(typeof GIT_COMMANDS)[number], GitCommand> = {
   "rev-parse": revParse,
   rm,
   show,
+  stash,
   status,
   switch: switchBranch,
+  tag,
 };
 
-export interface GitResult {
+/** These print what was asked for, which `--quiet` does not silence. */
+const QUERIES = ["log", "rev-parse", "show"];
+
+interface GitResult {
   stdout: string | Uint8Array;
   stderr: string;
   exitCode: number;
@@ -75,7 +85,8 @@ export async function runGit(
     const output = await COMMANDS[name].run(args, context);
     if (output instanceof Uint8Array) return { stdout: output, stderr: "", exitCode: 0 };
     const { text, exitCode } = typeof output === "string" ? { text: output, exitCode: 0 } : output;
-    return { stdout: args.has("-q") && exitCode === 0 ? "" : text, stderr: "", exitCode };
+    const isQuiet = args.has("-q") && exitCode === 0 && !QUERIES.includes(name);
+    return { stdout: isQuiet ? "" : text, stderr: "", exitCode };
   } catch (error) {
     return { stdout: "", stderr: `fatal: ${transport.redact(messageOf(error))}\n`, exitCode: FATAL };
   }

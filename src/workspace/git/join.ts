@@ -1,9 +1,8 @@
 import { Refusal } from "../../records/errors.ts";
 import type { Filesystem } from "../filesystem.ts";
 import { type Divergence, leftUncommitted } from "../merge/history.ts";
-import { mergeBase } from "./commands/history.ts";
-import { mergeSnapshots } from "./commands/merge.ts";
 import { commitIndex, pendingMerge } from "./committing.ts";
+import { mergeSnapshots } from "./merging.ts";
 import { Repository } from "./repository.ts";
 import { changedPaths } from "./snapshot.ts";
 
@@ -30,7 +29,7 @@ export async function joinHistories(
 /** False if that would take someone's staged work with it, or the commits themselves conflict. */
 async function commitMerge(repo: Repository, branch: string, author: string): Promise<boolean> {
   const [head, other] = [await repo.resolve("HEAD"), await repo.resolve(`refs/heads/${branch}`)];
-  const ancestor = await mergeBase(repo, [head, other]);
+  const ancestor = await repo.mergeBase(head, other);
   if (ancestor === other) return true;
   const ours = await repo.snapshot(head);
   if (pendingMerge(repo) || changedPaths(ours, repo.index()).length > 0) return false;

@@ -1,15 +1,17 @@
 import { Buffer } from "node:buffer";
 import * as git from "isomorphic-git";
-import { ancestorsOf, joinPath, nameOf, parentOf } from "../../records/paths.ts";
+import { ancestorsOf, isGitPath, joinPath, nameOf, parentOf } from "../../records/paths.ts";
 import { GIT_LIMITS } from "../../records/workspace.ts";
 import { asBuffer } from "../bytes.ts";
 import type { Filesystem } from "../filesystem.ts";
-import { isGitPath } from "../guard.ts";
 import { fatal } from "./arguments.ts";
 import { gitFs } from "./git-fs.ts";
-import { formatIndex, MODES, parseIndex, type Snapshot } from "./snapshot.ts";
+import { formatIndex, parseIndex } from "./index-file.ts";
+import { changedPaths, MODES, type Snapshot } from "./snapshot.ts";
 
 const TREE_MODE = "040000";
+const REF_DIRECTORIES = { branch: "refs/heads", tag: "refs/tags" };
+const ILLEGAL_IN_NAME = /^[-/.]|[/.]$|\.\.|\/[/.]|[\s~^:?*[\\"]|@\{|\.lock$|^HEAD$/;
 
 /** One .git directory: its refs, objects and index. isomorphic-git stores them; the commands are Kumi's. */
 export class Repository {
@@ -68,6 +70,29 @@ export class Repository {
   /** None at the edge of a shallow clone. */
   async parentsOf(oid: string): Promise<string[]> {
     return this.readState("shallow")?.includes(oid) ? [] : (await this.commit(oid)).parent;
+  }
+
+  async mergeBase(one: string, other: string): Promise<string> {
+    const [base]: unknown[] = await git.findMergeBase({ ...this.store, oids: [one, other] });
+    if (typeof base === "string") return base;
+    throw fatal("The two have no history in common, or a shallow clone lacks it.");
+  }
+
+  /** The names below a directory of refs, such as `refs/tags`. */
+  refsUnder(directory: string): Promise<string[]> {
+    return git.listRefs({ ...this.store, filepath: directory });
+  }
+
+  /** The ref for a new branch or tag. */
+  async newRef(kind: keyof typeof REF_DIRECTORIES, name: string): Promise<string> {
+    const ref = `${REF_DIRECTORIES[kind]}/${name}`;
+    if (name === "" || ILLEGAL_IN_NAME.test(name)) throw fatal(`'${name}' is not a valid ${kind} name.`);
+    if (await this.find(ref)) throw fatal(`A ${kind} named '${name}' already exists.`);
+    return ref;
+  }
+
+  deleteRef(ref: string): Promise<void> {
+    return git.deleteRef({ ...this.store, ref });
   }
 
   async setRef(ref: string, value: string): Promise<void> {
@@ -137,6 +162,15 @@ export class Repository {
       }
     }
     return snapshot;
+  }
+
+  /** The files of HEAD. */
+  async committed(): Promise<Snapshot> {
+    return this.snapshot(await this.head());
+  }
+
+  async hasStagedChanges(): Promise<boolean> {
+    return changedPaths(await this.committed(), this.index()).length > 0;
   }
 
   /** Stores a snapshot's directories, and returns the id of the top one. */

@@ -12,7 +12,7 @@ const ENDPOINT = /\/(info\/refs|git-upload-pack|git-receive-pack)$/;
 const ENCODED_SEPARATOR = /%(2f|5c|2e|25)|;/i;
 
 /** The remote with the longest prefix that holds `url`. A prefix ends at a whole path segment. */
-export function remoteFor(remotes: GitRemote[], url: URL): GitRemote | undefined {
+function remoteFor(remotes: GitRemote[], url: URL): GitRemote | undefined {
   const holds = ({ url: prefix }: GitRemote): boolean => {
     const allowed = URL.parse(prefix);
     if (allowed?.origin !== url.origin || ENCODED_SEPARATOR.test(url.pathname)) return false;

@@ -1,10 +1,17 @@
 import ignore from "ignore";
 import { MB } from "../../records/limits.ts";
-import { ancestorsOf, isWithin, joinPath, nameOf, parentOf, relativeTo } from "../../records/paths.ts";
+import {
+  ancestorsOf,
+  isGitPath,
+  isWithin,
+  joinPath,
+  nameOf,
+  parentOf,
+  relativeTo,
+} from "../../records/paths.ts";
 import { GIT_LIMITS, WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { asBuffer } from "../bytes.ts";
 import { checkedPath } from "../filesystem.ts";
-import { isGitPath } from "../guard.ts";
 import type { Entry, Tree } from "../tree.ts";
 import { fatal } from "./arguments.ts";
 import { checkedRepositoryPath, type Repository } from "./repository.ts";

@@ -4,7 +4,7 @@ import { isMergeable, markWhole, mergeLines, type Sides, type ThreeWay } from ".
 /** One side's file. Null stands for a file that is not there. */
 export type Side = (Pick<Version, "kind" | "hash" | "mode"> & { bytes: Uint8Array }) | null;
 
-export type FileMerge =
+type FileMerge =
   | { outcome: "merged"; bytes: Uint8Array; mode: number }
   /** `bytes` hold conflict markers. */
   | { outcome: "marked"; bytes: Uint8Array; mode: number; cause: string }

@@ -1,6 +1,6 @@
-import { ancestorsOf } from "../../records/paths.ts";
+import { ancestorsOf, isGitPath } from "../../records/paths.ts";
 import { MAIN_WORKTREE, type MergeConflict, WORKSPACE_LIMITS } from "../../records/workspace.ts";
-import { type Guard, isGitPath } from "../guard.ts";
+import type { Guard } from "../guard.ts";
 import { type Change, sameVersion, type Tree, type Version } from "../tree.ts";
 import { mergeFile, type Side } from "./file.ts";
 import { type HistoryOutcome, mergeHistories } from "./history.ts";

@@ -1,4 +1,3 @@
-import * as git from "isomorphic-git";
 import { isoTime } from "../../../records/text.ts";
 import { GIT_LIMITS } from "../../../records/workspace.ts";
 import { type Arguments, fatal } from "../arguments.ts";
@@ -17,7 +16,7 @@ export const diff: GitCommand = {
     const { revisions, paths } = await revisionsAndPaths(args, context);
     const [from, to] = await sidesOf(context.repo, revisions, args.has("--cached"));
     const changed = changedPaths(from, to).filter(pathFilter(context, paths));
-    const text = await formatChanges(context.repo, { from, to, paths: changed }, args);
+    const text = args.has("-q") ? "" : await formatChanges(context.repo, { from, to, paths: changed }, args);
     return { text, exitCode: args.has("--exit-code", "-q") && changed.length > 0 ? 1 : 0 };
   },
 };
@@ -27,13 +26,11 @@ export const log: GitCommand = {
   async run(args, context) {
     const { repo } = context;
     const { revisions, paths } = await revisionsAndPaths(args, context);
-    const [tip = "", base] = (revisions[0] ?? "HEAD").split("..").reverse();
-    const hidden = new Set<string>();
-    if (base !== undefined) for await (const oid of ancestry(repo, [base || "HEAD"])) hidden.add(oid);
     const showsChanges = args.has("-p", "--stat", "--name-only", "--name-status");
     let [text, left] = ["", args.count("-n") ?? GIT_LIMITS.commits];
-    const refs = args.has("--all") ? await git.listRefs({ ...repo.store, filepath: "refs" }) : [];
-    for await (const oid of ancestry(repo, [tip || "HEAD", ...refs.map((ref) => `refs/${ref}`)], hidden)) {
+    const refs = args.has("--all") ? await repo.refsUnder("refs") : [];
+    const ranges = [...(revisions.length > 0 ? revisions : ["HEAD"]), ...refs.map((ref) => `refs/${ref}`)];
+    for await (const oid of commitsIn(repo, ranges)) {
       if (left === 0) break;
       const { parent } = await repo.commit(oid);
       if (args.has("--no-merges") && parent.length > 1) continue;
@@ -58,6 +55,7 @@ export const show: GitCommand = {
       return readVersion(repo, path, blob);
     }
     const { revisions, paths } = await revisionsAndPaths(args, context);
+    if (revisions.length > 1) throw fatal("This git shows one commit at a time.");
     const oid = await repo.resolve(revisions[0] ?? "HEAD");
     const changes = args.has("-s")
       ? ""
@@ -71,18 +69,14 @@ export const revParse: GitCommand = {
   async run(args, { repo }) {
     if (args.has("--show-toplevel")) return `/${repo.root}\n`;
     if (args.has("--is-inside-work-tree")) return "true\n";
-    if (args.has("--abbrev-ref")) return `${(await repo.branch()) ?? "HEAD"}\n`;
+    if (args.has("--abbrev-ref")) {
+      if (args.operands.join(" ") !== "HEAD") throw fatal("--abbrev-ref takes only HEAD here.");
+      return `${(await repo.branch()) ?? "HEAD"}\n`;
+    }
     const oids = await Promise.all(args.operands.map((revision) => repo.resolve(revision)));
     return lines(args.has("--short") ? oids.map(short) : oids);
   },
 };
-
-export async function mergeBase(repo: Repository, oids: string[]): Promise<string> {
-  const [base]: unknown[] = await git.findMergeBase({ ...repo.store, oids });
-  if (typeof base !== "string")
-    throw fatal("The two have no history in common, or a shallow clone lacks it.");
-  return base;
-}
 
 async function sidesOf(
   repo: Repository,
@@ -94,13 +88,28 @@ async function sidesOf(
   );
   const [first, second] = oids;
   if (first && second) {
-    const start = revisions[0]?.includes("...") ? await mergeBase(repo, oids) : first;
+    const start = revisions[0]?.includes("...") ? await repo.mergeBase(first, second) : first;
     return [await repo.snapshot(start), await repo.snapshot(second)];
   }
   const index = repo.index();
   if (isCached) return [await repo.snapshot(first ?? (await repo.head())), index];
   const tracked = new Map([...workingFiles(repo, index)].filter(([path]) => index.has(path)));
   return [first ? await repo.snapshot(first) : index, tracked];
+}
+
+/** Each range is `TIP` or `BASE..TIP`. */
+async function* commitsIn(repo: Repository, ranges: string[]): AsyncGenerator<string> {
+  if (ranges.some((range) => range.includes("...")))
+    throw fatal("This git log has no A...B. Use A..B, then B..A.");
+  const ends = ranges.map((range) => range.split("..").map((name) => name || "HEAD"));
+  const bases = ends.flatMap((names) => names.slice(0, -1));
+  const hidden = new Set<string>();
+  for await (const oid of ancestry(repo, bases)) hidden.add(oid);
+  yield* ancestry(
+    repo,
+    ends.flatMap((names) => names.slice(-1)),
+    hidden,
+  );
 }
 
 /** Commits and their ancestors, newest first. */
@@ -133,7 +142,7 @@ async function changesOf(context: GitContext, oid: string, words: string[]): Pro
 }
 
 async function formatCommit(repo: Repository, oid: string, args: Arguments): Promise<string> {
-  const { author, message, parent } = await repo.commit(oid);
+  const { author, committer, message, parent } = await repo.commit(oid);
   const [subject = "", ...body] = message.trim().split("\n");
   const fields = new Map([
     ["H", oid],
@@ -142,6 +151,8 @@ async function formatCommit(repo: Repository, oid: string, args: Arguments): Pro
     ["an", author.name],
     ["ae", author.email],
     ["ad", isoTime(author.timestamp * 1000)],
+    ["cn", committer.name],
+    ["cd", isoTime(committer.timestamp * 1000)],
     ["s", subject],
     ["b", body.join("\n").trim()],
     ["B", message.trim()],
@@ -150,5 +161,5 @@ async function formatCommit(repo: Repository, oid: string, args: Arguments): Pro
   ]);
   const asked = args.value("--format")?.replace(/^t?format:/, "");
   const format = args.has("--oneline") || asked === "oneline" ? "%h %s" : (asked ?? FULL_FORMAT);
-  return `${format.replace(/%(a.|.)/g, (whole, name: string) => fields.get(name) ?? whole)}\n`;
+  return `${format.replace(/%([ac].|.)/g, (whole, name: string) => fields.get(name) ?? whole)}\n`;
 }

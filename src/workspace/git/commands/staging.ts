@@ -1,64 +1,16 @@
 import * as git from "isomorphic-git";
 import { isWithin, joinPath, nameOf } from "../../../records/paths.ts";
 import { fatal } from "../arguments.ts";
-import {
-  type GitCommand,
-  type GitContext,
-  lines,
-  matchPaths,
-  pathFilter,
-  repositoryPath,
-} from "../command.ts";
+import { type GitCommand, lines, matchPaths, repositoryPath } from "../command.ts";
 import { commitIndex, pendingMerge, setPendingMerge } from "../committing.ts";
 import type { Repository } from "../repository.ts";
-import { blobOf, changedPaths, letterOf, overlaid, type Snapshot, sameBlob } from "../snapshot.ts";
+import { blobOf, changedPaths, overlaid, sameBlob } from "../snapshot.ts";
 import { workingFiles, writeFiles } from "../working-files.ts";
-
-const WORDS = { A: "new file", D: "deleted", M: "modified" };
-
-export const status: GitCommand = {
-  options: "-s|--short|--porcelain -b|--branch -u|--untracked-files=",
-  async run(args, context) {
-    const { repo } = context;
-    const isWanted = pathFilter(context, [...args.operands, ...(args.paths ?? [])]);
-    const [head, index] = [await repo.snapshot(await repo.head()), repo.index()];
-    const working = workingFiles(repo, index);
-    const conflicts = pendingMerge(repo)?.conflicts ?? [];
-    const isListed = (path: string): boolean => isWanted(path) && !conflicts.includes(path);
-    const staged = changedPaths(head, index).filter(isListed);
-    const differing = changedPaths(index, working).filter(isListed);
-    const unstaged = differing.filter((path) => index.has(path));
-    const untracked = differing.filter((path) => !index.has(path) && args.value("-u") !== "no");
-    const branch = await repo.branch();
-
-    if (args.has("-s")) {
-      const mark = (path: string, from: Snapshot, to: Snapshot): string =>
-        sameBlob(from.get(path), to.get(path)) ? " " : letterOf(path, from, to);
-      const row = (path: string): string =>
-        `${mark(path, head, index)}${index.has(path) ? mark(path, index, working) : " "} ${path}`;
-      return lines([
-        ...(args.has("-b") ? [`## ${branch ?? "HEAD (no branch)"}`] : []),
-        ...conflicts.map((path) => `UU ${path}`),
-        ...[...new Set([...staged, ...unstaged])].sort().map(row),
-        ...untracked.map((path) => `?? ${path}`),
-      ]);
-    }
-    const described = (paths: string[], from: Snapshot, to: Snapshot): string[] =>
-      paths.map((path) => `${WORDS[letterOf(path, from, to)]}: ${path}`);
-    const sections = [
-      section("Unmerged paths (edit, then git add)", conflicts),
-      section("Changes to be committed", described(staged, head, index)),
-      section("Changes not staged for commit", described(unstaged, index, working)),
-      section("Untracked files", untracked),
-    ].join("");
-    return `${branch ? `On branch ${branch}` : "HEAD detached"}\n${sections || "nothing to commit, working tree clean\n"}`;
-  },
-};
 
 export const add: GitCommand = {
   options: "-A|--all -u|--update -f|--force",
   async run(args, context) {
-    const words = [...args.operands, ...(args.paths ?? [])];
+    const words = args.words;
     if (words.length === 0 && !args.has("-A", "-u")) throw fatal("Nothing specified. Name paths, or use -A.");
     const index = context.repo.index();
     const paths = matchPaths(context, words, [index, workingFiles(context.repo, index, args.has("-f"))]);
@@ -71,12 +23,12 @@ export const rm: GitCommand = {
   options: "-r --cached -f|--force",
   async run(args, context) {
     const { repo } = context;
-    const words = [...args.operands, ...(args.paths ?? [])];
+    const words = args.words;
     if (words.length === 0) throw fatal("Name the files to remove.");
     const index = repo.index();
     const paths = matchPaths(context, words, [index]);
     if (!args.has("--cached")) {
-      const [head, working] = [await repo.snapshot(await repo.head()), workingFiles(repo, index)];
+      const [head, working] = [await repo.committed(), workingFiles(repo, index)];
       const edited = paths.find((path) => working.has(path) && !sameBlob(working.get(path), head.get(path)));
       if (edited && !args.has("-f")) throw fatal(`${edited} has local modifications. Use -f to remove it.`);
       await writeFiles(repo, new Map(), paths);
@@ -118,7 +70,7 @@ export const commit: GitCommand = {
     const amended = args.has("--amend") ? await repo.commit(await repo.resolve("HEAD")) : null;
     const message = args.values("-m").join("\n\n").trim() || merge?.message || amended?.message;
     if (!message) throw fatal("There is no editor here. Give the message with -m.");
-    if (!merge && !amended && !args.has("--allow-empty") && !(await hasStagedChanges(context))) {
+    if (!merge && !amended && !args.has("--allow-empty") && !(await repo.hasStagedChanges())) {
       return { text: "nothing to commit (use git add first)\n", exitCode: 1 };
     }
     return commitIndex(
@@ -128,19 +80,6 @@ export const commit: GitCommand = {
     );
   },
 };
-
-export const lsFiles: GitCommand = {
-  options: "",
-  async run({ operands, paths }, context) {
-    return lines(
-      [...context.repo.index().keys()].filter(pathFilter(context, [...operands, ...(paths ?? [])])),
-    );
-  },
-};
-
-export async function hasStagedChanges({ repo }: GitContext): Promise<boolean> {
-  return changedPaths(await repo.snapshot(await repo.head()), repo.index()).length > 0;
-}
 
 /** A file that the member may not read is left out, since a commit would carry it away. */
 async function stage(repo: Repository, paths: string[]): Promise<void> {
@@ -166,8 +105,4 @@ function settle(repo: Repository, paths: string[]): void {
   const merge = pendingMerge(repo);
   if (merge)
     setPendingMerge(repo, { ...merge, conflicts: merge.conflicts.filter((path) => !paths.includes(path)) });
-}
-
-function section(title: string, rows: string[]): string {
-  return rows.length === 0 ? "" : `${title}:\n${lines(rows.map((row) => `\t${row}`))}`;
 }
