@@ -13,6 +13,7 @@ import {
 } from "../store/mcp.ts";
 import { ServerFault } from "./faults.ts";
 import { listServer } from "./listing.ts";
+import { orAfter } from "./patience.ts";
 import { fingerprintOf, keyOf, type McpHost, type TeamServer, takesOAuth, teamServers } from "./servers.ts";
 
 /**
@@ -29,9 +30,9 @@ import { fingerprintOf, keyOf, type McpHost, type TeamServer, takesOAuth, teamSe
 /** A retry is put off by this many times what the failure took, so a server that hangs is seldom waited for. */
 const SLOWNESS_FACTOR = 6;
 
-export type Emit = (type: string, data: JsonObject) => void;
+type Emit = (type: string, data: JsonObject) => void;
 
-export interface Reader extends McpHost {
+interface Reader extends McpHost {
   /** For what is learned while the reader waits. What is learned later is announced to the team. */
   emit?: Emit;
   /** How long to wait for a first listing. Default: until it ends. */
@@ -90,12 +91,6 @@ function behind<T>({ identity, waitUntil }: Reader, work: Promise<T>): Promise<T
   });
   waitUntil?.(settled);
   return settled;
-}
-
-async function orAfter<T>(ms: number, work: Promise<T>): Promise<T | null> {
-  const { promise: tooLate, resolve } = Promise.withResolvers<null>();
-  const timer = setTimeout(() => resolve(null), ms);
-  return Promise.race([work, tooLate]).finally(() => clearTimeout(timer));
 }
 
 /** Lists a server now, stores what came of it, and logs what changed. Never throws because of the server. */

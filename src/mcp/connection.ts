@@ -7,25 +7,19 @@ import type {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import { FetchFailure } from "../platform/guarded-fetch.ts";
-import { messageOf } from "../records/errors.ts";
 import { SECOND } from "../records/limits.ts";
 import { MCP_LIMITS, type MCPServerConfig } from "../records/mcp.ts";
-import { oneLine } from "../records/text.ts";
 import { Channel } from "./channel.ts";
-import { ServerFault, ServerRefusal } from "./faults.ts";
+import { explainFailure, ServerFault, STREAM_ENDED } from "./faults.ts";
+import { orAfter } from "./patience.ts";
 import { loadSdk, type Sdk } from "./sdk.ts";
 import { type McpHost, urlOf } from "./servers.ts";
 
 const CLIENT_INFO = { name: "kumi", version: "0.1.0" };
 /** From this revision on there is no handshake and no session. */
 const FIRST_STATELESS_VERSION = "2026-07-28";
-/** Kumi's own JSON-RPC code, for a request whose stream ended without its answer. */
-const STREAM_ENDED = -32_900;
-const REFUSAL_CHARACTERS = 4000;
-/** The client lists every way in which a result fails to fit. The first is enough. */
-const MALFORMED_CHARACTERS = 200;
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   signal?: AbortSignal;
   /** Covers everything, the work included. */
   timeoutMs: number;
@@ -65,7 +59,7 @@ export async function withConnection<T>(
     );
   } catch (error) {
     options.signal?.throwIfAborted();
-    throw explain(sdk, error, channel);
+    throw explainFailure(sdk, error, (text) => channel.redact(text));
   } finally {
     await session.close();
   }
@@ -121,11 +115,8 @@ class Session {
   async close(): Promise<void> {
     if (!this.#opened) return;
     const { client, transport } = this.#opened;
-    const { promise: tooLate, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(() => resolve(), MCP_LIMITS.closeMs);
     const farewell = Promise.allSettled(this.#posts).then(() => transport.terminateSession());
-    await Promise.race([tooLate, farewell.catch(() => {})]);
-    clearTimeout(timer);
+    await orAfter(MCP_LIMITS.closeMs, farewell).catch(() => {});
     await client.close();
     await transport.close();
   }
@@ -191,33 +182,4 @@ function priorOf(version: string): PriorDiscovery {
 
 function timedOut(ms: number): ServerFault {
   return new ServerFault("timeout", `The server did not answer within ${ms / SECOND} seconds.`);
-}
-
-function explain(sdk: Sdk, error: unknown, channel: Channel): ServerFault | ServerRefusal {
-  const safe = (text: string, characters: number = MCP_LIMITS.errorCharacters): string =>
-    oneLine(channel.redact(text), characters).toWellFormed();
-  if (error instanceof ServerFault) return new ServerFault(error.kind, safe(error.message), error.challenge);
-  if (error instanceof sdk.ProtocolError && error.code !== STREAM_ENDED) {
-    const data = error.data === undefined ? "" : ` ${JSON.stringify(error.data)}`;
-    return new ServerRefusal(
-      safe(`The server answered error ${error.code}: ${error.message}${data}`, REFUSAL_CHARACTERS),
-    );
-  }
-  if (error instanceof sdk.SdkHttpError)
-    return new ServerFault(
-      "failed",
-      safe(`The server answered HTTP ${error.status}. ${error.data.text ?? ""}`),
-    );
-  if (error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.RequestTimeout)
-    return new ServerFault("timeout", "The server did not answer in time (timeout_seconds).");
-  if (error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.InvalidResult)
-    return new ServerFault(
-      "failed",
-      safe(`The server's result is malformed. ${error.message}`, MALFORMED_CHARACTERS),
-    );
-  const isGarbled = error instanceof SyntaxError || (error instanceof Error && error.name === "ZodError");
-  return new ServerFault(
-    "failed",
-    isGarbled ? "The server's answer is not MCP. Check its URL." : safe(messageOf(error)),
-  );
 }

@@ -32,7 +32,7 @@ const OfferedTool = z.object({
   execution: z.object({ taskSupport: z.unknown().optional() }).nullish(),
 });
 
-export interface Listing {
+interface Listing {
   catalog: ServerCatalog;
   freshMs: number;
 }

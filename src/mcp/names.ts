@@ -3,7 +3,7 @@ import type { KnownServer } from "./catalogs.ts";
 
 const LONGEST_NAME = 128;
 
-export const LIBRARY_TOOLS = {
+const LIBRARY_TOOLS = {
   resources: ["list_resources", "read_resource"],
   prompts: ["list_prompts", "get_prompt"],
 } as const;

@@ -3,9 +3,9 @@ import { Refusal } from "../records/errors.ts";
 import { isJsonObject, type JsonObject } from "../records/ids.ts";
 import { cleanJson } from "../records/json.ts";
 import { ToolInputSchema } from "../records/json-schema.ts";
-import { valueAt } from "../records/match.ts";
 import { parseInput } from "../records/problems.ts";
 import { clip } from "../records/text.ts";
+import { rootFields } from "./root-fields.ts";
 
 /** One schema that the Messages API refuses fails every request, so a server's is rewritten or refused here. */
 
@@ -22,9 +22,6 @@ const SINGLE_SCHEMAS = [
   "then",
   "else",
 ];
-/** References and unions at the root, one inside another. More is a cycle. */
-const ROOT_DEPTH = 4;
-const ROOT_BRANCHES = 200;
 const UNION_NOTE_CHARACTERS = 1000;
 
 /** Their texts are names and syntax, which a short secret could match by chance. */
@@ -69,7 +66,7 @@ export function fitSchema(given: unknown): JsonObject {
   if (!isJsonObject(root) || ![root.type ?? "object"].flat().includes("object"))
     throw unfit("Its input is not an object.");
   const { $ref: _, allOf, anyOf, oneOf, ...rest } = root;
-  const { properties, required } = fieldsOf(root, root, { depth: 0, budget: { branches: ROOT_BRANCHES } });
+  const { properties, required } = rootFields(root);
   const unions = clip(JSON.stringify({ anyOf, oneOf }), UNION_NOTE_CHARACTERS);
   const description = `${rest.description ?? ""} The input must also fit ${unions}`.trim();
   return parseInput(ToolInputSchema, {
@@ -161,53 +158,6 @@ function isPattern(value: unknown): boolean {
   } catch {
     return false;
   }
-}
-
-interface Fields {
-  properties: JsonObject;
-  required: string[];
-}
-
-interface Walk {
-  depth: number;
-  budget: { branches: number };
-}
-
-/** The properties of a schema and of all its branches. One is required only if every way through requires it. */
-function fieldsOf(root: JsonObject, schema: unknown, { depth, budget }: Walk): Fields {
-  if (!isJsonObject(schema)) return { properties: {}, required: [] };
-  if (depth > ROOT_DEPTH || budget.branches-- <= 0) throw unfit("The unions at its root nest too far.");
-  const branches = (list: unknown): Fields[] =>
-    (Array.isArray(list) ? list : []).map((branch) => fieldsOf(root, branch, { depth: depth + 1, budget }));
-  const own: Fields = {
-    properties: isJsonObject(schema.properties) ? schema.properties : {},
-    required: Array.isArray(schema.required) ? schema.required : [],
-  };
-  const referred = typeof schema.$ref === "string" ? [resolve(root, schema.$ref)] : [];
-  const all = [own, ...branches(referred), ...branches(schema.allOf)];
-  const choices = [branches(schema.anyOf), branches(schema.oneOf)];
-  const required = [...all.flatMap((fields) => fields.required), ...choices.flatMap(requiredByEvery)];
-  return { properties: mergeProperties([...all, ...choices.flat()]), required: [...new Set(required)] };
-}
-
-function resolve(root: JsonObject, reference: string): unknown {
-  const target = reference.startsWith("#/") && valueAt(root, reference.slice(2).replaceAll("/", "."));
-  if (!target) throw unfit(`${reference} points at nothing in the schema.`);
-  return target;
-}
-
-function requiredByEvery([first, ...others]: Fields[]): string[] {
-  return first?.required.filter((name) => others.every((fields) => fields.required.includes(name))) ?? [];
-}
-
-/** A property that branches describe differently may be any of those. */
-function mergeProperties(branches: Fields[]): JsonObject {
-  const entries = branches.flatMap((fields) => Object.entries(fields.properties));
-  const merged = [...Map.groupBy(entries, ([name]) => name)].map(([name, group]) => {
-    const shapes = [...new Map(group.map(([, shape]) => [JSON.stringify(shape), shape])).values()];
-    return [name, shapes.length === 1 ? shapes[0] : { anyOf: shapes }];
-  });
-  return Object.fromEntries(merged);
 }
 
 function unfit(message: string): Refusal {

@@ -28,7 +28,7 @@ export function clientMetadata(origin: string): OAuthClientMetadata {
   };
 }
 
-export interface SignInRequest {
+interface SignInRequest {
   config: MCPServerConfig;
   origin: string;
   /** The server's last WWW-Authenticate header, if it has sent one. */

@@ -33,7 +33,7 @@ export class FetchFailure extends Error {
   }
 }
 
-export function allowsPrivateUrls(env: Pick<Env, "ALLOW_PRIVATE_URLS">): boolean {
+function allowsPrivateUrls(env: Pick<Env, "ALLOW_PRIVATE_URLS">): boolean {
   return env.ALLOW_PRIVATE_URLS === "true";
 }
 
@@ -102,7 +102,7 @@ function parseUrl(target: string | URL, base?: URL): URL {
 function redirected(hop: Hop, status: number, url: URL): Hop {
   const isSameOrigin = url.origin === hop.url.origin;
   const kept = [...hop.headers].filter(([name]) => isSameOrigin || PORTABLE_HEADERS.includes(name));
-  const becomesGet = status === 303 || (status <= 302 && hop.method === "POST");
+  const becomesGet = (status === 303 && hop.method !== "HEAD") || (status <= 302 && hop.method === "POST");
   const headers = new Headers(kept);
   return becomesGet ? { url, headers, method: "GET", body: null } : { ...hop, url, headers };
 }

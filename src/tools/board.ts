@@ -49,7 +49,6 @@ async function proveDone(
   if (!task) return null;
   if (task.check !== null) {
     const access = checkAccess(context, task.author, task.check);
-
     const output = await runShell({ ...context, access }, task.check);
     const advice = "Fix the cause and complete it again, or decline the task.";
     const text = `Not completed: the task's check failed. ${advice}\n$ ${task.check}\n${output.text}`;

@@ -8,12 +8,13 @@ import type { Secrets } from "../records/secrets.ts";
 import { isBlank } from "../records/text.ts";
 import type { CallTraits, ToolOutput } from "../records/tools.ts";
 import { mergeHeaders } from "./outside.ts";
+import { CHECK_FIRST } from "./results.ts";
 import { invalidInput, type Tool, type ToolUseContext } from "./tool.ts";
 
 /** A `{field}`, as opposed to a `${secret:NAME}`. */
 const FIELD = /(?<!\$)\{([^{}]+)\}/g;
 
-export type HttpCaller = Pick<ToolUseContext, "env" | "secrets" | "headers"> & { signal?: AbortSignal };
+type HttpCaller = Pick<ToolUseContext, "env" | "secrets" | "headers"> & { signal?: AbortSignal };
 
 /** One of the team file's `http_tools`. */
 export function httpTool(config: HttpToolConfig): Tool {
@@ -35,7 +36,7 @@ export function httpTool(config: HttpToolConfig): Tool {
   };
 }
 
-export function httpTraits(config: HttpToolConfig, input: JsonObject): CallTraits {
+function httpTraits(config: HttpToolConfig, input: JsonObject): CallTraits {
   const destination = `${config.method} ${fillFields(config.url, input)}`;
   if (config.read_only) return { effect: "read", repeatable: true, destination };
   const asks = `${config.name} can change things outside the team.`;
@@ -78,7 +79,7 @@ async function callHttpTool(
     if (!(error instanceof FetchFailure)) throw error;
     const isSafe = config.read_only || config.idempotent;
     const again = error.kind === "too_large" ? "Ask for less." : "It is safe to try again.";
-    const advice = isSafe ? again : "Its outcome is unknown: check before you repeat it.";
+    const advice = isSafe ? again : CHECK_FIRST;
     return {
       text: `Failed: ${error.message} ${advice}`,
       is_error: true,

@@ -10,7 +10,7 @@ import { MCP_LIMITS, type MCPServerConfig } from "../records/mcp.ts";
 import { clip, isBlank } from "../records/text.ts";
 import type { CallTraits, ToolOutput } from "../records/tools.ts";
 import { Interview } from "./mcp-interview.ts";
-import { failure } from "./results.ts";
+import { CHECK_FIRST, failure } from "./results.ts";
 import type { ToolUseContext } from "./tool.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
@@ -63,7 +63,9 @@ export async function callServer(
       seen.wasSent = true;
       const options = requestOptions(context, server.config, interview.signal, redact);
       const { is_error = false } = await exchange({ client, options, content });
-      return present(context, is_error, redact(content.text), content);
+      const state = is_error ? "Failed: the tool reported an error." : "Done.";
+      const text = isBlank(content.text) ? state : `${state}\n${redact(content.text)}`;
+      return { text, is_error, media: content.media };
     });
   } catch (error) {
     context.signal.throwIfAborted();
@@ -103,20 +105,8 @@ function describeProgress({ progress, total, message }: Progress): string {
   return message ? `${message} (${count})` : count;
 }
 
-function present(
-  { detached }: ToolUseContext,
-  is_error: boolean,
-  text: string,
-  { media }: Content,
-): ToolOutput {
-  const state = is_error ? "Failed: the tool reported an error." : "Done.";
-  const body = isBlank(text) ? state : `${state}\n${text}`;
-  if (!detached || media.length === 0) return { text: body, is_error, media };
-  return { text: `${body}\n[The attachments cannot be shown, since this result comes as mail.]`, is_error };
-}
-
 function faultOutput({ server, traits }: ServerCall, fault: ServerFault, wasSent: boolean): ToolOutput {
-  let advice = "Its outcome is unknown: check before you repeat it.";
+  let advice = CHECK_FIRST;
   if (traits.repeatable) advice = "It is safe to try again.";
   if (!wasSent || fault.kind === "needs_auth") advice = "The call did not run.";
   const text = `Failed at the MCP server ${server.config.name}: ${fault.message} ${advice}`;

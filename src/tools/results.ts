@@ -8,6 +8,9 @@ const STORE_ATTEMPTS = 3;
 export const OUTCOME_UNKNOWN =
   "The outcome of this call is unknown: Kumi was interrupted while it ran, and has not run it again. It may have taken effect, in whole or in part. Check before you repeat it.";
 
+/** For a call that was sent, and got no whole answer. */
+export const CHECK_FIRST = "Its outcome is unknown: check before you repeat it.";
+
 export function failure(text: string): ToolOutput {
   return { text, is_error: true };
 }
@@ -22,8 +25,9 @@ export function withContext<Output extends ToolOutput>(output: Output, context: 
 export async function present<Output extends ToolOutput>(
   site: CallSite,
   call: CallOrigin,
-  output: Output,
+  given: Output,
 ): Promise<Output> {
+  const output = withShowableMedia(given, call);
   const text = withinStoredLimit(site.secrets.redact(output.text));
   const shown = call.detached ? OUTPUT_LIMITS.notificationCharacters - 500 : OUTPUT_LIMITS.shownCharacters;
   if (text.length <= shown) return { ...output, text };
@@ -36,6 +40,17 @@ export async function present<Output extends ToolOutput>(
     }
   }
   return { ...output, text: `${clip(text, shown - 100)}\n[The rest could not be stored, and is lost.]` };
+}
+
+/** Mail is text, and the Messages API refuses every request whose history has a failed result with media. */
+function withShowableMedia<Output extends ToolOutput>(output: Output, { detached }: CallOrigin): Output {
+  if (!output.media?.length || !(detached || output.is_error)) return output;
+  const cause = detached ? "comes as mail" : "is a failure";
+  return {
+    ...output,
+    media: [],
+    text: `${output.text}\n[The attachments cannot be shown, since this result ${cause}.]`,
+  };
 }
 
 function withinStoredLimit(text: string): string {

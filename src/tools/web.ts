@@ -13,6 +13,7 @@ import { clip } from "../records/text.ts";
 import { type CallTraits, READS, type ToolOutput } from "../records/tools.ts";
 import { mayUse } from "./allowed.ts";
 import { mergeHeaders } from "./outside.ts";
+import { CHECK_FIRST } from "./results.ts";
 import { defineTool, type Tool, type ToolHolder, type ToolUseContext } from "./tool.ts";
 import { readPage } from "./web-page.ts";
 
@@ -23,7 +24,6 @@ const WEB_SEARCH = "web_search";
 /** With these a model could pose as Kumi, reach another host, or pass a change off as a GET. */
 const RESERVED_HEADER =
   /^(kumi-.*|host|content-length|transfer-encoding|connection|upgrade|x-(http-)?method(-override)?)$/i;
-const UNKNOWN_OUTCOME = "Its outcome is unknown: check before you repeat it.";
 const DEFAULT_HEADERS = { "user-agent": "Kumi", accept: "*/*" };
 
 const HttpRequest = z
@@ -109,11 +109,11 @@ async function send(request: HttpRequest, { env, config, signal }: ToolUseContex
     const page = await readPage(response, lastUrl);
     // A form's answer is often a redirect, so a failure further on says nothing about the change itself.
     const isInDoubt = method !== "GET" && page.is_error && hops > 1;
-    return isInDoubt ? { ...page, text: `Failed after a redirect. ${UNKNOWN_OUTCOME}\n${page.text}` } : page;
+    return isInDoubt ? { ...page, text: `Failed after a redirect. ${CHECK_FIRST}\n${page.text}` } : page;
   } catch (error) {
     const wasSent = error instanceof FetchFailure || (error instanceof Refusal && hops > 0);
     if (!wasSent) throw error;
-    const advice = method === "GET" ? "" : ` ${UNKNOWN_OUTCOME}`;
+    const advice = method === "GET" ? "" : ` ${CHECK_FIRST}`;
     const timed_out = error instanceof FetchFailure && error.kind === "timeout";
     return { text: `Failed: ${error.message}${advice}`, is_error: true, timed_out };
   }

@@ -85,7 +85,7 @@ test("the reference server's tools, resources and prompts", async () => {
 
 test("the reference server's progress reaches the event stream", async () => {
   const { lead, team } = await withEverything("progress");
-  lead.think = script(call("mcp__all__trigger-long-running-operation", { duration: 1, steps: 4 }));
+  lead.think = script(call("mcp__all__trigger-long-running-operation", { duration: 0.2, steps: 4 }));
   const job = await team.jobs.create("Go.");
   const progress = [];
   for await (const { type, data } of team.jobs.follow(job.id))
@@ -93,37 +93,33 @@ test("the reference server's progress reaches the event stream", async () => {
   expect(progress).toContain("3 of 4");
 });
 
-test("the reference server's question waits for a person across a restart", async () => {
+test("a server's question, and a sign-in with its rotated tokens, outlive a restart", async () => {
+  const oauth = behindOAuth(olderServer(), () => service.url);
+  const service = await listen((request) => oauth.fetch(request));
+  onTestFinished(() => service.close());
+  const sky = { name: "sky", url: `${service.url}/mcp`, auth: "oauth", read_only: ["*"] };
+  const { use, state } = await teamWith("signs-in", sky);
+  const authUrl = await until(async () => (await state()).auth_url);
+  expect((await fetch(oauth.consent(authUrl))).status).toBe(200);
+  async function expectRefresh(count) {
+    oauth.access = "expired";
+    expect(await use(call("mcp__sky__get_time"))).toMatchObject([{ text: "Done.\nget_time got {}" }]);
+    expect(oauth.refreshes()).toHaveLength(count);
+    expect(kumi.log()).not.toContain(oauth.refresh);
+  }
+  await expectRefresh(1);
+
   const { lead, team } = await withEverything("asks");
   lead.think = script(call("mcp__all__trigger-elicitation-request"));
   const job = await team.jobs.run("Go.");
   expect(job.status).toBe("needs_input");
+
   await kumi.restart();
+
+  await expectRefresh(2);
   const [request] = (await team.requests.list({ status: "pending" })).data;
   expect(request.payload.question).toContain("- name (string, required)");
   await team.requests.decide(request.id, { answer: "name: A tester\ncheck: yes" });
   await until(async () => (await team.jobs.get(job.id)).status === "completed");
   expect(lead.turns.at(-1).fresh).toMatch(/Name: A tester.*Agreed to terms: true/s);
-});
-
-test("a sign-in is refreshed after a restart, and the rotated tokens outlive another", async () => {
-  const oauth = behindOAuth(olderServer(), () => service.url);
-  const service = await listen((request) => oauth.fetch(request));
-  onTestFinished(() => service.close());
-  const { use, state } = await teamWith("signs-in", {
-    name: "sky",
-    url: `${service.url}/mcp`,
-    auth: "oauth",
-    read_only: ["*"],
-  });
-  const authUrl = await until(async () => (await state()).auth_url);
-  expect((await fetch(oauth.consent(authUrl))).status).toBe(200);
-
-  for (const refreshes of [1, 2]) {
-    await kumi.restart();
-    oauth.access = "expired";
-    expect(await use(call("mcp__sky__get_time"))).toMatchObject([{ text: "Done.\nget_time got {}" }]);
-    expect(oauth.refreshes()).toHaveLength(refreshes);
-  }
-  expect(kumi.log()).not.toContain(oauth.refresh);
 });

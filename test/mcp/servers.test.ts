@@ -1,13 +1,35 @@
 import { env } from "cloudflare:workers";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { newTeam, newTenant, readEvents } from "../support/api.ts";
 import { newCrew, rules } from "../support/crew.ts";
 import { events, olderServer, text, tool } from "../support/mcp.ts";
-import { call, gate, script, serve, until } from "../support/model.ts";
+import { brain, call, gate, script, serve, until } from "../support/model.ts";
 import { crewOf, host, makeDue, mediaIn, PNG, stateOf, statesOf, toolsNow, use } from "./helpers.ts";
 
 const getTime = call("mcp__sky__get_time");
 const answering = (answer) => olderServer(undefined, { "tools/call": answer });
+
+/** Runs two jobs of a team whose server never answers. The first waits out the whole time limit. */
+async function meetHangingServer() {
+  const [stuck, lead] = [gate(), brain(script())];
+  const { url } = host(olderServer(undefined, { "server/discover": () => stuck.wait() }));
+  const team = await newTeam({
+    members: [{ name: "lead", instructions: lead.mark }],
+    mcp_servers: [{ name: "sky", url }],
+  });
+  async function toolsInJob() {
+    await team.post("/jobs?wait=50", { content: "Go." });
+    return lead.turns.at(-1).tools.filter((name) => name.startsWith("mcp__"));
+  }
+  const tools = [await toolsInJob(), await toolsInJob()];
+  return { stuck, team, toolsInJob, tools, listings: stuck.arrivals, state: await stateOf(team) };
+}
+
+// It waits beside the other tests, and the last one judges it.
+let hanging = null;
+beforeAll(() => {
+  hanging = meetHangingServer();
+});
 
 describe("calls", () => {
   test("carry the secret and Kumi's headers but no intent, and leave no session open", async () => {
@@ -117,6 +139,15 @@ describe("calls", () => {
     expect(mediaIn(crew.brains.lead.turns[1])).toMatchObject([
       { source: { media_type: "image/png", data: PNG } },
     ]);
+  });
+
+  test("send no image with a failed result, which the Messages API would refuse", async () => {
+    const content = [{ type: "image", data: PNG, mimeType: "image/png" }];
+    const crew = await crewOf(host(answering(() => ({ content, isError: true }))).url);
+    expect(await use(crew, getTime)).toMatchObject([
+      { is_error: true, text: expect.stringContaining("cannot be shown") },
+    ]);
+    expect(mediaIn(crew.brains.lead.turns[1])).toEqual([]);
   });
 
   test("report a tool's error and a protocol error, while the server stays connected", async () => {
@@ -384,19 +415,6 @@ describe("listing", () => {
     expect(second).toMatchObject({ data: [{ name: "echo" }, { name: "down" }], next_cursor: null });
   });
 
-  test("gives up on a server that hangs, does not wait for it again, and retries when that is due", async () => {
-    const stuck = gate();
-    const server = olderServer(undefined, { "server/discover": () => stuck.wait() });
-    const crew = await crewOf(host(server).url);
-    expect(await toolsNow(crew)).toEqual([]);
-    expect(await toolsNow(crew)).toEqual([]);
-    expect(stuck.arrivals).toBe(1);
-    expect((await stateOf(crew)).last_error).toContain("did not answer within 10 seconds");
-    stuck.open();
-    await makeDue(crew);
-    await until(async () => (await toolsNow(crew)).length === 1);
-  });
-
   test("keeps the tools of a failing server for a while, then drops them", async () => {
     const server = olderServer();
     const crew = await crewOf(host(server).url);
@@ -478,4 +496,14 @@ test("a stdio server is refused with the way to bridge it", async () => {
   });
   expect(status).toBe(400);
   expect(json.error.message).toMatch(/^mcp_servers\[0\].command.*stdio.*bridge.*npx mcp-proxy/);
+});
+
+test("a listing that hangs is given up, is not waited for again, and is retried when that is due", async () => {
+  const { stuck, team, toolsInJob, tools, listings, state } = await hanging;
+  expect(tools).toEqual([[], []]);
+  expect(listings).toBe(1);
+  expect(state.last_error).toContain("did not answer within 10 seconds");
+  stuck.open();
+  await makeDue(team);
+  await until(async () => (await toolsInJob()).length === 1);
 });

@@ -86,6 +86,12 @@ test("credentials follow a redirect only within the origin", async () => {
   ]);
 });
 
+test("a HEAD stays a HEAD after a 303", async () => {
+  const target = serve();
+  await guardedFetch(OPEN, serve(() => redirect(target.url, 303)).url, { ...LIMITS, method: "HEAD" });
+  expect(target.requests).toMatchObject([{ method: "HEAD" }]);
+});
+
 test("an answer is bounded in size and in time", async () => {
   const large = await guardedFetch(OPEN, serve(() => new Response("x".repeat(1001))).url, LIMITS);
   await expect(large.text()).rejects.toMatchObject({ kind: "too_large" });
