@@ -8,6 +8,7 @@ import { errorResponse } from "./errors.ts";
 import { openApiDocument } from "./openapi.ts";
 import { json, openRoute, type Route } from "./route.ts";
 import { adminRoutes } from "./routes/admin.ts";
+import { bundleRoutes } from "./routes/bundles.ts";
 import { eventRoutes } from "./routes/events.ts";
 import { fileRoutes } from "./routes/files.ts";
 import { jobRoutes } from "./routes/jobs.ts";
@@ -16,12 +17,10 @@ import { mcpRoutes } from "./routes/mcp.ts";
 import { memberRoutes } from "./routes/members.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { oauthRoutes } from "./routes/oauth.ts";
-import { pluginRoutes } from "./routes/plugins.ts";
 import { requestRoutes } from "./routes/requests.ts";
 import { runtimeTaskRoutes } from "./routes/runtime-tasks.ts";
 import { scheduleRoutes } from "./routes/schedules.ts";
 import { secretRoutes } from "./routes/secrets.ts";
-import { skillRoutes } from "./routes/skills.ts";
 import { slackRoutes } from "./routes/slack.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { teamRoutes } from "./routes/teams.ts";
@@ -63,8 +62,7 @@ const routes: Route[] = [
   ...tenantRoutes,
   ...keyRoutes,
   ...secretRoutes,
-  ...skillRoutes,
-  ...pluginRoutes,
+  ...bundleRoutes,
   ...usageRoutes,
   ...teamRoutes,
   ...jobRoutes,

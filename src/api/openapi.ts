@@ -49,9 +49,7 @@ function operation(route: Route, schemas: Components): JsonObject {
   const failure = { description: "A refusal that names its cause.", content: content([ErrorReply], schemas) };
   const takesKey = route.access !== "open" && route.access !== "admin";
   return {
-    operationId: [route.method.toLowerCase(), ...(route.path.replace("/v1", "").match(/\w+/g) ?? [])].join(
-      "_",
-    ),
+    operationId: operationId(route),
     summary: route.summary,
     security: SECURITY[route.access],
     "x-access": route.access,
@@ -60,6 +58,12 @@ function operation(route: Route, schemas: Components): JsonObject {
     requestBody: requestBody(route, schemas),
     responses: { ...Object.fromEntries(responses), default: failure },
   };
+}
+
+/** Such as `get_teams_team_jobs`. */
+function operationId({ method, path }: Route): string {
+  const words = path.replace("/v1", "").match(/\w+/g) ?? [];
+  return [method.toLowerCase(), ...words].join("_");
 }
 
 function content(replies: Reply[], schemas: Components): JsonObject {

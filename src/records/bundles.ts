@@ -24,7 +24,7 @@ const Base64 = z.string().refine(isBase64, "Must be standard base64.");
 const FileContent = z.union([z.string(), z.strictObject({ base64: Base64 })], {
   error: "A file is a string, or {base64}.",
 });
-export type FileContent = z.infer<typeof FileContent>;
+type FileContent = z.infer<typeof FileContent>;
 
 export const BundleUpload = z.strictObject({
   files: z.record(z.string(), FileContent).describe("By path, from the root of the folder."),

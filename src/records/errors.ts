@@ -20,7 +20,7 @@ export interface Problem {
   column?: number;
 }
 
-export interface Failure {
+interface Failure {
   code: ErrorCode;
   message: string;
   details?: Problem[];

@@ -4,7 +4,7 @@ import { Refusal } from "./errors.ts";
 import { MB } from "./limits.ts";
 import type { MediaBlock } from "./messages.ts";
 
-export const MEDIA_LIMITS = {
+const MEDIA_LIMITS = {
   /** The Messages API takes 5 MB an image, counted in base64. */
   imageBytes: 3.75 * MB,
   imagePixelsASide: 8000,

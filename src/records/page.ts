@@ -39,7 +39,7 @@ export function mapPage<T, U>(page: Page<T>, convert: (row: T) => U): Page<U> {
   return { data: page.data.map(convert), next_cursor: page.next_cursor };
 }
 
-export interface NumericCursor {
+interface NumericCursor {
   after: ">" | "<";
   direction: "ASC" | "DESC";
   start: number;

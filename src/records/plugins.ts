@@ -164,11 +164,13 @@ function readServers(
   const unsupported: UnsupportedPart[] = [];
   for (const [name, declaration] of declared) {
     const server = readServer(name, declaration);
-    const leaveOut = (reason: string): number =>
-      unsupported.push({ kind: "mcpServers", names: [quoted(name)], reason });
-    if (typeof server === "string") leaveOut(server);
-    else if (usable.some((other) => other.name === server.name)) leaveOut(`Another is named ${server.name}.`);
-    else usable.push(server);
+    const isRead = typeof server !== "string";
+    if (isRead && !usable.some((other) => other.name === server.name)) {
+      usable.push(server);
+      continue;
+    }
+    const reason = isRead ? `Another is named ${server.name}.` : server;
+    unsupported.push({ kind: "mcpServers", names: [quoted(name)], reason });
   }
   return { usable, unsupported };
 }

@@ -24,7 +24,7 @@ const MOST_TOKENS = 200_000;
 const MOST_ALIASES = 1000;
 const PARSER_MESSAGE_CHARACTERS = 200;
 
-export type Position = Pick<Problem, "line" | "column">;
+type Position = Pick<Problem, "line" | "column">;
 
 /** YAML or JSON text as a plain value, which still knows where each of its parts was written. */
 export class YamlSource {

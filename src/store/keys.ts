@@ -14,7 +14,7 @@ interface KeyRow {
 }
 
 /** A tenant that takes requests, and the id of the team that the request names, if it has such a team. */
-export interface Reach {
+interface Reach {
   tenant: string;
   team_id: string | null;
 }

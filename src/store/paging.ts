@@ -1,7 +1,7 @@
 import { mapPage, numericCursor, type Page, type PageQuery, takePage } from "../records/page.ts";
 
 /** The SQL parts are code. Whatever a caller wrote goes in `values`, for the `?`s of `where`. */
-export interface Selection {
+interface Selection {
   table: string;
   columns: string;
   where?: string;

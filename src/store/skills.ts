@@ -1,8 +1,12 @@
 import { BUNDLE_LIMITS, type BundleFile } from "../records/bundles.ts";
 import type { TeamConfig } from "../records/config.ts";
 import { isWithin, relativeTo } from "../records/paths.ts";
-import type { RegisteredSkill, SkillContent, SkillRegistry } from "../records/skills.ts";
-import { SKILL_LIMITS } from "../records/skills.ts";
+import {
+  type RegisteredSkill,
+  SKILL_LIMITS,
+  type SkillContent,
+  type SkillRegistry,
+} from "../records/skills.ts";
 import { type Chunk, joinChunks, SELECT_CHUNKS } from "./bundle-files.ts";
 
 /**

@@ -18,7 +18,7 @@ import { destinationOf } from "../tools/mcp-call.ts";
 const MCP_TIMEOUT_SECONDS = 60;
 
 /** A tool as `deliver` calls it: with no member to read its answer, so that a failure is thrown. */
-export interface DeliveryTarget {
+interface DeliveryTarget {
   input_schema: JsonObject;
   /** What the rules need to know of the call. Throws if the input does not fit. */
   check(input: JsonObject): CallTraits;

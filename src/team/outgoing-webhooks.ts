@@ -1,4 +1,4 @@
-import { postEvent } from "../channels/sending.ts";
+import { postEvent } from "../channels/outgoing-webhook.ts";
 import { deletePacked } from "../platform/chunks.ts";
 import type { TeamEvent } from "../records/events.ts";
 import { matchesAnyGlob } from "../records/match.ts";

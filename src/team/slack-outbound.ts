@@ -20,7 +20,7 @@ import type { TeamStore } from "./store.ts";
 
 /** What a Team says in Slack. A channel has one lane, which keeps its order and shares its rate limit. */
 
-export interface SlackPlace {
+interface SlackPlace {
   channel: string;
   thread_ts?: string | undefined;
   job_id?: string;

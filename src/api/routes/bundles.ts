@@ -9,6 +9,8 @@ import {
 import { Name } from "../../records/ids.ts";
 import { INPUT_LIMITS } from "../../records/limits.ts";
 import { PageQuery } from "../../records/page.ts";
+import { PluginRecord, readPlugin } from "../../records/plugins.ts";
+import { readSkill, type SkillDetails, SkillRecord } from "../../records/skills.ts";
 import {
   type BundleContents,
   deleteBundle,
@@ -22,8 +24,19 @@ import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
 
 const params = z.object({ name: Name });
 
-/** The routes that skills and plugins share. `read` refuses an upload before any of it is stored. */
-export function bundleRoutes(
+export const bundleRoutes: Route[] = [
+  ...routesFor("skill", SkillRecord, readLoneSkill),
+  ...routesFor("plugin", PluginRecord, readPlugin),
+];
+
+function readLoneSkill(files: BundleFiles, name: string): BundleContents {
+  const { header, warnings } = readSkill(files, "", name);
+  const details: SkillDetails = { description: header.description, warnings };
+  return { skills: [header], details };
+}
+
+/** `read` refuses an upload before any of it is stored. */
+function routesFor(
   kind: BundleKind,
   schema: z.ZodObject,
   read: (files: BundleFiles, name: string) => BundleContents,

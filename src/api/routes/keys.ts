@@ -4,6 +4,7 @@ import { ApiKey, NewKey } from "../../records/tenants.ts";
 import { createKey, deleteKey, listKeys } from "../../store/keys.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
+import { IdPath } from "../queries.ts";
 import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
 
 export const keyRoutes: Route[] = [
@@ -28,7 +29,7 @@ export const keyRoutes: Route[] = [
     method: "DELETE",
     path: "/keys/{id}",
     summary: "Delete a key, which stops at once",
-    params: z.object({ id: z.string() }),
+    params: IdPath,
     replies: { 204: null },
     async handle({ env, caller, params }) {
       if (!(await deleteKey(env.DB, caller.tenant, params.id))) throw notFound("key", params.id);
