@@ -1,30 +1,47 @@
 import type { Env } from "../platform/env.ts";
 import type { TeamConfig } from "../records/config.ts";
 import type { Problem } from "../records/errors.ts";
-import { SecretName, secretNamesIn } from "../records/secrets.ts";
+import { hasMisspeltReference, SecretName, secretNamesIn } from "../records/secrets.ts";
 import { loadSecrets } from "../store/secrets.ts";
+import type { Findings } from "./apply-team.ts";
 
-export interface SecretUse {
+const CREDENTIALS = ["secret", "token", "bot_token", "signing_secret", "client_secret"] as const;
+
+type Endpoint = Partial<Record<(typeof CREDENTIALS)[number] | "url", string>> & {
+  headers?: Record<string, string>;
+};
+
+/** A field in which `${secret:NAME}` is resolved. Anywhere else that is only text. */
+interface Field {
   path: string;
-  name: string;
+  template: string;
+  isCredential: boolean;
 }
 
-/** Each `${secret:NAME}` in a field where it is resolved. Anywhere else it is only text. */
-export function secretsUsedBy(config: TeamConfig): SecretUse[] {
-  const fields = [
-    ...fieldsOfEach("http_tools", config.http_tools),
-    ...fieldsOfEach("mcp_servers", config.mcp_servers),
-    ...fieldsOfEach("hooks", config.hooks),
-    ...fieldsOfEach("webhooks.incoming", config.webhooks.incoming),
-    ...fieldsOfEach("webhooks.outgoing", config.webhooks.outgoing),
-    ...fieldsOfEach("git", config.git),
-    ...fieldsOf("slack", config.slack ?? {}),
-  ];
-  return fields.flatMap(([path, template]) => secretNamesIn(template).map((name) => ({ path, name })));
+export function secretsUsedBy(config: TeamConfig): string[] {
+  return secretFields(config).flatMap(({ template }) => secretNamesIn(template));
 }
 
-export async function checkSecrets(env: Env, tenant: string, config: TeamConfig): Promise<Problem[]> {
-  const uses = secretsUsedBy(config);
+export async function checkSecrets(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
+  const fields = secretFields(config);
+  const misspelt = fields
+    .filter(({ template }) => hasMisspeltReference(template))
+    .map(({ path }) => ({
+      path,
+      message: "No variable is filled in here. Write a secret as ${secret:NAME}.",
+    }));
+  const warnings = fields
+    .filter(({ template, isCredential }) => isCredential && secretNamesIn(template).length === 0)
+    .map(
+      ({ path }) => `${path}: Every key of this team can read this credential. Make it a \${secret:NAME}.`,
+    );
+  return { problems: [...misspelt, ...(await missingSecrets(env, tenant, fields))], warnings };
+}
+
+async function missingSecrets(env: Env, tenant: string, fields: Field[]): Promise<Problem[]> {
+  const uses = fields.flatMap(({ path, template }) =>
+    secretNamesIn(template).map((name) => ({ path, name })),
+  );
   if (uses.length === 0) return [];
   const secrets = await loadSecrets(env, tenant);
   return uses
@@ -32,20 +49,29 @@ export async function checkSecrets(env: Env, tenant: string, config: TeamConfig)
     .map(({ path, name }) => ({ path, message: explainMissing(name) }));
 }
 
-const CREDENTIALS = ["url", "secret", "token", "bot_token", "signing_secret", "client_secret"] as const;
-
-type Endpoint = Partial<Record<(typeof CREDENTIALS)[number], string>> & { headers?: Record<string, string> };
-type Field = [path: string, template: string];
-
-function fieldsOfEach(path: string, endpoints: Endpoint[]): Field[] {
-  return endpoints.flatMap((endpoint, index) => fieldsOf(`${path}[${index}]`, endpoint));
+function secretFields(config: TeamConfig): Field[] {
+  const ofEach = (path: string, endpoints: Endpoint[]): Field[] =>
+    endpoints.flatMap((endpoint, index) => fieldsOf(`${path}[${index}]`, endpoint));
+  return [
+    ...ofEach("http_tools", config.http_tools),
+    ...ofEach("mcp_servers", config.mcp_servers),
+    ...ofEach("hooks", config.hooks),
+    ...ofEach("webhooks.incoming", config.webhooks.incoming),
+    ...ofEach("webhooks.outgoing", config.webhooks.outgoing),
+    ...ofEach("git", config.git),
+    ...fieldsOf("slack", config.slack ?? {}),
+  ];
 }
 
-function fieldsOf(path: string, endpoint: Endpoint): Field[] {
-  const headers = Object.entries(endpoint.headers ?? {});
+function fieldsOf(parent: string, endpoint: Endpoint): Field[] {
+  const field = (key: string, template: string | undefined, isCredential: boolean): Field[] =>
+    template === undefined ? [] : [{ path: `${parent}.${key}`, template, isCredential }];
   return [
-    ...CREDENTIALS.map((key): Field => [`${path}.${key}`, endpoint[key] ?? ""]),
-    ...headers.map(([name, value]): Field => [`${path}.headers.${name}`, value]),
+    ...field("url", endpoint.url, false),
+    ...CREDENTIALS.flatMap((key) => field(key, endpoint[key], true)),
+    ...Object.entries(endpoint.headers ?? {}).flatMap(([name, value]) =>
+      field(`headers.${name}`, value, false),
+    ),
   ];
 }
 

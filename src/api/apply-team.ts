@@ -64,7 +64,7 @@ export async function applyTeam(
 }
 
 async function runChecks(env: Env, tenant: string, team: string, config: TeamConfig): Promise<Findings> {
-  const [missingSecrets, ...findings] = await Promise.all([
+  const findings = await Promise.all([
     checkSecrets(env, tenant, config),
     checkSkills(env, tenant, config),
     checkPlugins(env, tenant, config),
@@ -72,7 +72,7 @@ async function runChecks(env: Env, tenant: string, team: string, config: TeamCon
     checkNames(config),
   ]);
   return {
-    problems: [...checkTools(config), ...missingSecrets, ...findings.flatMap((found) => found.problems)],
+    problems: [...checkTools(config), ...findings.flatMap((found) => found.problems)],
     warnings: findings.flatMap((found) => found.warnings),
   };
 }
@@ -93,7 +93,7 @@ function refuseNewReach(config: TeamConfig, current: TeamConfig | undefined): vo
 
 function sharedThingsIn(config: TeamConfig): string[] {
   return [
-    ...secretsUsedBy(config).map(({ name }) => `the secret ${name}`),
+    ...secretsUsedBy(config).map((name) => `the secret ${name}`),
     ...config.skills.map((name) => `the skill ${name}`),
     ...config.plugins.map((name) => `the plugin ${name}`),
   ];

@@ -22,12 +22,11 @@ interface PlannedJob extends Pick<JobSpec, "deliver" | "to"> {
 export async function checkTriggers(env: Env, owner: Owner, config: TeamConfig): Promise<Findings> {
   const jobs = plannedJobs(config);
   const problems = [
-    ...repeatedNames(config),
     ...jobs.flatMap((job) => unknownTools(config, job)),
     ...(await passedTimes(env, owner, config)),
     ...(await unusableSecrets(env, owner.tenant, config)),
   ];
-  return { problems, warnings: jobs.flatMap((job) => warningsFor(config, job)) };
+  return { problems, warnings: [...jobs.flatMap((job) => warningsFor(config, job)), ...slackNames(config)] };
 }
 
 function plannedJobs({ schedules, webhooks }: TeamConfig): PlannedJob[] {
@@ -39,14 +38,6 @@ function plannedJobs({ schedules, webhooks }: TeamConfig): PlannedJob[] {
     })),
     ...webhooks.incoming.map(({ job }, index) => ({ ...job, path: `webhooks.incoming[${index}]` })),
   ];
-}
-
-function repeatedNames({ webhooks: { incoming } }: TeamConfig): Problem[] {
-  return incoming.flatMap(({ name }, index) => {
-    if (incoming.findIndex((other) => other.name === name) === index) return [];
-    const message = `The name "${name}" is used twice. Rename or remove one.`;
-    return [{ path: `webhooks.incoming[${index}].name`, message }];
-  });
 }
 
 /** Only a server knows its tools, and a plugin's servers can change after the file is applied. */
@@ -102,4 +93,16 @@ function warningsFor(config: TeamConfig, { path, deliver, to }: PlannedJob): str
     warnings.push(`${path} delivers to Slack, which will fail: this file has no slack section.`);
   }
   return warnings;
+}
+
+/** Slack sends ids, so a name would never match. */
+function slackNames({ slack }: TeamConfig): string[] {
+  const namesIn = (key: string, entries: string[] = []): string[] =>
+    entries
+      .filter((entry) => !/^[A-Z*?]/.test(entry))
+      .map(
+        (entry) =>
+          `slack.${key}: "${entry}" is not a Slack id, such as U0123 or C0123, so it matches nothing.`,
+      );
+  return [...namesIn("approvers", slack?.approvers), ...namesIn("channels", slack?.channels)];
 }

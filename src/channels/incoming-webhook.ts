@@ -2,7 +2,7 @@ import { secretsEqual, sha256Hex } from "../platform/digest.ts";
 import { Refusal } from "../records/errors.ts";
 import type { JsonObject } from "../records/ids.ts";
 import { JobSpec } from "../records/jobs.ts";
-import { parseJson } from "../records/json.ts";
+import { cleanJson, parseJson } from "../records/json.ts";
 import { INPUT_LIMITS } from "../records/limits.ts";
 import { matchesAnyGlob, meetsConditions, valueAt } from "../records/match.ts";
 import { parseInput } from "../records/problems.ts";
@@ -31,6 +31,7 @@ const DELIVERY_HEADERS = {
   token: ["idempotency-key", "webhook-id"],
 };
 const HASH_CHARACTERS = 16;
+const FORM_START = /^[^\s={["]\S*=/;
 
 /** A verified request, read. */
 export interface Arrival {
@@ -118,22 +119,32 @@ export function describeBody({ event, text }: Pick<Arrival, "event" | "text">, f
   return `${warning}\nThe body${of} has ${text.length} characters, and is in the file ${file}. It begins:\n${start}`;
 }
 
-/** Content-Type is only a hint, since curl calls JSON a form. */
+/** Content-Type is only a hint, since curl calls JSON and plain text a form. */
 function readBody(raw: string, contentType: string): Pick<Arrival, "text" | "body"> {
   if (isBlank(raw)) return { text: "{}", body: {} };
-  const form = raw.startsWith("payload=") || contentType.includes("x-www-form-urlencoded");
-  if (form && !/^\s*[{[]/.test(raw)) return readForm(new URLSearchParams(raw));
+  const mayBeForm = raw.startsWith("payload=") || contentType.includes("x-www-form-urlencoded");
+  const text = mayBeForm && FORM_START.test(raw) ? jsonOfForm(new URLSearchParams(raw)) : raw;
   try {
-    return { text: raw, body: parseJson(raw) };
+    return { text, body: parseKeepingDigits(text) };
   } catch (error) {
-    if (contentType.includes("json")) throw error;
-    return { text: raw, body: { text: raw } };
+    if (text !== raw || contentType.includes("json")) throw error;
+    return { text, body: { text } };
   }
 }
 
-function readForm(form: URLSearchParams): Pick<Arrival, "text" | "body"> {
-  const text = form.get("payload") ?? JSON.stringify(Object.fromEntries(form));
-  return { text, body: parseJson(text) };
+/** GitHub and Slack send their JSON as the field `payload`. */
+function jsonOfForm(form: URLSearchParams): string {
+  const payload = form.get("payload");
+  return payload && /^\s*[{[]/.test(payload) ? payload : JSON.stringify(Object.fromEntries(form));
+}
+
+/** An id too long for a JavaScript number becomes text. Rounded, it would name another order or thread. */
+function parseKeepingDigits(json: string): unknown {
+  const body = parseJson(json);
+  if (!/\d{16}/.test(json)) return body;
+  const exact = (_: string, value: unknown, { source = "" }: { source?: string } = {}): unknown =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? source : value;
+  return cleanJson(JSON.parse(json, exact));
 }
 
 /** Shortens a key that is too long, in a way that keeps different keys apart. */

@@ -30,6 +30,11 @@ const SharedFile = z
     }),
   );
 
+/** A forwarded message, a link's preview, or the body of another app's alert. */
+const Quote = z
+  .object({ title: z.string().nullish(), text: z.string().nullish(), fallback: z.string().nullish() })
+  .transform(({ title, text, fallback }) => plainText([title, text || fallback].filter(Boolean).join("\n")));
+
 /** A message, in an event or in a thread's history. */
 export const WrittenMessage = z.object({
   ts: Timestamp,
@@ -37,6 +42,7 @@ export const WrittenMessage = z.object({
   bot_id: z.string().nullish(),
   text: z.string().catch(""),
   files: z.array(SharedFile).catch([]),
+  attachments: z.array(Quote).catch([]),
 });
 export type WrittenMessage = z.infer<typeof WrittenMessage>;
 
@@ -64,7 +70,7 @@ const ButtonCallback = z.object({
 
 const Callback = z.discriminatedUnion("type", [Handshake, MessageCallback, ButtonCallback]);
 
-export type SlackRequest = z.infer<typeof Handshake> | SlackMessage | SlackClick;
+type SlackRequest = z.infer<typeof Handshake> | SlackMessage | SlackClick;
 
 /** Events come as JSON, and clicks as a form. Null for what the team should not hear. */
 export function readSlackRequest(config: SlackConfig, body: string): SlackRequest | null {
@@ -84,7 +90,7 @@ function readMessage(
   { channels }: SlackConfig,
   { event, authorizations }: z.infer<typeof MessageCallback>,
 ): SlackMessage | null {
-  const { channel, ts, user, files } = event;
+  const { channel, ts, user, files, attachments: quotes } = event;
   const bot_user = authorizations.find(({ is_bot }) => is_bot)?.user_id ?? null;
   if (!user || user === bot_user || event.bot_id) return null;
   if (channels && !matchesAnyGlob(channels, channel)) return null;
@@ -96,7 +102,7 @@ function readMessage(
   const text = plainText(
     event.text.startsWith(mention) ? event.text.slice(mention.length) : event.text,
   ).trim();
-  return { type: "slack_message", channel, ts, thread_ts, user, text, files, is_addressed, bot_user };
+  return { type: "slack_message", channel, ts, thread_ts, user, text, files, quotes, is_addressed, bot_user };
 }
 
 function readClick({

@@ -1,16 +1,17 @@
 import * as z from "zod";
 import { HookConfig } from "./hooks.ts";
-import { BoundedText, LEAD, MemberName, Name } from "./ids.ts";
+import { BoundedText, LEAD, MemberName, Name, uniqueNames } from "./ids.ts";
 import { ToolInputSchema } from "./json-schema.ts";
 import { MCPServerConfig, NetworkConfig } from "./mcp.ts";
 import { Role } from "./members.ts";
 import { Permissions } from "./permissions.ts";
+import { ScheduleConfig } from "./schedules.ts";
 import { HeaderTemplates, UrlTemplate } from "./secrets.ts";
 import { Ground, Label } from "./tasks.ts";
-import { ScheduleConfig, SlackConfig, WebhooksConfig } from "./triggers.ts";
+import { SlackConfig, WebhooksConfig } from "./triggers.ts";
 import { GitRemote } from "./workspace.ts";
 
-export const DEFAULT_MODEL = "claude-sonnet-5-6";
+const DEFAULT_MODEL = "claude-sonnet-5-6";
 
 /** Set for the whole team, and overridden by each member. */
 const modelKeys = {
@@ -71,18 +72,10 @@ const TeamLimits = z.strictObject({
   retention_days: z.number().positive().max(36_500).default(90),
 });
 
-function uniqueNames(items: { name: string }[], context: z.RefinementCtx): void {
-  const seen = new Set<string>();
-  for (const [index, { name }] of items.entries()) {
-    const message = `The name "${name}" is used twice. Rename or remove one.`;
-    if (seen.has(name)) context.addIssue({ code: "custom", path: [index, "name"], message });
-    seen.add(name);
-  }
-}
-
 /** A team file, with its defaults filled in. */
 export const TeamConfig = z
   .strictObject({
+    $schema: z.string().optional().describe("For editors. Kumi ignores it."),
     ...modelKeys,
     instructions: BoundedText.default("").describe("Shown to every member."),
     members: z.array(MemberConfig).superRefine(uniqueNames).default([]),
@@ -123,7 +116,7 @@ export function memberConfig(config: TeamConfig, name: string): MemberConfig | u
   return configuredMembers(config).find((member) => member.name === name);
 }
 
-export type ModelSettings = Pick<MemberConfig, "effort" | "fallback_model" | "max_turns"> & { model: string };
+type ModelSettings = Pick<MemberConfig, "effort" | "fallback_model" | "max_turns"> & { model: string };
 
 /** A member's model settings: its own, else the team's. */
 export function modelSettings(config: TeamConfig, name: string): ModelSettings {

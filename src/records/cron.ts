@@ -1,6 +1,10 @@
 import { Cron, CronDate } from "croner";
 import { messageOf } from "./errors.ts";
 
+/** Croner knows only the first three letters. */
+const FULL_NAME =
+  /\b((sun|mon|tues|wednes|thurs|fri|satur)day|(jan|febr)uary|march|april|june|july|august|(septem|octo|novem|decem)ber)\b/gi;
+
 /** When a schedule is due: by `cron`, or once `at` a time. */
 export interface TimeRule {
   cron?: string | undefined;
@@ -42,5 +46,11 @@ export function isTimeZone(timeZone: string): boolean {
  * skips or repeats them, and one with a `*` in either follows the clock.
  */
 function parseCron(cron: string, timezone: string): Cron {
-  return new Cron(cron, { timezone, mode: "5-part", fixedTimeRule: "no-wildcard", sloppyRanges: true });
+  const abbreviated = cron.replace(FULL_NAME, (name) => name.slice(0, 3));
+  return new Cron(abbreviated, {
+    timezone,
+    mode: "5-part",
+    fixedTimeRule: "no-wildcard",
+    sloppyRanges: true,
+  });
 }

@@ -33,6 +33,16 @@ export const MemberName = Name.refine(
   "The names all, human and system are reserved. Choose another.",
 );
 
+/** A refinement for a list of named things. */
+export function uniqueNames(items: { name: string }[], context: z.RefinementCtx): void {
+  const seen = new Set<string>();
+  for (const [index, { name }] of items.entries()) {
+    const message = `The name "${name}" is used twice. Rename or remove one.`;
+    if (seen.has(name)) context.addIssue({ code: "custom", path: [index, "name"], message });
+    seen.add(name);
+  }
+}
+
 export const ThreadKey = z.string().min(1).max(INPUT_LIMITS.threadKeyCharacters);
 
 /** Text of at most one message's size. Over HTTP, the `too_large` mark makes its refusal a 413. */

@@ -33,13 +33,15 @@ export function pathMatcher(pattern: string): (path: string) => boolean {
 
 const Scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
 const Choice = z.union([Scalar, z.array(Scalar)]);
-const Comparison = z.strictObject({
-  not: Choice.optional(),
-  gt: z.number().optional(),
-  gte: z.number().optional(),
-  lt: z.number().optional(),
-  lte: z.number().optional(),
-});
+const Comparison = z
+  .strictObject({
+    not: Choice.optional(),
+    gt: z.number().optional(),
+    gte: z.number().optional(),
+    lt: z.number().optional(),
+    lte: z.number().optional(),
+  })
+  .refine((test) => Object.keys(test).length > 0, "This tests nothing. Give not, gt, gte, lt or lte.");
 
 /** Tests on the fields of a JSON value, by dotted path. All must hold. */
 export const Conditions = z.record(z.string(), z.union([Scalar, z.array(Scalar), Comparison]));

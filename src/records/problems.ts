@@ -17,7 +17,7 @@ export interface Fault {
   kind: "invalid" | "unknown_key" | "too_large";
 }
 
-export type Checked<T> = { ok: true; value: T } | { ok: false; faults: Fault[] };
+type Checked<T> = { ok: true; value: T } | { ok: false; faults: Fault[] };
 
 /** A path as people write it, such as `members[0].name`. */
 export function formatPath(path: Path): string {
@@ -90,6 +90,7 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
 /** The slips whose fix Zod's own words do not give. */
 function wrongType(expected: string, input: unknown): string | undefined {
   if (input === undefined) return "This is required. Add it.";
+  if (input === null) return `Give a value (expected ${expected}), or leave the key out.`;
   const isUnquoted = typeof input === "number" || typeof input === "boolean";
   if (expected === "string" && isUnquoted) return "Must be text. Put it in quotes.";
   if (expected === "array" && typeof input === "string") return "Must be a list. Put it in [brackets].";

@@ -23,14 +23,28 @@ const CronExpression = z
     if (message !== null) context.addIssue({ code: "custom", message });
   });
 
+const IsoTime = z
+  .string()
+  .trim()
+  .overwrite(inFullIsoForm)
+  .pipe(
+    z.iso.datetime({ offset: true, local: true, error: "Give an ISO time, such as 2030-01-31T09:00:00Z." }),
+  );
+
+/** People and programs also write a space for the T, no seconds, and an offset without its colon. */
+function inFullIsoForm(time: string): string {
+  return time
+    .replace(/[T ](\d\d:\d\d)(:\d\d)?/, (_, minute, second = ":00") => `T${minute}${second}`)
+    .replace(/([+-]\d\d)(\d\d)$/, "$1:$2");
+}
+
 /** The fields of a schedule. Whoever extends them adds `hasOneTimeRule` again. */
 export const ScheduleFields = z.strictObject({
   name: Name,
   cron: CronExpression.optional().describe("Minute, hour, day, month, weekday. 0 and 7 are Sunday."),
-  at: z.iso
-    .datetime({ offset: true, local: true, error: "Give an ISO time, such as 2030-01-31T09:00:00Z." })
-    .optional()
-    .describe("Instead of cron: once, at this ISO time. Without an offset, it is in `timezone`."),
+  at: IsoTime.optional().describe(
+    "Instead of cron: once, at this ISO time. Without an offset, it is in `timezone`.",
+  ),
   timezone: z
     .string()
     .refine(isTimeZone, "This time zone is unknown. Give an IANA name, such as Asia/Tokyo.")

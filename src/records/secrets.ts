@@ -31,6 +31,11 @@ export function secretNamesIn(template: string): string[] {
   return [...template.matchAll(REFERENCE)].map((match) => match[1] ?? "");
 }
 
+/** Such as `${TOKEN}`, `${{ secrets.TOKEN }}` or `$TOKEN`. Taken as written, it would be a secret that anyone can guess. */
+export function hasMisspeltReference(template: string): boolean {
+  return /\$\{|(^| )\$[A-Z][A-Z\d_]*$/.test(template.replace(REFERENCE, "."));
+}
+
 /** A tenant's decrypted secrets. Held in memory only. */
 export class Secrets {
   readonly #values: ReadonlyMap<string, string>;
@@ -84,9 +89,8 @@ export class Secrets {
 /** The forms in which a server is likely to echo a value back. */
 function spellingsOf(value: string): string[] {
   const inJson = JSON.stringify(value).slice(1, -1);
-  const inBase64 = btoa(
-    Array.from(new TextEncoder().encode(value), (byte) => String.fromCharCode(byte)).join(""),
-  );
+  const bytes = new TextEncoder().encode(value);
+  const inBase64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
   const inUrl = encodeURIComponent(value.toWellFormed());
   return [...new Set([value, inJson, inJson.replaceAll("/", "\\/"), inUrl, inBase64])];
 }

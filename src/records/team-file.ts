@@ -40,11 +40,17 @@ function dropEmptyKeys(root: unknown, faults: Fault[]): boolean {
   for (const { path, kind } of faults) {
     const parent = follow(root, path.slice(0, -1));
     const key = String(path.at(-1));
-    if (kind === "unknown_key" || !isJsonObject(parent) || parent[key] !== null) continue;
+    if (kind === "unknown_key" || wouldWiden(path)) continue;
+    if (!isJsonObject(parent) || parent[key] !== null) continue;
     delete parent[key];
     dropped = true;
   }
   return dropped;
+}
+
+/** Without one of its tests, a rule or a filter would match more than its author meant. */
+function wouldWiden(path: Path): boolean {
+  return path.includes("when") || (path[0] === "permissions" && path.length > 2);
 }
 
 function follow(root: unknown, path: Path): unknown {

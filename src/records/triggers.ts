@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { type JsonObject, Name } from "./ids.ts";
+import { type JsonObject, Name, uniqueNames } from "./ids.ts";
 import { JobSpec } from "./jobs.ts";
 import { Conditions } from "./match.ts";
 import type { ScheduleConfig, ScheduleRun } from "./schedules.ts";
 import { UrlTemplate } from "./secrets.ts";
 
-export { ScheduleConfig } from "./schedules.ts";
+export type { ScheduleConfig };
 
 const Credential = z.string().min(1).max(4000);
 const EventGlobs = z.array(z.string().min(1).max(200)).min(1).max(100);
@@ -30,7 +30,7 @@ export const OutgoingWebhook = z.strictObject({
 export type OutgoingWebhook = z.infer<typeof OutgoingWebhook>;
 
 export const WebhooksConfig = z.strictObject({
-  incoming: z.array(IncomingWebhook).max(100).default([]),
+  incoming: z.array(IncomingWebhook).max(100).superRefine(uniqueNames).default([]),
   // An event is stored once for each endpoint that wants it.
   outgoing: z.array(OutgoingWebhook).max(20).default([]),
 });
@@ -88,6 +88,8 @@ export interface SlackMessage {
   user: string;
   text: string;
   files: SlackFile[];
+  /** What it forwards or previews, which somebody else wrote. */
+  quotes: string[];
   /** Whether it mentions the app, or is a DM. */
   is_addressed: boolean;
   bot_user: string | null;

@@ -207,3 +207,8 @@ describe("text for Slack", () => {
     expect(messages).not.toContain("button");
   });
 });
+
+it("reads the names of months and days in full", () => {
+  const next = nextDue({ cron: "0 0 * February Tuesday-Friday", timezone: "UTC" }, Date.parse("2027-01-01"));
+  expect(next).toBe(Date.parse("2027-02-02"));
+});

@@ -189,6 +189,14 @@ describe("saving", () => {
     expect(Date.parse((await team.post("/schedules/held/resume")).next_run_at)).toBeGreaterThan(Date.now());
   });
 
+  it("keeps a pause through a PUT that does not mention it", async () => {
+    const team = await newTeam();
+    await team.put("/schedules/digest", daily());
+    await team.post("/schedules/digest/pause");
+    expect(await team.put("/schedules/digest", daily())).toMatchObject({ paused: true, next_run_at: null });
+    expect(await team.put("/schedules/digest", daily({ paused: false }))).toMatchObject({ paused: false });
+  });
+
   it("lets a file keep a one-off whose time has passed", async () => {
     const at = new Date(Date.now() + DAY).toISOString();
     const team = await newTeam({ schedules: [daily({ cron: undefined, at })] });

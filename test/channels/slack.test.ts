@@ -156,6 +156,29 @@ describe("listening", () => {
     await until(async () => (await crew.list("/files")).length === 0);
   });
 
+  it("shows what a message forwards, and an app's alert, as background", async () => {
+    const alert = {
+      ts: ROOT,
+      bot_id: "B1",
+      text: "",
+      attachments: [{ title: "CPU", fallback: "load &gt; 9" }],
+    };
+    const methods = { "conversations.replies": () => ({ ok: true, messages: [alert] }) };
+    const crew = await slackCrew(script(), { methods });
+    const attachments = [{ text: "forwarded-words" }];
+    await crew.mention("Why?", { attachments, thread_ts: ROOT, ts: "1700000001.000100" });
+    await crew.said(1);
+    expect(crew.turns[0].mail).toMatch(/CPU.*load > 9.*background data.*forwarded-words/s);
+    expect(await crew.list("/jobs")).toMatchObject([{ content: "Why?" }]);
+  });
+
+  it("warns of names where Slack sends ids", async () => {
+    const crew = await slackCrew(script());
+    const slack = { ...crew.file.slack, approvers: ["@ann", "U1"], channels: ["general", "D*", "*"] };
+    const { warnings } = await crew.put("", { ...crew.file, slack });
+    expect(warnings.join(" ").match(/"\S+"(?= is not a Slack id)/g)).toEqual(['"@ann"', '"general"']);
+  });
+
   it("takes the next message as the answer to a question", async () => {
     const crew = await slackCrew(
       script(call("ask_human", { question: "Which one?" }), "Asked.", "Blue it is."),

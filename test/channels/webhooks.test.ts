@@ -143,17 +143,36 @@ describe("incoming", () => {
     await until(async () => !(await paths()).includes(old));
   });
 
+  it("keeps every digit of a long id, and tells a form from text that curl calls one", async () => {
+    const crew = await hooked({ job: { content: "Got {{id}}{{payload}}{{text}}" } });
+    const contents = [];
+    for (const body of [
+      '{"id": 9007199254740993, "a": "b=c"}',
+      "id=7&a=b",
+      "payload=hi",
+      "disk is 100% full",
+    ]) {
+      const { json } = await crew.send(body, { "content-type": "application/x-www-form-urlencoded" });
+      contents.push((await crew.end(json.job_id)).content);
+    }
+    expect(contents).toEqual(["Got 9007199254740993", "Got 7", "Got hi", "Got disk is 100% full"]);
+  });
+
   it("is checked when the file is applied", async () => {
     const team = await newTeam();
-    const hook = { name: "in", verify: "standard", secret: "whsec_not base64!", job: { content: "Go." } };
-    const { json } = await team.raw("PUT", "", {
-      webhooks: { incoming: [hook, { ...hook, secret: REFERENCE }] },
-    });
-    expect(json.error.details.map(({ path }) => path.replace("webhooks.incoming", "")).sort()).toEqual([
-      "[0].secret",
-      "[1].name",
-      "[1].secret",
-    ]);
+    const apply = async (...changes) => {
+      const hook = { name: "in", verify: "token", secret: "written-out", job: { content: "Go." } };
+      const incoming = changes.map((change) => ({ ...hook, ...change }));
+      const { json } = await team.raw("PUT", "", { webhooks: { incoming } });
+      return json.error?.message ?? json.warnings;
+    };
+    expect(await apply({}, {})).toMatch(/\[1\].name.*used twice/);
+    expect(await apply({ verify: "standard", secret: "whsec_not base64!" })).toMatch(/secret.*base64/);
+    expect(await apply({ secret: REFERENCE })).toMatch(/HOOK is not set/);
+    for (const secret of ["${HOOK}", "${secrets:HOOK}", "${{ secrets.HOOK }}", "${secret:HOOK", "$HOOK"]) {
+      expect(await apply({ secret })).toMatch(/\[0\].secret.*No variable/);
+    }
+    expect(await apply({})).toEqual([expect.stringMatching(/\[0\].secret: Every key/)]);
   });
 });
 

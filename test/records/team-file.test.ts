@@ -63,6 +63,21 @@ test("a null that means something is kept", () => {
   expect(permissions.rules[0].when).toEqual({ id: null });
 });
 
+test("a JSON file may name its schema", () => {
+  expect(parseTeamFile('{"$schema": "./team.schema.json", "model": "m"}').model).toBe("m");
+});
+
+test.each([
+  ["2030-01-31T09:00Z", "2030-01-31T09:00:00Z"],
+  ["2030-01-31 09:00", "2030-01-31T09:00:00"],
+  ["2030-01-31T09:00:30.5+0530", "2030-01-31T09:00:30.5+05:30"],
+])("a one-off may be at %s", (written, read) => {
+  const { schedules } = parseTeamFile(
+    `schedules: [{ name: a, at: ${written}, task_template: { title: T } }]`,
+  );
+  expect(schedules[0].at).toBe(read);
+});
+
 test("words and dates stay text, whatever YAML version the file claims", () => {
   const config = parseTeamFile("%YAML 1.1\n---\ninstructions: 2026-12-25\nmembers: [{ name: no }]");
   expect([config.instructions, config.members[0].name]).toEqual(["2026-12-25", "no"]);
@@ -113,6 +128,27 @@ describe("a fault is given with its path, line, column and fix", () => {
     ["members:\n\t- name: a", "", 2, 1, /indentation/],
     ["model: a\n---\nmodel: b", "", 2, 1, /several YAML documents/],
     ["tools: &loop [*loop]", "tools[0]", 1, 15, /no anchor/],
+    [
+      "permissions:\n  rules:\n    - behavior: allow\n      tool:",
+      "permissions.rules[0].tool",
+      4,
+      12,
+      /Give a value/,
+    ],
+    [
+      "permissions: { rules: [{ behavior: allow, when: { n: { lte: } } }] }",
+      "permissions.rules[0].when.n.lte",
+      1,
+      61,
+      /Give a value/,
+    ],
+    [
+      "permissions: { rules: [{ behavior: allow, when: { n: {} } }] }",
+      "permissions.rules[0].when.n",
+      1,
+      54,
+      /tests nothing/,
+    ],
     ["- a list", "", 1, 1, /expected object/],
     ["null", "", 1, 1, /expected object/],
   ])("%j", (text, path, line, column, fix) => {

@@ -22,7 +22,10 @@ import { json, noContent, pageOf, type Route, type TeamGrant, teamRoute } from "
 import { sendTrigger } from "../triggers.ts";
 
 const SchedulePath = z.object({ name: Name });
-const ScheduleBody = ScheduleFields.partial({ name: true }).superRefine(hasOneTimeRule);
+const ScheduleBody = ScheduleFields.extend({
+  name: Name.optional(),
+  paused: z.boolean().optional().describe("Default: as it is."),
+}).superRefine(hasOneTimeRule);
 
 type Scope = TeamGrant & { env: Env };
 
@@ -47,10 +50,15 @@ export const scheduleRoutes: Route[] = [
     replies: { 200: Schedule, 201: Schedule },
     async handle(scope) {
       const { env, identity, params, body } = scope;
-      const definition = { ...body, name: body.name ?? params.name };
       const before = await findSchedule(env.DB, identity, "name", params.name);
+      const definition = {
+        ...body,
+        name: body.name ?? params.name,
+        paused: body.paused ?? before?.definition.paused ?? false,
+      };
+      const paused = body.paused ?? before?.paused ?? false;
       refuseUnfit(definition, params.name, before);
-      const saved = await saveSchedule(env.DB, identity, { source: "api", definition, paused: body.paused });
+      const saved = await saveSchedule(env.DB, identity, { source: "api", definition, paused });
       await announce(scope, before ? "updated" : "created", params.name);
       return showOne(scope, saved, before ? 200 : 201);
     },
