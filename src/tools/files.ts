@@ -11,7 +11,7 @@ const Path = z.string().min(1).describe("From the root of the workspace, such as
 const readFile = defineTool({
   name: "read_file",
   description:
-    "Reads a file from the team's workspace. Text comes back as it is, with no line numbers added. Images (PNG, JPEG, GIF, WebP) and PDFs are shown to you as such. For a long file, read a range with offset and limit. To list or search files, use bash.",
+    "Reads a file from the team's workspace. Text comes back with no line numbers added; images (PNG, JPEG, GIF, WebP) and PDFs are shown to you. To list or search files, use bash.",
   input: z.strictObject({
     path: Path,
     offset: z.number().int().min(0).optional().describe("The first line to read, counted from 1."),
@@ -29,7 +29,10 @@ const writeFile = defineTool({
   name: "write_file",
   description:
     "Writes a whole text file in the team's workspace, replacing any that is there and making missing directories. Teammates see it at once, unless you are in a worktree. To change part of a file, use edit_file.",
-  input: z.strictObject({ path: Path, content: z.string() }),
+  input: z.strictObject({
+    path: Path.refine((path) => !path.endsWith("/"), "Name a file. Its directories are made for it."),
+    content: z.string(),
+  }),
   traits: onPath(CHANGES_ONCE),
   async run({ path, content }, context) {
     const bytes = new TextEncoder().encode(content);

@@ -3,7 +3,7 @@ import { reach } from "../platform/reach.ts";
 import { nextDue } from "../records/cron.ts";
 import { Refusal } from "../records/errors.ts";
 import { Name } from "../records/ids.ts";
-import { JobSpec } from "../records/jobs.ts";
+import { Delivery, JobSpec } from "../records/jobs.ts";
 import { matchesAnyGlob } from "../records/match.ts";
 import { refusalOf } from "../records/problems.ts";
 import {
@@ -13,7 +13,6 @@ import {
   ScheduleFields,
   type ScheduleRecord,
   TIME_HAS_PASSED,
-  toolDeliveryProblems,
 } from "../records/schedules.ts";
 import { isoTime, plural } from "../records/text.ts";
 import { CHANGES_ONCE, READS } from "../records/tools.ts";
@@ -26,6 +25,12 @@ import {
 } from "../store/schedules.ts";
 import { defineTool, type Tool, type ToolUseContext, teammatesOnly } from "./tool.ts";
 
+/** A tool delivery runs with no approval, so a member has only this kind. */
+const ChannelDelivery = z.strictObject({
+  slack_channel: Delivery.shape.slack_channel.unwrap(),
+  on: Delivery.shape.on,
+});
+
 /**
  * What a member may write. A firing's task counts as a person's, so it can have no `check`, which would run
  * with a person's rights. Its thread, user and metadata are those of the job that made the schedule.
@@ -33,15 +38,12 @@ import { defineTool, type Tool, type ToolUseContext, teammatesOnly } from "./too
 const MemberSchedule = ScheduleFields.omit({ paused: true })
   .extend({
     task_template: ScheduleFields.shape.task_template.omit({ key: true, check: true }),
-    job: JobSpec.pick({ content: true, budget: true, unattended: true, deliver: true })
+    job: JobSpec.pick({ content: true, budget: true, unattended: true })
       .partial({ content: true })
+      .extend({ deliver: z.array(ChannelDelivery).max(10).default([]) })
       .prefault({}),
   })
-  .superRefine(hasOneTimeRule)
-  .superRefine(({ job }, context) => {
-    for (const { path, message } of toolDeliveryProblems(job.deliver))
-      context.addIssue({ code: "custom", path: [path], message });
-  });
+  .superRefine(hasOneTimeRule);
 type MemberSchedule = z.infer<typeof MemberSchedule>;
 
 const scheduleCreate = defineTool({
@@ -129,7 +131,7 @@ function definitionOf(input: MemberSchedule, { profile, job }: ToolUseContext): 
 }
 
 function refuseOtherChannels({ job }: MemberSchedule, { config: { slack } }: ToolUseContext): void {
-  for (const { slack_channel = "" } of job.deliver) {
+  for (const { slack_channel } of job.deliver) {
     if (!slack) throw new Refusal("invalid_request", "The team has no Slack app. Leave out deliver.");
     if (!slack.channels || matchesAnyGlob(slack.channels, slack_channel)) continue;
     throw new Refusal("forbidden", `The team may use only these channels: ${slack.channels.join(", ")}.`);

@@ -9,14 +9,14 @@ import type { GitRemote } from "../records/workspace.ts";
 import { awaitRun, Background, runTraits, startInBackground } from "./runs.ts";
 import { defineTool, type Tool, type ToolUseContext } from "./tool.ts";
 
-const DESCRIPTION = `Runs a bash line over the team's workspace, whose root is / and the starting directory. Files last; variables and cd do not outlast the call.
+const DESCRIPTION = `Runs a bash line in the team's workspace. Each call starts at its root, /, with fresh variables; only files last.
 
-This is an interpreter, with no processes and no network: there is no npm, node, python, make or curl, and nothing can be installed. Never report the result of something that did not run. Pipes, redirects, loops, functions, globs and here-documents work. These commands exist, with their common options:
+This is an interpreter, with no processes and no network: there is no npm, node, python, make or curl, and nothing can be installed. Never report the result of something that did not run. Besides bash's syntax and builtins it has these, with their common options:
 ${SHELL_COMMANDS.join(" ")}
 
-js FILE [ARGUMENT...] runs a JavaScript or TypeScript file as run_js does, where the deployment has that tool, and exits non-zero if it throws or a node:test test fails. js --test [PATH...] runs every test file under those paths, and js -e CODE works too.
+js FILE [ARGUMENT...] and js -e CODE run JavaScript (or a .ts file) as run_js does, where the deployment has that tool. js --test [PATH...] runs every node:test file under those paths, and exits non-zero if a test fails.
 
-git has ${GIT_COMMANDS.join(", ")}; no rebase or submodules. It reaches only the remotes in the team file, over HTTP, and adds their credentials itself. A line with git push usually waits for a person's approval, so give it a call of its own.`;
+git has ${GIT_COMMANDS.join(", ")}. It reaches only the remotes in the team file, and adds their credentials itself. A line with git push usually waits for a person's approval, so give it a call of its own.`;
 
 export const bashTool: Tool = defineTool({
   name: "bash",

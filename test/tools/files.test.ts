@@ -150,3 +150,10 @@ test("erasing stops runs, stores nothing, and leaves the workspace usable", asyn
   await workspace.write("b", "b");
   expect(await workspace.paths()).toEqual(["b"]);
 });
+
+test("write_file does not take a directory's name for a file", async () => {
+  const workspace = await workspaceWith();
+  const { text } = await workspace.member().call("write_file", { path: "docs/", content: "" });
+  expect(text).toMatch(/Name a file/);
+  expect(await workspace.paths()).toEqual([]);
+});

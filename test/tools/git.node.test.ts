@@ -207,10 +207,15 @@ test("works with branches, history and the index", async () => {
     await sh(`git clone -q ${url} s; cd s; git checkout -q fix; git reset -q --hard HEAD~1; git branch; ls`),
   ).toBe("* fix\n  main\na.txt\nb.txt\ndir");
   expect(
-    await sh("git init -q n; cd n; echo n > n; git add -A; git commit -qm First; git show --stat --oneline"),
-  ).toMatch(/First\n n \| \+1 -0/);
+    await sh(
+      "git init -q n; cd n; touch o; git add o; git reset; rm o; echo n > n; git add -A; git commit -qm First; git show --stat --oneline",
+    ),
+  ).toMatch(/First\n n \| \+1 -0\n 1 file changed$/);
   expect((await bash("cd r; git rebase main")).text).toMatch(/no command rebase. It has: clone/);
-  expect((await bash("cd r; git log --graph")).text).toMatch(/no option --graph/);
+  expect((await bash("cd r; git log --graph; git log --pretty=full")).text).toMatch(
+    /no option --graph.*no format full/s,
+  );
+  expect(await sh("cd s/dir; git show HEAD:./secret.txt; git show HEAD:b.txt")).toBe("hunter2\nb");
   expect((await bash("git status")).text).toMatch(/not a git repository/);
 });
 

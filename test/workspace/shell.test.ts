@@ -45,8 +45,8 @@ describe("the shell", () => {
     ["ls sales.csv no &> f; ls no 2>> f > g; { echo é; } >> g; wc -l < f; cat g", "3\né"],
     ["set -C; echo a > n; (echo b > n) 2>/dev/null || echo c >| n; cat n", "c"],
     [
-      "yes 日本 | head -n 50000 > j; { echo é; sort j; } > k; v=$(grep . k); echo ${#v}; awk 1 k | uniq",
-      "150001\né\n日本",
+      `yes ${"日本".repeat(25)} | head -n 3000 > j; { echo é; sort j; } > k; v=$(grep . k); echo \${#v}; awk 1 k | uniq`,
+      `153001\né\n${"日本".repeat(25)}`,
     ],
     ["seq 100000 | cut -c1 | sort | uniq | wc -l", "9"],
     ["seq 50000 | awk '{s+=$1} END{print s}'", "1250025000"],

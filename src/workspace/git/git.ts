@@ -72,7 +72,8 @@ export async function runGit(
     fs.guard.checkCommand(["git", ...words]);
     const name = GIT_COMMANDS.find((candidate) => candidate === words[0]);
     if (words[0] === "--version") return { stdout: "git version kumi\n", stderr: "", exitCode: 0 };
-    if (!name) throw fatal(`This git has no command ${words[0] ?? ""}. It has: ${GIT_COMMANDS.join(", ")}.`);
+    const lack = words[0] ? `This git has no command ${words[0]}.` : "git needs a command.";
+    if (!name) throw fatal(`${lack} It has: ${GIT_COMMANDS.join(", ")}.`);
     const args = new Arguments(words.slice(1), COMMANDS[name].options);
     const context = withRepository({
       fs,

@@ -59,8 +59,9 @@ export class Repository {
 
   async resolve(revision: string): Promise<string> {
     const oid = await this.find(revision);
-    if (!oid) throw fatal(`${revision} is not a branch, tag or commit of this repository.`);
-    return oid;
+    if (oid) return oid;
+    if (revision === "HEAD") throw fatal("The current branch has no commits yet.");
+    throw fatal(`${revision} is not a branch, tag or commit of this repository.`);
   }
 
   async commit(oid: string): Promise<git.CommitObject> {

@@ -41,6 +41,9 @@ export const reset: GitCommand = {
     const { revisions, paths } = await revisionsAndPaths(args, context);
     const [source = "HEAD"] = revisions;
     if (paths.length > 0) return restorePaths(context, paths, { source, index: true, files: false });
+    if (revisions.length === 0 && !args.has("--hard", "--soft") && !(await repo.head())) {
+      return restorePaths(context, [], { source, index: true, files: false });
+    }
     const oid = await repo.resolve(source);
     if (args.has("--hard")) await forceFiles(repo, await repo.snapshot(oid));
     else if (!args.has("--soft")) repo.setIndex(await repo.snapshot(oid));

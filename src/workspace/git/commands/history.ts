@@ -1,14 +1,21 @@
-import { isoTime } from "../../../records/text.ts";
 import { GIT_LIMITS } from "../../../records/workspace.ts";
-import { type Arguments, fatal } from "../arguments.ts";
-import { type GitCommand, type GitContext, lines, pathFilter, revisionsAndPaths, short } from "../command.ts";
+import { fatal } from "../arguments.ts";
+import {
+  type GitCommand,
+  type GitContext,
+  lines,
+  pathFilter,
+  repositoryPath,
+  revisionsAndPaths,
+  short,
+} from "../command.ts";
+import { formatCommit } from "../commit-format.ts";
 import { type Comparison, checkedOutput, formatChanges, PATCH_OPTIONS, readVersion } from "../patch.ts";
 import type { Repository } from "../repository.ts";
 import { changedPaths, type Snapshot } from "../snapshot.ts";
 import { workingFiles } from "../working-files.ts";
 
 const FORMAT_OPTIONS = `${PATCH_OPTIONS} --oneline --format|--pretty=`;
-const FULL_FORMAT = "commit %H%nAuthor: %an <%ae>%nDate:   %ad%n%n%w%n";
 
 export const diff: GitCommand = {
   options: `${PATCH_OPTIONS} --cached|--staged --exit-code`,
@@ -48,8 +55,9 @@ export const show: GitCommand = {
   options: `${FORMAT_OPTIONS} -s|--no-patch`,
   async run(args, context) {
     const { repo } = context;
-    const [, revision, path] = /^([^:]*):(?:\.\/)?(.+)$/s.exec(args.operands[0] ?? "") ?? [];
-    if (path !== undefined) {
+    const [, revision, word] = /^([^:]*):(.+)$/s.exec(args.operands[0] ?? "") ?? [];
+    if (word !== undefined) {
+      const path = /^\.\.?\//.test(word) ? repositoryPath(context, word) : word;
       const blob = (revision ? await repo.snapshot(await repo.resolve(revision)) : repo.index()).get(path);
       if (!blob) throw fatal(`There is no file ${path} in ${revision || "the index"}.`);
       return readVersion(repo, path, blob);
@@ -139,27 +147,4 @@ async function changesOf(context: GitContext, oid: string, words: string[]): Pro
   const [parent = null] = await repo.parentsOf(oid);
   const [from, to] = [await repo.snapshot(parent), await repo.snapshot(oid)];
   return { from, to, paths: changedPaths(from, to).filter(pathFilter(context, words)) };
-}
-
-async function formatCommit(repo: Repository, oid: string, args: Arguments): Promise<string> {
-  const { author, committer, message, parent } = await repo.commit(oid);
-  const [subject = "", ...body] = message.trim().split("\n");
-  const fields = new Map([
-    ["H", oid],
-    ["h", short(oid)],
-    ["P", parent.join(" ")],
-    ["an", author.name],
-    ["ae", author.email],
-    ["ad", isoTime(author.timestamp * 1000)],
-    ["cn", committer.name],
-    ["cd", isoTime(committer.timestamp * 1000)],
-    ["s", subject],
-    ["b", body.join("\n").trim()],
-    ["B", message.trim()],
-    ["w", message.trim().replace(/^/gm, "    ")],
-    ["n", "\n"],
-  ]);
-  const asked = args.value("--format")?.replace(/^t?format:/, "");
-  const format = args.has("--oneline") || asked === "oneline" ? "%h %s" : (asked ?? FULL_FORMAT);
-  return `${format.replace(/%([ac].|.)/g, (whole, name: string) => fields.get(name) ?? whole)}\n`;
 }
