@@ -24,6 +24,13 @@ const MOST_TOKENS = 200_000;
 const MOST_ALIASES = 1000;
 const PARSER_MESSAGE_CHARACTERS = 200;
 
+/** What pasting leaves on a line, and the parser's own words would not explain. */
+const PASTED_SLIPS: [pattern: RegExp, message: string][] = [
+  [/^```/, "This is a Markdown code fence. Remove it, and the one at the end."],
+  [/^\s*\/[/*]/, "A comment starts with #. Change or remove this one."],
+  [/(^ *|:)[\u00A0\u3000]/, "This line has a non-breaking or full-width space. Type a plain one."],
+];
+
 type Position = Pick<Problem, "line" | "column">;
 
 /** YAML or JSON text as a plain value, which still knows where each of its parts was written. */
@@ -38,9 +45,14 @@ export class YamlSource {
   #aliases = 0;
 
   constructor(text: string) {
-    this.#document = parse(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), this.#lines);
+    const unix = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+    this.#document = parse(unix, this.#lines);
     const [error] = [...this.#document.errors, ...this.#document.warnings.filter(isUnknownTag)];
-    if (error) throw refusalOf([{ path: "", message: explain(error), ...this.#at(error.pos[0]) }]);
+    if (error) {
+      const position = this.#at(error.pos[0]);
+      const line = unix.split("\n", position.line).at(-1) ?? "";
+      throw refusalOf([{ path: "", message: explain(error, line), ...position }]);
+    }
     this.#inspect(this.#document.contents, []);
     this.value = this.#toValue();
   }
@@ -156,9 +168,11 @@ function isUnknownTag(warning: YAMLError): boolean {
   return warning.code === "TAG_RESOLVE_FAILED";
 }
 
-function explain(error: YAMLError): string {
+function explain(error: YAMLError, line: string): string {
   if (error.code === "MULTIPLE_DOCS") return "The file holds several YAML documents. Keep one.";
   if (error.code === "RESOURCE_EXHAUSTION") return TOO_DEEP;
+  const slip = PASTED_SLIPS.find(([pattern]) => pattern.test(line));
+  if (slip) return slip[1];
   const cause = clip(error.message, PARSER_MESSAGE_CHARACTERS);
   return `Not valid YAML or JSON: ${cause}. Check the indentation, and quote text that has : # * ! or { in it.`;
 }

@@ -149,6 +149,9 @@ describe("a fault is given with its path, line, column and fix", () => {
       54,
       /tests nothing/,
     ],
+    ["```yaml\nmodel: a\n```", "", 1, 1, /code fence/],
+    ['// Ours\n{"model": "a"}', "", 1, 1, /starts with #/],
+    ["model:\u00A0a\neffort: low", "", 1, 1, /non-breaking/],
     ["- a list", "", 1, 1, /expected object/],
     ["null", "", 1, 1, /expected object/],
   ])("%j", (text, path, line, column, fix) => {
