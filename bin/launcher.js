@@ -24,7 +24,7 @@ const NO_TELEMETRY = {
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
 };
 
-function stop(message) {
+export function stop(message) {
   console.error(`kumi: ${message}`);
   process.exit(1);
 }
@@ -76,12 +76,19 @@ function isInstalled() {
 function install() {
   if (isInstalled()) return;
   console.error("Installing dependencies.");
-  const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
+  const quiet = ["--no-audit", "--no-fund", "--loglevel=error"];
+  // An npm that runs this passes its own flags on, such as those of `npm pack --dry-run`.
+  const flags = ["--include=dev", "--ignore-scripts", "--no-dry-run", "--no-global", ...quiet];
   // Both follow the lockfile. `ci` starts from nothing, which is slow when one package has changed.
   const command = existsSync(INSTALLED) ? ["install", "--no-save"] : ["ci"];
   if (!succeeds("npm", [...command, ...flags])) {
     stop("The install failed. Fix what npm reports above, and run this again.");
   }
+}
+
+/** Only a checkout needs this. Commands that start together share one install. */
+export async function installDependencies() {
+  if (isCheckout) await withLock(LOCKFILE, install);
 }
 
 /** npm signals only the shell that it started, and a shell such as dash dies without passing that on. */
@@ -100,7 +107,7 @@ export async function prepare() {
   const node = await findNode();
   const path = [dirname(node), join(ROOT, "node_modules", ".bin"), process.env.PATH].join(delimiter);
   Object.assign(process.env, NO_TELEMETRY, { PATH: path });
-  if (isCheckout) await withLock(LOCKFILE, install);
+  await installDependencies();
   return node;
 }
 

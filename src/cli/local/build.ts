@@ -18,7 +18,14 @@ import { ROOT, WRANGLER_CONFIG } from "../package.ts";
 import { runWrangler } from "../wrangler.ts";
 
 const BUILDS = join(ROOT, ".wrangler", "local");
-const INPUTS = ["src", "migrations", "scripts", "wrangler.toml", "package.json", "package-lock.json"];
+const INPUTS = [
+  "src",
+  "migrations",
+  "scripts/build-dashboard.js",
+  "wrangler.toml",
+  "package.json",
+  "package-lock.json",
+];
 
 /** A server that is still running reads its assets from its own build, so some old ones are kept. */
 const BUILDS_KEPT = 10;
