@@ -1,6 +1,4 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { Kumi, type TeamClient } from "../client/index.ts";
 import { CliError, EXIT } from "./errors.ts";
 import type { LocalServer, ServerOptions } from "./local/server.ts";
@@ -105,13 +103,6 @@ export async function withServer<T>(globals: Globals, work: Work<T>, script?: st
   return withOwnServer(options, work, globals.tenant);
 }
 
-/** A state folder that goes when this process does. */
-export function scratchState(): string {
-  const folder = mkdtempSync(join(tmpdir(), "kumi-"));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
-  return folder;
-}
-
 /** The team that --team names, else the one in ./team.yaml, else the tenant's only one. */
 export async function chooseTeam(connection: Connection, { team }: Globals): Promise<TeamClient> {
   const kumi = connection.kumi();
@@ -122,4 +113,9 @@ export async function chooseTeam(connection: Connection, { team }: Globals): Pro
   if (only === undefined) throw new CliError("There is no team yet. Create one with `kumi apply team.yaml`.");
   if (another !== undefined) throw new CliError(`Choose a team with --team: ${names.join(", ")}.`);
   return kumi.team(only);
+}
+
+/** The chosen team, on a server that keeps running. */
+export async function runningTeam(flags: Globals): Promise<TeamClient> {
+  return chooseTeam(await connect(flags), flags);
 }

@@ -1,5 +1,6 @@
+import { getSystemErrorMessage } from "node:util";
 import { KumiError } from "../client/index.ts";
-import { type Problem, Refusal } from "../records/errors.ts";
+import { messageOf, type Problem, Refusal } from "../records/errors.ts";
 
 export const EXIT = {
   ok: 0,
@@ -42,4 +43,36 @@ export function inFile(file: string, error: unknown): unknown {
   if (error.code !== "invalid_request" && error.code !== "too_large") return error;
   const problems = error.details?.length ? error.details : [{ path: "", message: error.message }];
   return new CliError(problems.map((problem) => describe(file, problem)).join("\n"));
+}
+
+function explainAnswer({ code, status, message }: KumiError): CliError {
+  if (code === "unreachable" || code === "unexpected_response") {
+    return new CliError(
+      `${message} Check --url or KUMI_URL, and that the server is running.`,
+      EXIT.connection,
+    );
+  }
+  if (code === "unauthorized") {
+    const advice = "Check --key or KUMI_API_KEY, or for admin commands --admin-token or KUMI_ADMIN_TOKEN.";
+    return new CliError(`The server does not accept the key. ${advice}`, EXIT.connection);
+  }
+  if (status >= 500) {
+    return new CliError(
+      `${message} See the server's log: locally, server.log in the state folder.`,
+      EXIT.failed,
+    );
+  }
+  return new CliError(message, code === "invalid_request" ? EXIT.usage : EXIT.failed);
+}
+
+/** Any error as a line for people, with its exit code. */
+export function explain(error: unknown): CliError {
+  if (error instanceof CliError) return error;
+  if (error instanceof Refusal) return new CliError(error.message);
+  if (error instanceof KumiError) return explainAnswer(error);
+  if (error instanceof Error && "path" in error && "errno" in error) {
+    const cause = getSystemErrorMessage(Number(error.errno));
+    return new CliError(`Cannot use ${error.path}: ${cause}. Check the path.`);
+  }
+  return new CliError(messageOf(error), EXIT.failed);
 }

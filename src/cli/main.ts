@@ -1,16 +1,20 @@
 import { constants } from "node:os";
 import { Command, CommanderError, Option } from "commander";
-import { KumiError } from "../client/index.ts";
-import { messageOf, Refusal } from "../records/errors.ts";
-import { addAccessCommands } from "./commands/access.ts";
+import { addDeadLetterCommands } from "./commands/dead-letters.ts";
+import { addDecisionCommands } from "./commands/decide.ts";
 import { examples, repeated } from "./commands/define.ts";
 import { addDeployCommand } from "./commands/deploy.ts";
 import { addDevCommand } from "./commands/dev.ts";
 import { addFileCommands } from "./commands/files.ts";
+import { addInitCommand } from "./commands/init.ts";
+import { addKeyCommands } from "./commands/keys.ts";
 import { addJobCommands } from "./commands/run.ts";
+import { addSecretCommands } from "./commands/secrets.ts";
 import { addTeamCommands } from "./commands/team.ts";
+import { addTenantCommands } from "./commands/tenants.ts";
+import { addTestCommand } from "./commands/test.ts";
 import { addWatchCommands } from "./commands/watch.ts";
-import { CliError, EXIT, systemCode } from "./errors.ts";
+import { EXIT, explain } from "./errors.ts";
 import { print, printable, tell } from "./output.ts";
 import { VERSION } from "./package.ts";
 
@@ -29,36 +33,15 @@ const program = new Command("kumi")
   .addHelpText("after", examples("kumi init", 'kumi run team.yaml "Run the sample job."', "kumi help run"))
   .exitOverride();
 
-addTeamCommands(program);
-addJobCommands(program);
-addDevCommand(program);
-addWatchCommands(program);
-addFileCommands(program);
-addAccessCommands(program);
-addDeployCommand(program);
-
-function explain(error: unknown): CliError {
-  if (error instanceof CliError) return error;
-  if (error instanceof Refusal) return new CliError(error.message);
-  if (!(error instanceof KumiError))
-    return new CliError(messageOf(error), systemCode(error) ? EXIT.usage : EXIT.failed);
-  if (error.code === "unreachable" || error.code === "unexpected_response") {
-    return new CliError(
-      `${error.message} Check --url or KUMI_URL, and that the server is running.`,
-      EXIT.connection,
-    );
-  }
-  if (error.code === "unauthorized") {
-    const advice = "Check --key or KUMI_API_KEY, or for admin commands --admin-token or KUMI_ADMIN_TOKEN.";
-    return new CliError(`The server does not accept the key. ${advice}`, EXIT.connection);
-  }
-  if (error.status >= 500) {
-    return new CliError(
-      `${error.message} See the server's log: locally, server.log in the state folder.`,
-      EXIT.failed,
-    );
-  }
-  return new CliError(error.message, error.code === "invalid_request" ? EXIT.usage : EXIT.failed);
+const GROUPS = {
+  "Start here:": [addInitCommand, addJobCommands, addDevCommand],
+  "Teams:": [addTeamCommands, addTestCommand, addFileCommands, addSecretCommands],
+  "Open jobs:": [addWatchCommands, addDecisionCommands],
+  "Running a server:": [addDeployCommand, addKeyCommands, addTenantCommands, addDeadLetterCommands],
+};
+for (const [heading, members] of Object.entries(GROUPS)) {
+  program.commandsGroup(heading);
+  for (const addCommands of members) addCommands(program);
 }
 
 function fail(error: unknown): void {

@@ -21,6 +21,10 @@ export function tell(line = ""): void {
   process.stderr.write(`${line}\n`);
 }
 
+export function warn(warnings: string[]): void {
+  for (const warning of warnings) tell(paint("yellow", printable(warning)));
+}
+
 /** A result. A pipe gets it exactly. */
 export function print(text = ""): void {
   process.stdout.write(`${process.stdout.isTTY ? printable(text) : text}\n`);

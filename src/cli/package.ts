@@ -7,6 +7,8 @@ export const ROOT = join(import.meta.dirname, "..", "..");
 /** The example that `kumi init` copies and `npm start` runs. */
 export const SAMPLE_FOLDER = join(ROOT, "examples", "shop-report");
 
+export const SCHEMA_FILE = "team.schema.json";
+
 export const WRANGLER_CONFIG = join(ROOT, "wrangler.toml");
 
 const require = createRequire(import.meta.url);

@@ -1,4 +1,5 @@
 import { endsJob, type Job, type StreamEvent } from "../client/index.ts";
+import { gistOfCall, plainly, textOf, words } from "../client/wording.ts";
 import { valueAt } from "../records/match.ts";
 import { oneLine, plural } from "../records/text.ts";
 import { dollars, paint, printable } from "./output.ts";
@@ -8,7 +9,7 @@ const LINE_CHARACTERS = 100;
 type Field = (path: string) => string;
 
 /** An event as a few words, or "" for one that a person watching does not need. */
-const WORDING: Record<string, (field: Field) => string> = {
+const WORDING: Record<string, (field: Field, event: StreamEvent) => string> = {
   "job.created": (field) => `job: ${field("content")}`,
   "job.replied": (field) => `says: ${field("text")}`,
   "job.needs_input": () => "waiting for a person",
@@ -17,27 +18,24 @@ const WORDING: Record<string, (field: Field) => string> = {
   "model.completed": () => "",
   "mail.sent": (field) => (field("type") === "job" ? "" : `→ ${field("to")}: ${field("content")}`),
   "notification.delivered": (field) => `← ${field("from")}: ${field("content")}`,
+  "request.created": (field) => `asks ${field("to")}: ${field("payload.tool") || words(field("kind"))}`,
   "query.continued": (field) =>
     /retry|recovery/.test(field("reason")) ? `${field("reason")} ${field("cause")}` : "",
-  "tool.started": (field) => `${field("tool")}: ${field("intent") || field("input")}`,
+  "tool.started": (field, { data }) => `${field("tool")}: ${gistOfCall(data)}`,
   "tool.finished": (field) =>
     field("is_error") === "true" ? `${field("tool")} failed: ${field("result")}` : "",
 };
 
-function fieldsOf({ data }: StreamEvent): Field {
-  return (path) => {
-    const value = valueAt(data, path) ?? "";
-    return typeof value === "object" ? JSON.stringify(value) : String(value);
-  };
-}
+/** For an event with no wording of its own: its type, and the first of these that it has. */
+const SUBJECTS = ["title", "name", "key", "tool", "payload.tool", "kind", "ground", "id"];
 
 export function describeEvent(event: StreamEvent): string {
   if (event.seq === undefined) return "";
-  const field = fieldsOf(event);
-  const subject = ["title", "name", "key", "tool", "kind", "ground", "id"].map(field).find(Boolean) ?? "";
-  const happening = event.type.replace(/[._]/g, " ");
-  const words = WORDING[event.type]?.(field) ?? (subject ? `${happening}: ${subject}` : happening);
-  return printable(oneLine(words, LINE_CHARACTERS));
+  const field: Field = (path) => textOf(valueAt(event.data, path));
+  const subject = SUBJECTS.map(field).find(Boolean);
+  const fallback = subject ? `${words(event.type)}: ${subject}` : words(event.type);
+  const sentence = WORDING[event.type]?.(field, event) ?? fallback;
+  return printable(oneLine(plainly(sentence), LINE_CHARACTERS));
 }
 
 export function memberColumn(event: StreamEvent): string {
@@ -52,10 +50,10 @@ export class Progress {
   line(event: StreamEvent): string | null {
     this.#start ??= Date.parse(event.at);
     if (event.type === "model.completed") this.#usd += Number(valueAt(event.data, "usage.usd") ?? 0);
-    const words = describeEvent(event);
-    if (words === "" || endsJob(event)) return null;
+    const sentence = describeEvent(event);
+    if (sentence === "" || endsJob(event)) return null;
     const seconds = `${((Date.parse(event.at) - this.#start) / 1000).toFixed(1)}s`.padStart(6);
-    return `${paint("dim", `${seconds}  ${dollars(this.#usd)}`)}  ${paint("cyan", memberColumn(event))} ${words}`;
+    return `${paint("dim", `${seconds}  ${dollars(this.#usd)}`)}  ${paint("cyan", memberColumn(event))} ${sentence}`;
   }
 }
 

@@ -1,21 +1,19 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, parse, resolve } from "node:path";
 import { isScalar, isSeq, parseDocument } from "yaml";
-import { type BundleFiles, type Kumi, KumiError } from "../client/index.ts";
 import type { TeamConfig } from "../records/config.ts";
 import { refusalOf } from "../records/problems.ts";
 import { parseTeamFile } from "../records/team-file.ts";
-import type { AppliedTeam } from "../records/tenants.ts";
 import { YamlSource } from "../records/yaml-source.ts";
 import { inFile } from "./errors.ts";
-import { filesUnder, readText } from "./files.ts";
+import { readText } from "./files.ts";
 
 export const DEFAULT_TEAM_FILE = "team.yaml";
 
 const MANIFESTS = { skills: "SKILL.md", plugins: ".claude-plugin/plugin.json" } as const;
 
 /** A skill or plugin that the team file names by its folder. */
-interface Bundle {
+export interface Bundle {
   kind: keyof typeof MANIFESTS;
   index: number;
   name: string;
@@ -89,55 +87,5 @@ export function loadProject(given: string, team?: string): Project {
     return { file, name, text, config, bundles, script: beside("script.yaml"), filesFolder: beside("files") };
   } catch (error) {
     throw inFile(file, error);
-  }
-}
-
-function readBundle(folder: string): BundleFiles {
-  const entries = filesUnder(folder).map(({ path, source }) => {
-    const bytes = readFileSync(source);
-    const text = bytes.toString();
-    return [path, bytes.equals(Buffer.from(text)) ? text : { base64: bytes.toString("base64") }];
-  });
-  return Object.fromEntries(entries);
-}
-
-/** Returns what the server could not use of it. */
-async function uploadBundle(kumi: Kumi, { kind, name, folder }: Bundle): Promise<string[]> {
-  try {
-    const files = readBundle(folder);
-    const stored =
-      kind === "plugins"
-        ? await kumi.plugins.save(name, files)
-        : { ...(await kumi.skills.save(name, files)), unsupported: [] };
-    const leftOut = stored.unsupported.map((part) => `its ${part.kind} are left out. ${part.reason}`);
-    return [...stored.warnings, ...leftOut].map((warning) => `${name}: ${warning}`);
-  } catch (error) {
-    throw inFile(folder, error);
-  }
-}
-
-/** Uploads the project's skills and plugins, then applies its team file. */
-export async function applyProject(kumi: Kumi, project: Project): Promise<AppliedTeam> {
-  const warnings: string[] = [];
-  for (const bundle of project.bundles) warnings.push(...(await uploadBundle(kumi, bundle)));
-  try {
-    const applied = await kumi.team(project.name).apply(project.text);
-    return { ...applied, warnings: [...warnings, ...applied.warnings] };
-  } catch (error) {
-    throw inFile(project.file, error);
-  }
-}
-
-/** Has the server check the file, and returns its warnings. Folders are not uploaded, so they are not missed. */
-export async function tryProject(kumi: Kumi, project: Project): Promise<string[]> {
-  try {
-    return (await kumi.team(project.name).apply(project.text, { dry_run: true })).warnings;
-  } catch (error) {
-    const pending = project.bundles.map(({ kind, index }) => `${kind}[${index}]`);
-    const problems = error instanceof KumiError ? error.details : [];
-    if (problems.length === 0) throw inFile(project.file, error);
-    const others = problems.filter(({ path }) => !pending.includes(path));
-    if (others.length > 0) throw inFile(project.file, refusalOf(others));
-    return [];
   }
 }

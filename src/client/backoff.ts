@@ -1,4 +1,4 @@
-import { KumiError } from "./errors.ts";
+import { isTransient } from "./errors.ts";
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 5000;
@@ -44,8 +44,7 @@ export class Backoff {
   async after(error: unknown): Promise<void> {
     const { signal, retryForMs = RETRY_FOR_MS } = this.#patience;
     if (this.#failures === 0) this.#since = Date.now();
-    const isWorthIt = error instanceof KumiError && error.isTransient;
-    if (!isWorthIt || Date.now() - this.#since >= retryForMs) throw error;
+    if (!isTransient(error) || Date.now() - this.#since >= retryForMs) throw error;
     const ceiling = Math.min(FIRST_PAUSE_MS * 2 ** this.#failures++, LONGEST_PAUSE_MS);
     await pause(Math.max(error.retryAfterMs, ceiling * (0.5 + Math.random() / 2)), signal);
   }

@@ -34,6 +34,10 @@ export class KumiError extends Error {
   }
 }
 
+export function isTransient(error: unknown): error is KumiError {
+  return error instanceof KumiError && error.isTransient;
+}
+
 export function unreachable(url: string, cause?: unknown): KumiError {
   return new KumiError({ code: "unreachable", message: `Cannot reach ${new URL(url).origin}.`, cause });
 }

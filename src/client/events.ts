@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import type { LiveEvent, TeamEvent } from "../records/events.ts";
 import type { Page } from "../records/page.ts";
 import { Backoff, type Patience } from "./backoff.ts";
-import { parseJson, unexpected, unreachable } from "./errors.ts";
+import { isTransient, parseJson, unexpected, unreachable } from "./errors.ts";
 import type { Http, PageOptions } from "./http.ts";
 
 /** A stream this quiet may be a dead connection. Opening another loses no stored event. */
@@ -51,7 +51,7 @@ export class Events {
         }
       } catch (error) {
         if (signal?.aborted) return;
-        options.onConnection?.(false);
+        if (isTransient(error)) options.onConnection?.(false);
         await backoff.after(error).catch((reason) => signal?.aborted || Promise.reject(reason));
       }
     }

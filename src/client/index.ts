@@ -4,19 +4,31 @@ export type { LiveEvent, TeamEvent } from "../records/events.ts";
 export type { Job, JobStatus, Wait } from "../records/jobs.ts";
 export type { ConnectionState } from "../records/mcp.ts";
 export type { TeamMember, Thread } from "../records/members.ts";
-export type { MemoryEntry, MemoryWriteCandidate } from "../records/memory.ts";
-export type { Message } from "../records/messages.ts";
+export type { MemoryEntry, MemoryWrite, MemoryWriteCandidate } from "../records/memory.ts";
+export type { MemberPrompt, Message } from "../records/messages.ts";
 export type { Page } from "../records/page.ts";
 export type { Decision, RequestRecord, RuntimeTaskState } from "../records/requests.ts";
 export type { Schedule, ScheduleRun } from "../records/schedules.ts";
 export type { TaskRecord } from "../records/tasks.ts";
 export type { TeamStatus } from "../records/team-api.ts";
-export type { UnreadMail } from "../records/tenants.ts";
+export type {
+  ApiKey,
+  AppliedTeam,
+  DeadLetter,
+  Rotation,
+  SecretRecord,
+  TeamRecord,
+  TeamSummary,
+  Tenant,
+  UnreadMail,
+  UsageTotal,
+} from "../records/tenants.ts";
 export type { Usage } from "../records/usage.ts";
 export type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
+export type { Patience } from "./backoff.ts";
 export { KumiError, type KumiErrorCode } from "./errors.ts";
 export type { StreamEvent, StreamOptions } from "./events.ts";
 export { type ClientOptions, listAll, type PageOptions } from "./http.ts";
-export { endsJob, type NewJob } from "./jobs.ts";
+export { type CreateOptions, endsJob, type NewJob } from "./jobs.ts";
 export { type BundleFiles, Kumi } from "./kumi.ts";
 export type { TeamClient } from "./team.ts";

@@ -92,6 +92,8 @@ export class Kumi {
     set: (name: string, value: string): Promise<SecretRecord> =>
       this.http.json("PUT", path`/secrets/${name}`, { json: { value } }),
     delete: (name: string): Promise<void> => this.http.delete(path`/secrets/${name}`),
+    /** Needs the admin token, and covers every tenant. Repeat it until `remaining` is 0. */
+    rotate: (): Promise<Rotation> => this.http.json("POST", "/admin/secrets/rotate"),
   };
 
   /** These need the admin token. */
@@ -112,12 +114,10 @@ export class Kumi {
   };
 
   /** These need the admin token. */
-  readonly admin = {
-    rotateSecrets: (): Promise<Rotation> => this.http.json("POST", "/admin/secrets/rotate"),
-    deadLetters: (query?: PageOptions): Promise<Page<DeadLetter>> =>
-      this.http.get("/admin/dead-letters", query),
-    replayDeadLetter: (id: string): Promise<DeadLetter> =>
+  readonly deadLetters = {
+    list: (query?: PageOptions): Promise<Page<DeadLetter>> => this.http.get("/admin/dead-letters", query),
+    replay: (id: string): Promise<DeadLetter> =>
       this.http.json("POST", path`/admin/dead-letters/${id}/replay`),
-    deleteDeadLetter: (id: string): Promise<void> => this.http.delete(path`/admin/dead-letters/${id}`),
+    delete: (id: string): Promise<void> => this.http.delete(path`/admin/dead-letters/${id}`),
   };
 }

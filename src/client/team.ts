@@ -103,6 +103,7 @@ export class TeamClient {
 
   readonly runtimeTasks = {
     list: (query?: Filter): Promise<Page<RuntimeTaskState>> => this.http.get("/runtime-tasks", query),
+    get: (id: string): Promise<RuntimeTaskState> => this.http.get(path`/runtime-tasks/${id}`),
     output: async (id: string): Promise<string> =>
       (await this.http.send("GET", path`/runtime-tasks/${id}/output`)).text(),
   };
@@ -148,5 +149,7 @@ export class TeamClient {
 
   readonly mcp = {
     list: (): Promise<Page<ConnectionState>> => this.http.get("/mcp"),
+    refresh: (name: string): Promise<ConnectionState> => this.http.json("POST", path`/mcp/${name}/refresh`),
+    signOut: (name: string): Promise<void> => this.http.delete(path`/mcp/${name}/auth`),
   };
 }

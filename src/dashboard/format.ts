@@ -1,4 +1,5 @@
 import type { Usage } from "../client/index.ts";
+import { plainly } from "../client/wording.ts";
 import { SHOWN } from "./limits.ts";
 
 export const DAY_MS = 86_400_000;
@@ -51,38 +52,15 @@ export function cacheHitRate(usage: Usage): string {
   return input === 0 ? "–" : `${Math.round((100 * usage.cache_read_tokens) / input)}%`;
 }
 
-/** A name from the API, such as `needs_input`, as words. */
-export function words(name: string): string {
-  return name.replace(/[._]/g, " ");
-}
-
 export function headline(text: string): string {
   const whole = text.trim();
   const start = whole.slice(0, SHOWN.lineCharacters).replace(/\s+/g, " ").toWellFormed();
   return whole.length > SHOWN.lineCharacters ? `${start}…` : start;
 }
 
-/** Kumi's sentences are also for models, who need a task's id. A person needs only its title. */
+/** One of Kumi's sentences, with its times in the reader's zone. */
 export function forPeople(sentence: string): string {
-  return sentence
-    .replace(/\btask_\w+ \(("(?:[^"\\]|\\.)*")\)/g, "$1")
-    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, localTime)
-    .replace(/\bis in_progress\b/g, "is in progress");
-}
-
-/** A tool's input as a line: its intent if it has one, else its fields. */
-export function gist(input: unknown): string {
-  if (!isRecord(input)) return textOf(input);
-  const fields = Object.entries(input).map(([name, value]) => {
-    return `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
-  });
-  return textOf(input.intent) || fields.join(" · ");
-}
-
-/** Any value from an event or a payload, as text. */
-export function textOf(value: unknown): string {
-  if (value === null || value === undefined) return "";
-  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  return plainly(sentence).replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, localTime);
 }
 
 /** Spells out what a reader could not see, so that what they approve is what they read. */
@@ -91,8 +69,4 @@ export function reveal(text: string): string {
     const code = (character.codePointAt(0) ?? 0).toString(16).toUpperCase();
     return `⟨U+${code.padStart(4, "0")}⟩`;
   });
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

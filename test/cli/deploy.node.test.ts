@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { deploy } from "../../src/cli/commands/deploy.ts";
+import { deploy } from "../../src/cli/deployment.ts";
 import { listen, scratchFolder } from "../support/server.ts";
 
 /** A Cloudflare account, as far as wrangler shows it. */

@@ -16,8 +16,9 @@ export function repeated(value: string, earlier: string[] = []): string[] {
 
 export function amount(text: string): number {
   const value = Number(text);
-  if (text.trim() === "" || !Number.isFinite(value) || value < 0)
+  if (text.trim() === "" || !Number.isFinite(value) || value < 0) {
     throw new InvalidArgumentError("Give a number.");
+  }
   return value;
 }
 

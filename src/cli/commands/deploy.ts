@@ -1,129 +1,11 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
 import type { Command } from "commander";
-import * as z from "zod";
-import { retrying } from "../../client/backoff.ts";
-import { Kumi, KumiError } from "../../client/index.ts";
 import { Name } from "../../records/ids.ts";
 import { parseInput } from "../../records/problems.ts";
-import { oneLine } from "../../records/text.ts";
-import { CliError, EXIT } from "../errors.ts";
-import { DEFAULT_STATE, newSecret } from "../local/state.ts";
-import { show, tell } from "../output.ts";
-import { WRANGLER_CONFIG } from "../package.ts";
-import { runWrangler, type Wrangler } from "../wrangler.ts";
+import { type Deployment, deploy, rehearse } from "../deployment.ts";
+import { DEFAULT_STATE } from "../local/state.ts";
+import { show } from "../output.ts";
+import { runWrangler } from "../wrangler.ts";
 import { examples, flagsOf } from "./define.ts";
-
-const GENERATED = ["ADMIN_TOKEN", "SECRETS_KEY"];
-const QUOTED_CHARACTERS = 400;
-
-const SecretList = z.array(z.object({ name: z.string() }));
-const DeployRecord = z.object({ type: z.literal("deploy"), targets: z.array(z.string()) });
-
-export interface DeployOptions {
-  tenant: string;
-  state: string;
-  /** Of a deployment that already has one. */
-  adminToken?: string;
-  /** Where the deployment is served, if not on workers.dev. */
-  url?: string;
-}
-
-export interface Deployment {
-  url: string | null;
-  /** The file that holds the secrets made by this run. */
-  secrets_file: string | null;
-  /** Only if this run made the tenant. */
-  api_key: string | null;
-}
-
-/** The kind and name of each resource that wrangler.toml binds. */
-async function resources(): Promise<[kind: string, name: string][]> {
-  const { unstable_readConfig } = await import("wrangler");
-  const { d1_databases, queues } = unstable_readConfig({ config: WRANGLER_CONFIG });
-  return [
-    ...d1_databases.map((database): [string, string] => ["d1", database.database_name ?? database.binding]),
-    ...(queues.consumers ?? []).map(({ queue }): [string, string] => ["queues", queue]),
-  ];
-}
-
-async function must(wrangler: Wrangler, args: string[], env?: Record<string, string>): Promise<void> {
-  const step = `wrangler ${args.slice(0, 3).join(" ")}`;
-  tell(`> ${step}`);
-  if ((await wrangler(args, { attached: true, env })).ok) return;
-  throw new CliError(`${step} failed. Fix what it reports above, and deploy again.`, EXIT.failed);
-}
-
-/** Any doubt stops the deploy: a new SECRETS_KEY over an old one would lose every tenant's secrets. */
-async function existingSecrets(wrangler: Wrangler): Promise<string[]> {
-  const { ok, stdout, stderr } = await wrangler(["secret", "list", "--format", "json"]);
-  if (!ok && /Worker "[^"]+" not found/.test(stderr)) return [];
-  try {
-    if (ok) return SecretList.parse(JSON.parse(/^\[.*\]$/ms.exec(stdout)?.[0] ?? "")).map(({ name }) => name);
-  } catch {
-    // Reported below, like a failure.
-  }
-  const cause = oneLine(stderr || stdout, QUOTED_CHARACTERS);
-  throw new CliError(
-    `Cannot list the Worker's secrets. Try \`npx wrangler login\`. Wrangler says: ${cause}`,
-    EXIT.connection,
-  );
-}
-
-/** Written before the upload, because Cloudflare never shows a secret again. */
-function saveSecrets(state: string, secrets: Record<string, string>): string {
-  mkdirSync(state, { recursive: true, mode: 0o700 });
-  const file = resolve(state, `deployment-secrets-${Date.now()}.json`);
-  writeFileSync(file, JSON.stringify(secrets, null, 2), { mode: 0o600, flag: "wx" });
-  tell(`Generated ${Object.keys(secrets).join(" and ")}, and saved a copy in ${file}. Keep it safe.`);
-  return file;
-}
-
-/** Returns the Worker's URL, if wrangler reports one. */
-async function upload(wrangler: Wrangler, secretsFile: string | null): Promise<string | undefined> {
-  const folder = mkdtempSync(join(tmpdir(), "kumi-deploy-"));
-  const report = join(folder, "report.ndjson");
-  try {
-    writeFileSync(report, "");
-    const secrets = secretsFile ? ["--secrets-file", secretsFile] : [];
-    await must(wrangler, ["deploy", "--keep-vars", ...secrets], { WRANGLER_OUTPUT_FILE_PATH: report });
-    const lines = readFileSync(report, "utf8").split("\n").filter(Boolean);
-    const targets = lines.flatMap((line) => DeployRecord.safeParse(JSON.parse(line)).data?.targets ?? []);
-    return targets.find((target) => /^https?:\/\//.test(target));
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
-}
-
-async function createFirstTenant(admin: Kumi, id: string): Promise<string | null> {
-  // Until a new address has spread, Cloudflare answers with a page of its own.
-  const notYet = (error: unknown): never => {
-    const isCloudflare = error instanceof KumiError && error.code === "unexpected_response";
-    throw isCloudflare ? new KumiError({ code: "unreachable", message: error.message }) : error;
-  };
-  const { data: tenants } = await retrying(() => admin.tenants.list({ limit: 1 }).catch(notYet), {});
-  return tenants.length > 0 ? null : ((await admin.tenants.save(id)).api_key ?? null);
-}
-
-/** Safe to repeat: each step does only what is missing. */
-export async function deploy(options: DeployOptions, wrangler: Wrangler): Promise<Deployment> {
-  const existing = await existingSecrets(wrangler);
-  for (const [kind, name] of await resources()) {
-    if (!(await wrangler([kind, "info", name])).ok) await must(wrangler, [kind, "create", name]);
-  }
-  // Before the upload, so that new code never meets an old schema.
-  await must(wrangler, ["d1", "migrations", "apply", "DB", "--remote"]);
-
-  const missing = GENERATED.filter((name) => !existing.includes(name));
-  const secrets = Object.fromEntries(missing.map((name) => [name, newSecret()]));
-  const secretsFile = missing.length > 0 ? saveSecrets(options.state, secrets) : null;
-  const url = (await upload(wrangler, secretsFile)) ?? options.url ?? null;
-
-  const key = secrets.ADMIN_TOKEN ?? options.adminToken;
-  const apiKey = url && key ? await createFirstTenant(new Kumi({ url, key }), options.tenant) : null;
-  return { url, secrets_file: secretsFile, api_key: apiKey };
-}
 
 function describe({ url, api_key }: Deployment): string {
   const deployed = url ? `Deployed. The API and the dashboard are at ${url}` : "Deployed.";
@@ -145,21 +27,9 @@ async function run(_own: unknown, command: Command): Promise<void> {
     const deployment = await deploy({ ...flags, tenant, state: flags.state ?? DEFAULT_STATE }, runWrangler);
     return show(flags, deployment, describe(deployment));
   }
-  await must(runWrangler, ["deploy", "--dry-run"]);
-  const steps = [
-    ...(await resources()).map(
-      ([kind, name]) => `create ${kind === "d1" ? "the D1 database" : "the queue"} ${name}, if it is missing`,
-    ),
-    "apply the D1 migrations",
-    `generate ${GENERATED.join(" and ")}, if the Worker has none`,
-    "upload the Worker",
-    `create the tenant ${tenant}, if there is no tenant`,
-  ];
-  show(
-    flags,
-    { dry_run: true, steps },
-    ["The Worker builds. Nothing was sent. A deploy would:", ...steps].join("\n  - "),
-  );
+  const steps = await rehearse(tenant, runWrangler);
+  const lines = ["The Worker builds. Nothing was sent. A deploy would:", ...steps];
+  show(flags, { dry_run: true, steps }, lines.join("\n  - "));
 }
 
 export function addDeployCommand(program: Command): void {

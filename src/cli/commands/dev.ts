@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../../records/errors.ts";
+import { setUp } from "../apply.ts";
 import { type Globals, withOwnServer } from "../connection.ts";
 import type { LocalServer } from "../local/server.ts";
 import { DEFAULT_STATE } from "../local/state.ts";
-import { readVars } from "../local/vars.ts";
+import { readVars, withoutModel } from "../local/vars.ts";
 import { print, show, tell } from "../output.ts";
 import { SAMPLE_FOLDER } from "../package.ts";
 import { describeEnding } from "../progress.ts";
@@ -12,7 +13,6 @@ import { DEFAULT_TEAM_FILE, loadProject, type Project } from "../project.ts";
 import { loadScript } from "../script/load.ts";
 import { runSample } from "../script/sample.ts";
 import { examples, flagsOf } from "./define.ts";
-import { setUp, withoutModel } from "./run.ts";
 
 const DEFAULT_PORT = 8787;
 

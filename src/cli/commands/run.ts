@@ -2,25 +2,16 @@ import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import type { NewJob, TeamClient } from "../../client/index.ts";
 import { isBlank, plural } from "../../records/text.ts";
+import { ownFiles, setUp } from "../apply.ts";
 import { attend, report } from "../attend.ts";
-import {
-  type Connection,
-  chooseTeam,
-  connect,
-  scratchState,
-  withOwnServer,
-  withServer,
-} from "../connection.ts";
+import { type Connection, chooseTeam, connect, withOwnServer, withServer } from "../connection.ts";
 import { TerminalDecider } from "../decisions.ts";
 import { CliError, EXIT } from "../errors.ts";
-import type { LocalFile } from "../files.ts";
-import { readVars, type Vars } from "../local/vars.ts";
-import { paint, printable, show, tell } from "../output.ts";
-import { describeEnding } from "../progress.ts";
-import { applyProject, DEFAULT_TEAM_FILE, loadProject, type Project } from "../project.ts";
-import { loadScript } from "../script/load.ts";
-import { lendSecrets, runSample, unmetExpectations, unmetRequests } from "../script/sample.ts";
-import { filesToUpload, uploadFiles } from "../transfer.ts";
+import { scratchState } from "../local/state.ts";
+import { readVars, withoutModel } from "../local/vars.ts";
+import { show, tell } from "../output.ts";
+import { loadProject } from "../project.ts";
+import { filesToUpload } from "../transfer.ts";
 import { amount, examples, flagsOf, repeated } from "./define.ts";
 
 interface JobFlags {
@@ -32,35 +23,6 @@ interface JobFlags {
   unattended?: boolean;
   quiet?: boolean;
   json?: boolean;
-}
-
-export function withoutModel({ ANTHROPIC_API_KEY: _key, ANTHROPIC_BASE_URL: _url, ...others }: Vars): Vars {
-  return others;
-}
-
-function ownFiles({ filesFolder }: Project): LocalFile[] {
-  return filesToUpload(filesFolder ? [filesFolder] : []);
-}
-
-/** Applies the team and uploads its files. */
-export async function setUp(
-  connection: Connection,
-  project: Project,
-  { script, files = ownFiles(project) }: { script?: string; files?: LocalFile[] },
-): Promise<TeamClient> {
-  const kumi = connection.kumi();
-  if (connection.scripted) await lendSecrets(kumi, loadScript(script).sample);
-  const { warnings } = await applyProject(kumi, project).catch((error) => {
-    const lacksSecret = error instanceof CliError && error.message.includes("kumi secret set");
-    if (!lacksSecret || !connection.scripted) throw error;
-    throw new CliError(
-      `${error.message}\nFor a scripted run, give it a made-up value in the script's sample.secrets.`,
-    );
-  });
-  for (const warning of warnings) tell(paint("yellow", printable(warning)));
-  const team = kumi.team(project.name);
-  await uploadFiles(team, files);
-  return team;
 }
 
 async function jobFrom(prompt: string, flags: JobFlags): Promise<NewJob> {
@@ -82,8 +44,9 @@ async function runToEnd(
   process.prependListener("SIGINT", () => tell(`\nJob ${id} ${fate}. To end it: kumi cancel ${id}`));
   const job = await attend(team, id, { decider: new TerminalDecider(), quiet: flags.quiet });
   report(job, { json: flags.json, scripted: connection.scripted });
-  if (job.status === "needs_input" && connection.endsWith === "this")
+  if (job.status === "needs_input" && connection.endsWith === "this") {
     tell("Start the server again first, with `kumi dev`.");
+  }
 }
 
 async function run(file: string, prompt: string, _own: unknown, command: Command): Promise<void> {
@@ -120,32 +83,6 @@ async function send(prompt: string, _own: unknown, command: Command): Promise<vo
   show(flags, job, job.id);
 }
 
-async function test(file: string, _own: unknown, command: Command): Promise<void> {
-  const flags = flagsOf<{ script?: string; quiet?: boolean }>(command);
-  const project = loadProject(file, flags.team);
-  const script = flags.script ?? project.script;
-  const { sample } = loadScript(script);
-  if (!sample)
-    throw new CliError(
-      `There is no sample to run. Add \`sample:\` to ${script ?? "a script.yaml beside the team file"}.`,
-    );
-  const options = { state: flags.state ?? scratchState(), port: 0, vars: {}, script, offline: true };
-  await withOwnServer(options, async (connection, { requests }) => {
-    const team = await setUp(connection, project, { script });
-    const outcome = await runSample(connection, project, sample, flags.quiet);
-    const unmet = [
-      ...(await unmetExpectations(team, sample, outcome)),
-      ...(await unmetRequests(requests, sample)),
-    ];
-    const { job } = outcome;
-    tell(`${printable(job.result ?? "")}\n${describeEnding(job, true)}`);
-    const verdict =
-      unmet.length === 0 ? "Passed." : `Failed.\n${unmet.map((line) => `  ${line}`).join("\n")}`;
-    show(flags, { passed: unmet.length === 0, unmet, job, requests }, verdict);
-    process.exitCode = unmet.length === 0 ? EXIT.ok : EXIT.failed;
-  });
-}
-
 function withJobFlags(command: Command): Command {
   return command
     .argument("<prompt>", "what to do, or - to read it from stdin")
@@ -161,6 +98,7 @@ function withJobFlags(command: Command): Command {
 export function addJobCommands(program: Command): void {
   withJobFlags(program.command("run").argument("<team-file>"))
     .description("Apply a team, run one job, and print its result")
+    .showHelpAfterError('Write it as: kumi run team.yaml "The prompt, in quotes."')
     .option("--files <paths...>", "files or folders to upload (default: files/ beside the team file)")
     .option("--no-files", "upload nothing")
     .option("--script <file>", "run on the scripted model, on a server that is then thrown away")
@@ -182,13 +120,4 @@ export function addJobCommands(program: Command): void {
       examples('kumi send "Check the backlog." --wait', 'kumi send --job job_… "Only this week."'),
     )
     .action(send);
-
-  program
-    .command("test")
-    .description("Run a script's sample offline, and check what it expects")
-    .argument("[team-file]", "the team to test", DEFAULT_TEAM_FILE)
-    .option("--script <file>", "the script (default: script.yaml beside the team file)")
-    .option("-q, --quiet", "show no progress")
-    .addHelpText("after", examples("kumi test", "kumi test team.yaml --script refund.script.yaml"))
-    .action(test);
 }

@@ -1,14 +1,9 @@
 import type { Command } from "commander";
-import {
-  type Decision,
-  listAll,
-  type RequestRecord,
-  type TeamClient,
-  type TeamStatus,
-} from "../../client/index.ts";
+import { listAll, type RequestRecord, type TeamStatus } from "../../client/index.ts";
+import { plainly } from "../../client/wording.ts";
 import { HUMAN } from "../../records/ids.ts";
 import { oneLine } from "../../records/text.ts";
-import { chooseTeam, connect, type Globals } from "../connection.ts";
+import { runningTeam } from "../connection.ts";
 import { describeRequest } from "../decisions.ts";
 import { dollars, show, table, tell } from "../output.ts";
 import { describeEvent, memberColumn } from "../progress.ts";
@@ -17,10 +12,6 @@ import { amount, examples, flagsOf } from "./define.ts";
 /** How far back `tail` starts. */
 const RECENT_EVENTS = 50;
 const QUOTED_CHARACTERS = 70;
-
-async function runningTeam(flags: Globals): Promise<TeamClient> {
-  return chooseTeam(await connect(flags), flags);
-}
 
 async function tail(_own: unknown, command: Command): Promise<void> {
   const flags = flagsOf<{ job?: string; thread?: string; after?: number }>(command);
@@ -36,8 +27,8 @@ async function tail(_own: unknown, command: Command): Promise<void> {
     : team.events.stream({ after: flags.after ?? recent, thread: flags.thread, onConnection });
   for await (const event of events) {
     const words = describeEvent(event);
-    if (flags.json || words !== "")
-      show(flags, event, `${event.at.slice(11, 19)}  ${memberColumn(event)} ${words}`);
+    if (words === "" && !flags.json) continue;
+    show(flags, event, `${event.at.slice(11, 19)}  ${memberColumn(event)} ${words}`);
   }
 }
 
@@ -45,7 +36,7 @@ function describeStatus({ members, jobs }: TeamStatus, requests: RequestRecord[]
   const jobLines = jobs.map((job) =>
     [
       `${job.id}  ${job.status}  ${dollars(job.usage.usd)}  ${oneLine(job.content, QUOTED_CHARACTERS)}`,
-      ...job.waiting_on.map(({ summary }) => `  waiting on: ${summary}`),
+      ...job.waiting_on.map(({ summary }) => `  waiting on: ${plainly(summary)}`),
     ].join("\n"),
   );
   const rows = members.map(({ name, thread, activity, status }) => [name, thread, activity ?? status]);
@@ -67,18 +58,6 @@ async function status(_own: unknown, command: Command): Promise<void> {
   show(flags, { ...now, requests }, describeStatus(now, requests));
 }
 
-async function decide(command: Command, id: string, decision: Decision): Promise<void> {
-  const flags = flagsOf<{ reason?: string }>(command);
-  const request = await (await runningTeam(flags)).requests.decide(id, { ...decision, reason: flags.reason });
-  show(flags, request, `${request.id} is ${request.answer === null ? request.status : "answered"}.`);
-}
-
-async function cancel(id: string, _own: unknown, command: Command): Promise<void> {
-  const flags = flagsOf(command);
-  const job = await (await runningTeam(flags)).jobs.cancel(id);
-  show(flags, job, `${job.id} is ${job.status}.`);
-}
-
 export function addWatchCommands(program: Command): void {
   program
     .command("tail")
@@ -95,28 +74,4 @@ export function addWatchCommands(program: Command): void {
     .option("--thread <key>", "show one thread")
     .addHelpText("after", examples("kumi status --team support"))
     .action(status);
-
-  for (const [name, description, approve] of [
-    ["approve", "Approve a tool call or a plan", true],
-    ["reject", "Reject a request", false],
-  ] as const) {
-    program
-      .command(`${name} <request-id>`)
-      .description(description)
-      .option("--reason <text>", "told to the member")
-      .addHelpText("after", examples(`kumi ${name} req_… --reason "Checked the order."`))
-      .action((id: string, _own, command) => decide(command, id, { approve }));
-  }
-
-  program
-    .command("answer <request-id> <text>")
-    .description("Answer a member's question")
-    .addHelpText("after", examples('kumi answer req_… "Use the March figures."'))
-    .action((id: string, answer: string, _own, command) => decide(command, id, { answer }));
-
-  program
-    .command("cancel <job-id>")
-    .description("Cancel a job")
-    .addHelpText("after", examples("kumi cancel job_…"))
-    .action(cancel);
 }

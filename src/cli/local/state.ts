@@ -1,5 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
@@ -32,6 +42,19 @@ export function newSecret(): string {
   return randomBytes(32).toString("base64url");
 }
 
+/** A state folder that goes when this process does. */
+export function scratchState(): string {
+  const folder = mkdtempSync(join(tmpdir(), "kumi-"));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return folder;
+}
+
+/** The folder holds keys, so only its owner may read it, and git ignores it wherever it is. */
+export function makeStateFolder(path: string): void {
+  const isNew = mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
+  if (isNew) writeFileSync(join(path, ".gitignore"), "*\n");
+}
+
 /** A server that was killed a moment ago may still hold its port and its folder. */
 const RELEASE_WAITS_MS = [100, 200, 400, 800];
 
@@ -61,7 +84,7 @@ export class StateFolder {
 
   /** Makes the folder if it is new, and claims it for this process. Returns the release. */
   async claim(): Promise<() => void> {
-    mkdirSync(this.path, { recursive: true, mode: 0o700 });
+    makeStateFolder(this.path);
     const release = await whenFree(() => tryLock(realpathSync(this.path)));
     if (!release) {
       throw new CliError(

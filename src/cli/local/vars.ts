@@ -26,3 +26,7 @@ export function readVars(flags: string[]): Vars {
 export function hasModel(vars: Vars): boolean {
   return "ANTHROPIC_API_KEY" in vars || "ANTHROPIC_BASE_URL" in vars;
 }
+
+export function withoutModel({ ANTHROPIC_API_KEY: _key, ANTHROPIC_BASE_URL: _url, ...others }: Vars): Vars {
+  return others;
+}

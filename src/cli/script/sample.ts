@@ -1,8 +1,7 @@
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
-import { type Job, type Kumi, KumiError, listAll, type TeamClient } from "../../client/index.ts";
+import type { Job } from "../../client/index.ts";
 import { newId } from "../../records/ids.ts";
-import { matchesGlob } from "../../records/match.ts";
 import { Secrets } from "../../records/secrets.ts";
 import type { IncomingWebhook } from "../../records/triggers.ts";
 import { attend } from "../attend.ts";
@@ -10,25 +9,13 @@ import type { Connection } from "../connection.ts";
 import { listedDecider } from "../decisions.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { LOCAL_TENANT } from "../local/state.ts";
-import { tell } from "../output.ts";
 import type { Project } from "../project.ts";
-import { regex, type Sample } from "./format.ts";
+import type { Sample } from "./format.ts";
 
 export interface Outcome {
   job: Job;
   /** The type of each event of the job. */
   events: string[];
-}
-
-/** Sets the sample's made-up secrets, but never over one that somebody has set. */
-export async function lendSecrets(kumi: Kumi, sample: Sample | undefined): Promise<void> {
-  const wanted = Object.entries(sample?.secrets ?? {});
-  if (wanted.length === 0) return;
-  const existing = (await listAll(kumi.secrets.list)).map(({ name }) => name);
-  for (const [name, value] of wanted.filter(([name]) => !existing.includes(name))) {
-    await kumi.secrets.set(name, value);
-    tell(`Set the secret ${name} to the script's made-up value.`);
-  }
 }
 
 function signedHeaders(
@@ -64,9 +51,9 @@ async function postWebhook(url: string, project: Project, { webhook, secrets }: 
   throw new CliError(`The sample's webhook opened no job: ${response.status} ${answer}`, EXIT.failed);
 }
 
-/** A schedule's job opens by way of the Queue, so the log is the one place where each kind of start shows. */
 const OPENING_TIMEOUT_MS = 30_000;
 
+/** A schedule's job opens by way of the Queue, so the log is the one place where each kind of start shows. */
 async function openJob(connection: Connection, project: Project, sample: Sample): Promise<string> {
   const team = connection.kumi().team(project.name);
   const { prompt, schedule, to, budget } = sample;
@@ -93,45 +80,4 @@ export async function runSample(
     onEvent: ({ type }) => events.push(type),
   });
   return { job, events };
-}
-
-function mismatches(what: string, text: string, patterns: string[]): string[] {
-  return patterns.filter((pattern) => !regex(pattern).test(text)).map((it) => `${what} does not match ${it}`);
-}
-
-async function fileMismatches(team: TeamClient, path: string, patterns: string[]): Promise<string[]> {
-  try {
-    return mismatches(`The file ${path}`, await (await team.files.read(path)).text(), patterns);
-  } catch (error) {
-    if (error instanceof KumiError && error.code === "not_found") return [`There is no file ${path}`];
-    throw error;
-  }
-}
-
-/** Each way in which the outcome is not what the sample expects. */
-export async function unmetExpectations(
-  team: TeamClient,
-  { expect }: Sample,
-  { job, events }: Outcome,
-): Promise<string[]> {
-  const files = Object.entries(expect.files).map(([path, patterns]) => fileMismatches(team, path, patterns));
-  const unseen = expect.events.filter((pattern) => !events.some((type) => matchesGlob(pattern, type)));
-  return [
-    ...(job.status === expect.status ? [] : [`The job is ${job.status}, not ${expect.status}`]),
-    ...mismatches("The result", job.result ?? "", expect.result),
-    ...(await Promise.all(files)).flat(),
-    ...unseen.map((pattern) => `The job has no ${pattern} event`),
-  ];
-}
-
-/** Deliveries go out after their job has ended. */
-const DELIVERY_CHECKS = { count: 100, everyMs: 100 };
-
-export async function unmetRequests(requests: string[], { expect }: Sample): Promise<string[]> {
-  const missing = (): string[] =>
-    expect.requests.filter((pattern) => !requests.some((request) => regex(pattern).test(request)));
-  for (let check = 0; check < DELIVERY_CHECKS.count && missing().length > 0; check++) {
-    await new Promise((resolve) => setTimeout(resolve, DELIVERY_CHECKS.everyMs));
-  }
-  return missing().map((pattern) => `No request to a service matches ${pattern}`);
 }

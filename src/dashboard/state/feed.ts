@@ -1,6 +1,6 @@
 import { Backoff } from "../../client/backoff.ts";
 import type { StreamEvent, TeamClient } from "../../client/index.ts";
-import { textOf } from "../format.ts";
+import { textOf } from "../../client/wording.ts";
 import { SHOWN } from "../limits.ts";
 
 export type Connection = "connecting" | "live" | "lost" | "closed";

@@ -1,6 +1,7 @@
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { pause } from "../../client/backoff.ts";
-import { KumiError, type Page, type PageOptions, type TeamEvent } from "../../client/index.ts";
+import { isTransient } from "../../client/errors.ts";
+import type { Page, PageOptions, TeamEvent } from "../../client/index.ts";
 import { PACE } from "../limits.ts";
 import { ScopeContext } from "./scope.ts";
 
@@ -16,10 +17,6 @@ export interface LoadOptions {
   staleOn?: RegExp | ((event: TeamEvent) => boolean);
   /** What `load` depends on. When one changes, the value is dropped and loaded afresh. */
   inputs?: unknown[];
-}
-
-export function isPassing(error: unknown): boolean {
-  return error instanceof KumiError && error.isTransient;
 }
 
 /** Runs `work` when asked, but one at a time and with a rest between. What is asked meanwhile becomes one more run. */
@@ -62,7 +59,7 @@ export function useLoading<T>(
         value = await load(value);
       } catch (thrown) {
         error = thrown;
-        if (isPassing(error)) retry = setTimeout(ask, PACE.retryMs);
+        if (isTransient(error)) retry = setTimeout(ask, PACE.retryMs);
       }
       if (!signal.aborted) setState({ value, error });
     }, signal);

@@ -1,6 +1,6 @@
-import { parseJson } from "../../client/errors.ts";
 import { endsJob, type TeamEvent } from "../../client/index.ts";
-import { dollars, gist, isRecord, span, textOf, words } from "../format.ts";
+import { gistOfCall, isRecord, textOf, words } from "../../client/wording.ts";
+import { dollars, span } from "../format.ts";
 
 /** The lane of whoever outside the team sends it work and decides its requests. */
 export const PERSON = "human";
@@ -69,8 +69,7 @@ function tell(event: TeamEvent): Telling {
   if (type.startsWith("request.")) return tellRequest(event, field);
   if (type === "model.completed") return tellModelCall(event, field);
   if (type.startsWith("tool.")) {
-    // An event holds only the start of a long input, which is then no longer JSON.
-    const text = field("intent") || gist(parseJson(field("input")) ?? data.input ?? data.result);
+    const text = gistOfCall(data) || field("result");
     return { kind: "tool", label: field("tool"), text, failed: data.is_error === true };
   }
   const cause = isRecord(data.error) ? textOf(data.error.message) : field("error");

@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { localTime, relativeTime, words } from "../format.ts";
+import { words } from "../../client/wording.ts";
+import { localTime, relativeTime } from "../format.ts";
 import { PACE } from "../limits.ts";
 
 export interface Parent {

@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
+import { isTransient } from "../../client/errors.ts";
 import { KumiError } from "../../client/index.ts";
-import { isPassing, type Loading, type Paging, useAction } from "../state/loading.ts";
+import { type Loading, type Paging, useAction } from "../state/loading.ts";
 import type { Parent } from "./basics.tsx";
 
 export function Failure({ error, children }: Parent & { error: unknown }): JSX.Element | null {
@@ -24,7 +25,7 @@ interface LoadedProps<T> {
 
 /** Shows a value once it is there. A reload that fails for a passing reason leaves the last one in view. */
 export function Loaded<T>({ from: { value, error, reload }, children }: LoadedProps<T>): ComponentChildren {
-  if (error && (value === undefined || !isPassing(error))) {
+  if (error && (value === undefined || !isTransient(error))) {
     return (
       <Failure error={error}>
         <button type="button" onClick={reload}>

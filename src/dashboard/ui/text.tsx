@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useCallback, useState } from "preact/hooks";
-import { counted, isRecord, reveal } from "../format.ts";
+import { isRecord } from "../../client/wording.ts";
+import { counted, reveal } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import type { Feed } from "../state/feed.ts";
 import { useFeed } from "../state/scope.ts";

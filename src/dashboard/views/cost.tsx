@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
+import type { UsageTotal } from "../../client/index.ts";
 import { listAll, type Usage } from "../../client/index.ts";
-import type { UsageTotal } from "../../records/tenants.ts";
 import { amount, cacheHitRate, DAY_MS, dollars } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { useLoading } from "../state/loading.ts";

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { Job, RequestRecord, TeamEvent } from "../../client/index.ts";
-import { cacheHitRate, dollars, headline, span, textOf, words } from "../format.ts";
+import { textOf, words } from "../../client/wording.ts";
+import { cacheHitRate, dollars, headline, span } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { isForPerson } from "../state/activity.ts";
 import { useLoading } from "../state/loading.ts";

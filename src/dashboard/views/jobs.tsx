@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Job, JobStatus } from "../../client/index.ts";
-import { dollars, headline, words } from "../format.ts";
+import { words } from "../../client/wording.ts";
+import { dollars, headline } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { usePaging } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";

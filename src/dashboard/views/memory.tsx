@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { MemoryEntry, MemoryWrite, MemoryWriteCandidate } from "../../records/memory.ts";
+import type { MemoryEntry, MemoryWrite, MemoryWriteCandidate } from "../../client/index.ts";
 import { SHOWN } from "../limits.ts";
 import { usePaging } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Decision, RequestRecord } from "../../client/index.ts";
-import { reveal, textOf } from "../format.ts";
+import { textOf } from "../../client/wording.ts";
+import { reveal } from "../format.ts";
 import { useAction } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";
 import { Badge, When, Who } from "../ui/basics.tsx";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Schedule, ScheduleRun } from "../../records/schedules.ts";
+import type { Schedule, ScheduleRun } from "../../client/index.ts";
 import { localTime } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { usePaging } from "../state/loading.ts";

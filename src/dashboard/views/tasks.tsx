@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { TaskRecord } from "../../client/index.ts";
-import { words } from "../format.ts";
+import { words } from "../../client/wording.ts";
 import { SHOWN } from "../limits.ts";
 import { useLoading, usePaging } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { Message } from "../../client/index.ts";
-import { forPeople, gist, headline, words } from "../format.ts";
+import { gist, words } from "../../client/wording.ts";
+import { forPeople, headline } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { usePaging } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { Job, RequestRecord, Wait } from "../../client/index.ts";
-import { counted, forPeople, headline, words } from "../format.ts";
+import { words } from "../../client/wording.ts";
+import { counted, forPeople, headline } from "../format.ts";
 import { SHOWN } from "../limits.ts";
 import { useScope } from "../state/scope.ts";
 import { Card } from "../ui/basics.tsx";

@@ -1,0 +1,30 @@
+import type { Command } from "commander";
+import type { Kumi } from "../../client/index.ts";
+import { withServer } from "../connection.ts";
+import { show } from "../output.ts";
+import { flagsOf } from "./define.ts";
+
+/** What to print with --json, and without. */
+export type Shown = [value: unknown, text: string];
+
+/** Gets a client, then the command's arguments, then its own flags. */
+type Work<Args extends unknown[]> = (kumi: Kumi, ...args: Args) => Promise<Shown>;
+
+function actingAs(role: "tenant" | "admin") {
+  return <Args extends unknown[]>(work: Work<Args>) =>
+    function (this: Command, ...args: Args): Promise<void> {
+      const flags = flagsOf(this);
+      return withServer(flags, async (connection) => {
+        const kumi = role === "admin" ? connection.admin() : connection.kumi();
+        show(flags, ...(await work(kumi, ...args)));
+      });
+    };
+}
+
+/** Each makes the action of a command that calls the API and prints what it answers. */
+export const asTenant = actingAs("tenant");
+export const asAdmin = actingAs("admin");
+
+export function deleted(what: string): Shown {
+  return [{ deleted: what }, `Deleted ${what}.`];
+}
