@@ -7,8 +7,9 @@ import { useLoading } from "./state/loading.ts";
 import { currentRoute, type Route } from "./state/route.ts";
 import { connect, forgetSession, savedSession, takeLinkedSession } from "./state/session.ts";
 import { Empty } from "./ui/basics.tsx";
+import { Door } from "./ui/door.tsx";
 import { Loaded } from "./ui/loaded.tsx";
-import { Door, SignIn } from "./views/sign-in.tsx";
+import { SignIn } from "./views/sign-in.tsx";
 
 export function App(): JSX.Element {
   const [session, setSession] = useState(() => takeLinkedSession() ?? savedSession());

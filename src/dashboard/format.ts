@@ -5,7 +5,7 @@ import { SHOWN } from "./limits.ts";
 export const DAY_MS = 86_400_000;
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
 /** Characters that draw nothing, or that reorder their neighbours. Tabs and line breaks are plain to see. */
 const UNSEEN = /(?![\t\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;

@@ -9,9 +9,9 @@ import { go, linkTo, type Route } from "./state/route.ts";
 import { MAIN_THREAD, type Scope, ScopeContext, useFeed, useScope } from "./state/scope.ts";
 import { applyTheme, savedTheme, THEMES } from "./state/theme.ts";
 import { Badge, Choice, type Parent } from "./ui/basics.tsx";
+import { Brand } from "./ui/door.tsx";
 import { Failure } from "./ui/loaded.tsx";
 import { VIEWS, viewNamed } from "./views/list.ts";
-import { Brand } from "./views/sign-in.tsx";
 
 interface PageProps {
   teams: string[];

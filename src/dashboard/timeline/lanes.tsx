@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { headline, span } from "../format.ts";
 import { colourOf, Who } from "../ui/basics.tsx";
 import { PERSON, type Step, type Stretch, SYSTEM } from "./steps.ts";
@@ -62,6 +63,12 @@ export function Lanes({ steps, stretches, startedAt, chosen, onChoose }: Props):
   );
   const height = lanes.length * LANE_HEIGHT;
 
+  // Where the drawing is wider than the screen, it opens at its end, as the list of steps does.
+  const frame = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    frame.current?.scrollTo(frame.current.scrollWidth, 0);
+  }, []);
+
   return (
     <div class="lanes">
       <ul aria-label="Lanes">
@@ -71,7 +78,7 @@ export function Lanes({ steps, stretches, startedAt, chosen, onChoose }: Props):
           </li>
         ))}
       </ul>
-      <div class="wide">
+      <div class="wide" ref={frame}>
         <svg
           height={height + AXIS_HEIGHT}
           style={{ "--steps": steps.length }}

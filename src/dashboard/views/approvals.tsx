@@ -30,7 +30,7 @@ export function Approvals(): JSX.Element {
         </Paged>
       </Card>
       {(all.previous || !!all.value?.length) && (
-        <Card title="History">
+        <Card title="All requests">
           <Paged from={all} empty={null} turns={NEWEST_FIRST}>
             {(requests) => (
               <ul class="rows">

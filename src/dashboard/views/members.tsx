@@ -32,7 +32,7 @@ export function Members({ id = "lead", activity }: ViewProps): JSX.Element {
 }
 
 function Member({ member }: { member: TeamMember }): JSX.Element {
-  const { team } = useScope();
+  const { team, link } = useScope();
   const { name, thread, status, todos, waiting_on } = member;
   const control =
     status === "shutdown" ? (
@@ -45,16 +45,19 @@ function Member({ member }: { member: TeamMember }): JSX.Element {
         Stop
       </ActionButton>
     );
+  const decideLink = waiting_on.some(({ kind }) => kind === "request") && (
+    <a href={link("approvals")}>Open the request</a>
+  );
   return (
     <div class="stack">
-      <Card title={`Transcript of ${name}`} aside={control}>
-        <Transcript name={name} thread={thread} />
-      </Card>
       {waiting_on.length > 0 && (
-        <Card title="Waiting on" tone="waiting busy">
+        <Card title="Waiting on" tone="waiting busy" aside={decideLink}>
           <Waits waits={waiting_on} />
         </Card>
       )}
+      <Card title={`Transcript of ${name}`} aside={control}>
+        <Transcript name={name} thread={thread} />
+      </Card>
       {todos.length > 0 && (
         <Card title="Its to-do list">
           <ul class="rows">

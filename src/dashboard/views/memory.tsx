@@ -100,7 +100,7 @@ function Fact({ fact, at, children }: FactProps): JSX.Element {
       </header>
       <Text>{fact.value}</Text>
       <p class="muted">
-        Saved {kind === "person" ? "with the key" : "by"} {name}, <When at={at} />
+        Saved {kind === "person" ? `with the key “${name}”` : `by ${name}`}, <When at={at} />
         {fact.reason && ` · ${fact.reason}`}
       </p>
     </article>

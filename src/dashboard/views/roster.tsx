@@ -63,7 +63,7 @@ function MemberRow({ member, isChosen }: { member: TeamMember; isChosen: boolean
         </span>
         <div class="grow">
           <strong class="line">{thread === shownThread ? name : `${name} in ${thread}`}</strong>
-          <span class="line muted">{role}</span>
+          {role !== name && <span class="line muted">{role}</span>}
           {doing && <span class="doing">{headline(doing)}</span>}
           {!isChosen && <LiveText thread={thread} member={name} isBrief />}
         </div>

@@ -1,34 +1,10 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { KumiError } from "../../client/index.ts";
 import { useAction } from "../state/loading.ts";
 import { connect, fitsHeader, type Session, saveSession } from "../state/session.ts";
-import type { Parent } from "../ui/basics.tsx";
+import { Door } from "../ui/door.tsx";
 import { Failure } from "../ui/loaded.tsx";
-
-export function Brand(): JSX.Element {
-  return (
-    <span class="brand">
-      <img src="/icon.svg" alt="" width="24" height="24" />
-      Kumi
-    </span>
-  );
-}
-
-/** The frame of what comes before a team can be shown. */
-export function Door({ children }: Parent): JSX.Element {
-  useEffect(() => {
-    document.title = "Kumi";
-  }, []);
-  return (
-    <main class="door card">
-      <h1>
-        <Brand />
-      </h1>
-      {children}
-    </main>
-  );
-}
 
 interface SignInProps {
   /** Why the last key stopped working. */

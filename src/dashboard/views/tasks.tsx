@@ -25,6 +25,8 @@ export function Tasks({ id }: ViewProps): JSX.Element {
   const tasks = usePaging((page) => team.tasks.list({ ...page, thread, order: "desc", limit: SHOWN.tasks }), {
     staleOn,
   });
+  const isAnyBlocked = tasks.value?.some(({ blocked_by }) => blocked_by.length > 0);
+  const legend = isAnyBlocked && <span class="muted">A dashed arrow still blocks its task</span>;
   const empty = (
     <Empty title="The board is empty">
       When a member splits its work into tasks, they are drawn here with what each depends on.
@@ -33,7 +35,7 @@ export function Tasks({ id }: ViewProps): JSX.Element {
   return (
     <>
       <h1>Tasks</h1>
-      <Card title="Board" aside={<span class="muted">A dashed arrow still blocks its task</span>}>
+      <Card title="Board" aside={legend}>
         <Paged from={tasks} empty={empty} turns={NEWEST_FIRST}>
           {(newestFirst) => <TaskGraph tasks={byJob(newestFirst)} chosen={id} />}
         </Paged>
@@ -73,7 +75,8 @@ function TaskDetails({ task, known }: { task: TaskRecord; known: TaskRecord[] })
           Labels: task.labels.join(", "),
           "Made by": task.created_by,
           Updated: <When at={task.updated_at} />,
-          Job: <a href={link("jobs", task.job_id)}>in {task.thread}</a>,
+          Job: <a href={link("jobs", task.job_id)}>Open it</a>,
+          Thread: task.thread,
           Check: task.check && <code>{task.check}</code>,
           "Depends on": dependencies.length > 0 && dependencies,
         }}

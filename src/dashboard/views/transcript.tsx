@@ -14,6 +14,7 @@ type Block = Message["content"][number];
 // Kumi's code frames each block that it shows a model. Content cannot start a block, so it cannot pose as a frame.
 const MAIL = /^<mail from="([^"]*)"[^>]*>\n(.*)\n<\/mail>$/s;
 const NOTE = /^<kumi>\n(.*)\n<\/kumi>$/s;
+const QUOTE = /^<kumi-quote about="([^"]*)">\n(.*)\n<\/kumi-quote>$/s;
 
 export function Transcript({ name, thread }: { name: string; thread: string }): JSX.Element {
   const { team } = useScope();
@@ -52,6 +53,8 @@ function Turn({ message, member }: TurnProps): JSX.Element {
       return <Speech who={member} text={block.text} message={message} isOwn />;
     const [, from, content] = MAIL.exec(block.text) ?? [];
     if (from) return <Speech who={from} text={content ?? ""} message={message} />;
+    const [, about, quoted] = QUOTE.exec(block.text) ?? [];
+    if (about) return <Folded label="quoted by Kumi" text={`${quoted}\n\n(${about})`} />;
     return <Folded label="note from Kumi" text={NOTE.exec(block.text)?.[1] ?? block.text} />;
   };
   return <>{message.content.map(draw)}</>;
