@@ -43,6 +43,7 @@ for (const [heading, members] of Object.entries(GROUPS)) {
   program.commandsGroup(heading);
   for (const addCommands of members) addCommands(program);
 }
+program.commandsGroup("Start here:").helpCommand(true);
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) {

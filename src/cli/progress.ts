@@ -51,7 +51,8 @@ export class Progress {
     this.#start ??= Date.parse(event.at);
     if (event.type === "model.completed") this.#usd += Number(valueAt(event.data, "usage.usd") ?? 0);
     const sentence = describeEvent(event);
-    if (sentence === "" || endsJob(event)) return null;
+    // The prompt, or the closing line, tells of a wait or an end.
+    if (sentence === "" || endsJob(event) || event.type === "job.needs_input") return null;
     const seconds = `${((Date.parse(event.at) - this.#start) / 1000).toFixed(1)}s`.padStart(6);
     return `${paint("dim", `${seconds}  ${dollars(this.#usd)}`)}  ${paint("cyan", memberColumn(event))} ${sentence}`;
   }

@@ -89,7 +89,7 @@ describe("the watchdog", () => {
       cpuSeconds: () => look() || looks * cpuPerLook,
       restart: () => count++,
     };
-    await watch(patient, stop.signal, 1);
+    await watch(patient, stop.signal, { probeMs: 1 });
     return count;
   }
 

@@ -28,7 +28,8 @@ async function tail(_own: unknown, command: Command): Promise<void> {
   for await (const event of events) {
     const words = describeEvent(event);
     if (words === "" && !flags.json) continue;
-    show(flags, event, `${event.at.slice(11, 19)}  ${memberColumn(event)} ${words}`);
+    const localTime = new Date(event.at).toTimeString().slice(0, 8);
+    show(flags, event, `${localTime}  ${memberColumn(event)} ${words}`);
   }
 }
 

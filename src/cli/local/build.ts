@@ -16,6 +16,7 @@ import { CliError, EXIT } from "../errors.ts";
 import { filesUnder } from "../files.ts";
 import { ROOT, WRANGLER_CONFIG } from "../package.ts";
 import { runWrangler } from "../wrangler.ts";
+import { migrate } from "./migrate.ts";
 
 const BUILDS = join(ROOT, ".wrangler", "local");
 const INPUTS = [
@@ -41,6 +42,8 @@ export interface Build {
   worker: V4WorkerOptionsShape;
   vars: Record<string, string>;
   migrations: Migration[];
+  /** Holds a migrated, empty D1, for new state folders to copy. */
+  blankStorage: string;
 }
 
 function fingerprint(): string {
@@ -57,6 +60,7 @@ export function loadBuild(onBuild: () => void): Promise<Build> {
   return withLock(BUILDS, async () => {
     if (!existsSync(manifest)) {
       onBuild();
+      rmSync(folder, { recursive: true, force: true });
       removeOldBuilds();
       writeFileSync(manifest, JSON.stringify(await build(folder)));
     }
@@ -77,8 +81,9 @@ async function build(folder: string): Promise<Build> {
     runWrangler(["deploy", "--dry-run", "--outdir", bundleFolder]),
     import("wrangler"),
   ]);
-  if (!bundled.ok)
+  if (!bundled.ok) {
     throw new CliError(`The Worker does not build.\n${bundled.stderr.trim()}`, EXIT.connection);
+  }
 
   const config = wrangler.unstable_readConfig({ config: WRANGLER_CONFIG });
   // Wrangler's `bindings` mix in .dev.vars, .env and the environment, none of which belongs in a build.
@@ -94,5 +99,7 @@ async function build(folder: string): Promise<Build> {
     statements: wrangler.unstable_splitSqlQuery(readFileSync(source, "utf8")),
   }));
   const vars = Object.fromEntries(Object.entries(config.vars).map(([name, value]) => [name, String(value)]));
-  return { bundleFolder, worker, vars, migrations };
+  const built = { bundleFolder, worker, vars, migrations, blankStorage: join(folder, "storage") };
+  await migrate(built, built.blankStorage);
+  return built;
 }

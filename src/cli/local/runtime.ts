@@ -12,7 +12,7 @@ import type { Build } from "./build.ts";
 import type { Handler } from "./listen.ts";
 import { migrate } from "./migrate.ts";
 import type { Vars } from "./vars.ts";
-import { FROZEN_AFTER_CPU_SECONDS, watch } from "./watchdog.ts";
+import { type WatchOptions, watch } from "./watchdog.ts";
 import { cpuSeconds, trackWorkerd } from "./workerd.ts";
 
 export interface RuntimeOptions {
@@ -22,6 +22,7 @@ export interface RuntimeOptions {
   vars: Vars;
   /** Answers every request that the Worker makes, in place of the network. */
   outside?: Handler;
+  watchdog?: WatchOptions;
   log(line: string): void;
   warn(line: string): void;
 }
@@ -112,15 +113,13 @@ export async function startRuntime(options: RuntimeOptions): Promise<Runtime> {
     const patient = {
       probe: () => request(`${url}/health`, stopping.signal),
       cpuSeconds: () => cpuSeconds(workerd.current()?.pid ?? Number.NaN),
-      restart() {
-        options.warn(
-          `The runtime spun for ${FROZEN_AFTER_CPU_SECONDS} s without answering, so it is restarting.`,
-        );
+      restart(seconds: number) {
+        options.warn(`The runtime spun for ${seconds} s without answering, so it is restarting.`);
         // Miniflare starts another on the same port, and the objects' alarms resume the work.
         workerd.current()?.kill("SIGKILL");
       },
     };
-    void watch(patient, stopping.signal);
+    void watch(patient, stopping.signal, options.watchdog);
     void fireCron(url, stopping.signal);
     return { url, stop };
   } catch (error) {

@@ -11,6 +11,7 @@ import { type Handler, listen } from "./listen.ts";
 import { startRuntime } from "./runtime.ts";
 import { LOCAL_TENANT, StateFolder, whenFree } from "./state.ts";
 import { hasModel, type Vars } from "./vars.ts";
+import type { WatchOptions } from "./watchdog.ts";
 
 export interface ServerOptions {
   state: string;
@@ -23,6 +24,7 @@ export interface ServerOptions {
   offline?: boolean;
   /** Set by `kumi dev`. Any other server stops when its command is done. */
   lasting?: boolean;
+  watchdog?: WatchOptions;
   /** Gets the Worker's log, which also goes to a file in the state folder. */
   onLog?(line: string): void;
 }
@@ -38,6 +40,8 @@ export interface LocalServer {
   stop(): Promise<void>;
 }
 
+type Cleanups = (() => unknown)[];
+
 interface World {
   vars: Vars;
   outside?: Handler;
@@ -51,8 +55,9 @@ async function refuseTakenPort(port: number): Promise<void> {
       throw error;
     }),
   );
-  if (!probe)
+  if (!probe) {
     throw new CliError(`Port ${port} is in use or reserved. Pass another with --port.`, EXIT.connection);
+  }
   await probe.close();
 }
 
@@ -88,8 +93,6 @@ async function ensureLocalTenant(
   return (await asTenant.keys.create({ name: "local", scopes: ["manage"] })).key;
 }
 
-type Cleanups = (() => unknown)[];
-
 async function start(options: ServerOptions, cleanUp: Cleanups): Promise<Omit<LocalServer, "stop">> {
   await refuseTakenPort(options.port);
   const state = new StateFolder(options.state);
@@ -109,6 +112,7 @@ async function start(options: ServerOptions, cleanUp: Cleanups): Promise<Omit<Lo
     port: options.port,
     vars: { ...defaults, ...options.vars, ...world.vars },
     outside: world.outside,
+    watchdog: options.watchdog,
     warn: tell,
     log(line) {
       if (logFile.writable) logFile.write(`${line}\n`);

@@ -14,10 +14,20 @@ export interface Patient {
   probe(): Promise<unknown>;
   /** Null where the system does not tell. Each unanswered second then counts as one of processor time. */
   cpuSeconds(): number | null;
-  restart(): void;
+  restart(afterSeconds: number): void;
 }
 
-export async function watch(patient: Patient, signal: AbortSignal, probeMs = PROBE_MS): Promise<void> {
+export interface WatchOptions {
+  probeMs?: number;
+  frozenAfterCpuSeconds?: number;
+}
+
+export async function watch(
+  patient: Patient,
+  signal: AbortSignal,
+  options: WatchOptions = {},
+): Promise<void> {
+  const { probeMs = PROBE_MS, frozenAfterCpuSeconds = FROZEN_AFTER_CPU_SECONDS } = options;
   const pause = (): Promise<void> => sleep(probeMs, undefined, { signal }).catch(() => {});
   while (!signal.aborted) {
     let hasAnswered = false;
@@ -30,8 +40,8 @@ export async function watch(patient: Patient, signal: AbortSignal, probeMs = PRO
     for (let missed = 1; !hasAnswered && !signal.aborted; missed++) {
       const now = patient.cpuSeconds();
       const used = start === null || now === null ? missed : now - start;
-      if (used >= FROZEN_AFTER_CPU_SECONDS) {
-        patient.restart();
+      if (used >= frozenAfterCpuSeconds) {
+        patient.restart(frozenAfterCpuSeconds);
         break;
       }
       await pause();
