@@ -12,7 +12,7 @@ const names = readdirSync(EXAMPLES, { withFileTypes: true })
   .filter((entry) => entry.isDirectory())
   .map(({ name }) => name);
 
-describe.each(names)("examples/%s", (name) => {
+describe.concurrent.each(names)("examples/%s", (name) => {
   const teamFile = join(EXAMPLES, name, "team.yaml");
 
   test("fits the schema that editors use", () => {

@@ -37,7 +37,7 @@ function askingTeam(name) {
   return teamFile(name, lead, { permissions: { rules: [{ tool: "write_file", behavior: "ask" }] } });
 }
 
-describe("run", () => {
+describe.concurrent("run", () => {
   test("uploads files, shows progress on stderr, and prints only the result", async () => {
     const lead = brain(
       script(
@@ -59,6 +59,7 @@ describe("run", () => {
   test("asks for approval with the exact input", async () => {
     const ran = await kumi(["run", askingTeam("asks"), "Write."], { input: "maybe\ny\n" });
     expect(ran).toMatchObject({ code: 0, stderr: expect.stringContaining('"content": "exactly this"') });
+    expect(ran.stderr).toContain("write_file: path: a.txt · content: exactly this\n");
     expect(await (await server.kumi.team("asks").files.read("a.txt")).text()).toBe("exactly this");
   });
 
@@ -66,6 +67,9 @@ describe("run", () => {
     expect((await kumi(["run", askingTeam("waits"), "Write."])).code).toBe(4);
     const env = { KUMI_TEAM: "waits" };
     const { stdout } = await kumi(["status"], { env });
+    expect(stdout).toContain(
+      "waiting on: A person must approve or reject lead's call of write_file. It expires",
+    );
     const [, job, request] = /^(job_\w+).*waiting on.*kumi approve (\w+)/s.exec(stdout);
     expect(await json(["reject", request, "--reason", "Not today."], { env })).toMatchObject({
       status: "rejected",
@@ -90,7 +94,7 @@ describe("run", () => {
   });
 });
 
-test("apply names the line that needs a secret, and send reads a prompt from stdin", async () => {
+test.concurrent("apply names the line that needs a secret, and send reads a prompt from stdin", async () => {
   const lead = brain();
   const file = teamFile("shop", lead, { http_tools: [{ name: "look", url: "${secret:SHOP_URL}" }] });
   const refused = await kumi(["apply", file]);
@@ -104,7 +108,7 @@ test("apply names the line that needs a secret, and send reads a prompt from std
   expect(lead.turns[0].mail).toContain("From a pipe.");
 });
 
-test("apply uploads skill and plugin folders, and says what a plugin loses", async () => {
+test.concurrent("apply uploads skill and plugin folders, and says what a plugin loses", async () => {
   const folder = folderWith({
     "kit.yaml": "skills: [./triage]\nplugins: [./desk]\n",
     "triage/SKILL.md": "---\nname: triage\ndescription: Sort tickets.\n---\nRead each one.",
@@ -128,7 +132,7 @@ test("apply uploads skill and plugin folders, and says what a plugin loses", asy
   });
 });
 
-test("files go up and come down byte for byte, and never over a local change unasked", async () => {
+test.concurrent("files go up and come down byte for byte, and never over a local change unasked", async () => {
   await server.kumi.team("store").apply({});
   const env = { KUMI_TEAM: "store" };
   const [up, down] = [scratchFolder(), scratchFolder()];
@@ -148,7 +152,7 @@ test("files go up and come down byte for byte, and never over a local change una
   expect(readFileSync(pulled, "utf8")).toBe("mine");
 });
 
-test("test starts a sample by a signed webhook, and lists what it expected in vain", async () => {
+test.concurrent("test starts a sample by a signed webhook, and lists what it expected in vain", async () => {
   const hook = {
     name: "in",
     verify: "standard",
@@ -175,7 +179,7 @@ test("test starts a sample by a signed webhook, and lists what it expected in va
   expect(code).toBe(1);
 });
 
-test("the client's memory and schedule methods meet their routes", async () => {
+test.concurrent("the client's memory and schedule methods meet their routes", async () => {
   const { memory, schedules } = server.kumi.team((await server.kumi.team("typed").apply({})).name);
   await memory.save("user", "likes/tea", { user: "u 1", value: "sencha" });
   expect((await memory.list({ user: "u 1" })).data).toMatchObject([{ key: "likes/tea", value: "sencha" }]);
@@ -184,7 +188,31 @@ test("the client's memory and schedule methods meet their routes", async () => {
   expect((await schedules.resume("yearly")).next_run_at).toMatch(/-01-01T00:00/);
 });
 
-test("tenants and keys, on a server named by the environment", async () => {
+test.concurrent("the client's member, run and MCP methods meet their routes", async () => {
+  const team = server.kumi.team("crew");
+  await team.apply({ mcp_servers: [{ name: "docs", url: "http://127.0.0.1:9/", disabled: true }] });
+  const { members, mcp, runtimeTasks } = team;
+  const mark = brain().mark;
+  expect(await members.add({ name: "aide", instructions: mark })).toMatchObject({ status: "idle" });
+  await team.jobs.run({ content: "Help.", to: "aide" });
+  expect(JSON.stringify(await members.prompt("aide"))).toContain(mark);
+  expect((await members.messages("aide")).data).toMatchObject([{ role: "user" }, { role: "assistant" }]);
+  expect((await members.inbox("aide")).data).toEqual([]);
+  await members.stop("aide");
+  expect(await members.get("aide")).toMatchObject({ status: "shutdown" });
+  expect(await mcp.refresh("docs")).toMatchObject({ name: "docs" });
+  await mcp.signOut("docs");
+  await expect(runtimeTasks.get("run_none")).rejects.toThrow("run_none");
+});
+
+test.concurrent("an operator's commands reach the admin routes", async () => {
+  expect(await json(["secret", "rotate"])).toEqual({ rotated: 0, remaining: 0, unreadable: 0 });
+  expect(await json(["dead-letters", "list"])).toEqual([]);
+  await expect(server.admin.deadLetters.replay("x")).rejects.toThrow('no dead letter "x"');
+  await expect(server.admin.deadLetters.delete("x")).rejects.toThrow('no dead letter "x"');
+});
+
+test.concurrent("tenants and keys, on a server named by the environment", async () => {
   const key = (await kumi(["tenant", "create", "acme", "--monthly-usd", "20"])).stdout.trim();
   const remote = { env: { KUMI_URL: server.url, KUMI_API_KEY: key }, cwd: scratchFolder() };
   expect(await json(["key", "create", "ci", "--scopes", "write,decide"], remote)).toMatchObject({
@@ -197,13 +225,14 @@ test("tenants and keys, on a server named by the environment", async () => {
   });
 });
 
-test.each([
+test.concurrent.each([
   ["kumi init", 2, () => ["run", "nowhere.yaml", "Go."]],
   ["kumi dev", 3, () => ["status"]],
   ["Cannot reach http://127.0.0.1:9", 3, () => ["status", "--url", "http://127.0.0.1:9", "--key", "k"]],
   ["not a URL", 2, () => ["status", "--url", "localhost:8787"]],
   ["--port", 3, () => ["dev", "--port", new URL(server.url).port]],
   ["--state", 3, () => ["dev", "--port", "0", "--state", join(server.cwd, ".kumi")]],
+  ["not a directory. Check the path.", 2, () => ["init", join(server.cwd, ".kumi", "local.json")]],
   ["KEY:VALUE", 2, () => ["dev", "--var", "KEY"]],
 ])("bad input gets one line that says what to do: %s", async (advice, code, args) => {
   const ran = await runKumi(args());

@@ -1,9 +1,13 @@
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { loadBuild } from "../../src/cli/local/build.ts";
+import { migrate } from "../../src/cli/local/migrate.ts";
+import { startLocalServer } from "../../src/cli/local/server.ts";
+import { Kumi } from "../../src/client/index.ts";
 import {
   brain,
-  call,
+  folderWith,
   gate,
   runKumi,
   scratchFolder,
@@ -20,7 +24,7 @@ const isDown = (url) =>
     () => true,
   );
 
-test("with no key in .dev.vars, the sample runs on the files as they are, whatever the shell holds", async () => {
+test.concurrent("with no key in .dev.vars, the sample runs on the files as they are, whatever the shell holds", async () => {
   const cwd = scratchFolder();
   await runKumi(["init"], { cwd });
   expect((await runKumi(["init"], { cwd })).stderr).toContain("already exists");
@@ -45,9 +49,10 @@ test("with no key in .dev.vars, the sample runs on the files as they are, whatev
     await server.stop();
   }
   expect(await isDown(server.url)).toBe(true);
+  expect(readFileSync(join(cwd, ".kumi", ".gitignore"), "utf8")).toBe("*\n");
 });
 
-describe("with a model", () => {
+describe.concurrent("with a model", () => {
   let server: TestServer;
   beforeAll(async () => {
     server = await startServer({ args: [] });
@@ -60,7 +65,9 @@ describe("with a model", () => {
     return team;
   }
 
-  test("it applies the example, spends nothing, and serves no storage explorer", async () => {
+  test("it applies the example, spends nothing, and serves no storage explorer", {
+    concurrent: false,
+  }, async () => {
     expect((await server.kumi.team("shop-report").jobs.list()).data).toEqual([]);
     expect(unmarked.turns).toEqual([]);
     for (const path of ["/cdn-cgi/local/explorer/api/d1/database", "/cdn-cgi/explorer/api/d1/database"]) {
@@ -69,7 +76,9 @@ describe("with a model", () => {
     expect((await fetch(`${server.url}/cdn-cgi/local/scheduled`)).status).toBe(200);
   });
 
-  test("a job, a key and a followed stream all survive SIGKILL, even of the command alone", async () => {
+  test("a job, a key and a followed stream all survive SIGKILL, even of the command alone", {
+    concurrent: false,
+  }, async () => {
     const held = gate();
     const team = await teamLedBy("crashes", brain(script(held.hold("Lost."), "Back.")));
     const { id } = await team.jobs.create("Go.");
@@ -83,13 +92,39 @@ describe("with a model", () => {
     expect(numbers).toEqual((await team.events.list({ job_id: id })).data.map(({ seq }) => seq));
     expect(await team.jobs.get(id)).toMatchObject({ status: "completed", result: "Back." });
   });
+});
 
-  test("an endless loop in a member's code does not keep the server frozen", async () => {
-    const spin = call("run_js", { code: "export default () => { for (;;); };" });
-    const lead = brain(script(spin, "Carried on."));
-    const job = await (await teamLedBy("spins", lead)).jobs.run("Spin.");
-    expect(job).toMatchObject({ status: "completed", result: "Carried on." });
-    expect(lead.turns[1].results).toMatchObject([{ is_error: true }]);
-    expect(server.log()).toContain("restarting");
+test.concurrent("an endless loop in a member's code does not keep the server frozen", async () => {
+  const spin = { call: "run_js", with: { code: "export default () => { for (;;); };" }, expect: "error" };
+  const scenes = { members: { lead: [{ steps: [spin, { say: "Carried on." }] }] } };
+  const folder = folderWith({ "script.yaml": JSON.stringify(scenes) });
+  const stderr = vi.spyOn(process.stderr, "write");
+  const server = await startLocalServer({
+    state: join(folder, "state"),
+    script: join(folder, "script.yaml"),
+    port: 0,
+    vars: {},
+    watchdog: { probeMs: 200, frozenAfterCpuSeconds: 2 },
   });
+  try {
+    const team = new Kumi(server).team("spins");
+    await team.apply({});
+    expect(await team.jobs.run("Spin.")).toMatchObject({
+      status: "completed",
+      result: "[scripted] Carried on.",
+    });
+    expect(stderr).toHaveBeenCalledWith(expect.stringContaining("restarting"));
+  } finally {
+    await server.stop();
+  }
+});
+
+test.concurrent("a state folder gets the migrations of a newer Kumi, and is told of one that fails", async () => {
+  const build = await loadBuild(() => {});
+  const storage = join(scratchFolder(), "storage");
+  await migrate(build, storage);
+  const newer = { name: "9999_newer.sql", statements: ["CREATE TABLE tenants (id TEXT)"] };
+  await expect(migrate({ ...build, migrations: [...build.migrations, newer] }, storage)).rejects.toThrow(
+    /9999_newer.sql failed.*already exists/,
+  );
 });

@@ -12,6 +12,16 @@ const OFFLINE = [
   "--disable-background-networking",
   "--disable-component-update",
   "--disable-sync",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
+
+/**
+ * Even headless, each window draws its address bar as web pages, which costs more than the dashboard does.
+ * This flag replaces Playwright's own, so it repeats the features of that one that use the network.
+ */
+const UNWANTED_FEATURES = [
+  "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI",
+  "AimEnabled,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,Translate",
 ];
 
 export function launchBrowser() {
@@ -19,7 +29,10 @@ export function launchBrowser() {
   const onPath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
   const executablePath = process.env.CHROMIUM ?? onPath;
   if (!executablePath) throw new Error("Install Chromium, or set CHROMIUM to the path of Chrome.");
-  return chromium.launch({ executablePath, args: OFFLINE });
+  return chromium.launch({
+    executablePath,
+    args: [...OFFLINE, `--disable-features=${UNWANTED_FEATURES.join()}`],
+  });
 }
 
 /** A tab with storage of its own, which notes each request and whatever a console would show in red. */

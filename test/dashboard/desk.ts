@@ -1,23 +1,23 @@
-// Importing this gives a test file one server and one browser, and closes each test's tabs.
+// Importing this gives a test file one server and one browser. Each test has its own tenant and tabs, so
+// tests can run at once: most of their time goes on waiting for the page.
 import type { Browser, BrowserContextOptions } from "playwright-core";
-import { afterAll, afterEach, beforeAll } from "vitest";
+import { afterAll, test as base, beforeAll } from "vitest";
 import { Kumi } from "../../src/client/index.ts";
 import { brain, startServer, type TestServer } from "../support/server.ts";
 import { launchBrowser, openTab } from "./browser.ts";
 
 export let server: TestServer;
-export let browser: Browser;
+let browser: Browser;
 
 beforeAll(async () => {
   [server, browser] = await Promise.all([startServer(), launchBrowser()]);
 });
-afterEach(() => Promise.all(browser.contexts().map((context) => context.close())));
 afterAll(() => Promise.all([browser?.close(), server?.stop()]));
 
 export const ASK_BEFORE_WRITING = { rules: [{ tool: "write_file", behavior: "ask" }] };
 
 /** A tenant of its own, with a team whose members follow these scripts. */
-export async function newDesk(thinkers = {}, config = {}) {
+async function createDesk(thinkers = {}, config = {}) {
   const tenant = `t-${crypto.randomUUID().slice(0, 8)}`;
   const { api_key: key } = await server.admin.tenants.save(tenant);
   const kumi = new Kumi({ url: server.url, key });
@@ -27,10 +27,26 @@ export async function newDesk(thinkers = {}, config = {}) {
     instructions: brain(think).mark,
   }));
   await team.apply({ members, ...config });
-  const open = (place = "", options?: BrowserContextOptions) =>
-    openTab(browser, `${server.url}/#key=${key}&${place}`, options);
-  return { key, kumi, team, open };
+  return { key, kumi, team };
 }
+
+export const test = base.extend({
+  /** Opens the dashboard at a fragment, in a tab that closes with the test. */
+  visit: async ({ onTestFinished }, use) => {
+    await use(async (fragment = "", options?: BrowserContextOptions) => {
+      const tab = await openTab(browser, `${server.url}/${fragment}`, options);
+      onTestFinished(() => tab.page.context().close());
+      return tab;
+    });
+  },
+  /** A desk, and `open`, which visits it signed in. */
+  newDesk: async ({ visit }, use) => {
+    await use(async (thinkers?, config?) => {
+      const desk = await createDesk(thinkers, config);
+      return { ...desk, open: (place = "", options?) => visit(`#key=${desk.key}&${place}`, options) };
+    });
+  },
+});
 
 /** Waits until one of the elements has the text. */
 export const shows = (locator, text) => locator.filter({ hasText: text }).first().waitFor();

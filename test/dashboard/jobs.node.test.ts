@@ -1,10 +1,10 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect } from "vitest";
 import { listAll } from "../../src/client/index.ts";
 import { call, gate, script, until } from "../support/server.ts";
-import { ASK_BEFORE_WRITING, newDesk, server, shows } from "./desk.ts";
+import { ASK_BEFORE_WRITING, server, shows, test } from "./desk.ts";
 
-describe("a job", () => {
-  test("is sent, watched, approved and read, with no console error", async () => {
+describe.concurrent("a job", () => {
+  test("is sent, watched, approved and read, with no console error", async ({ newDesk }) => {
     const drafting = gate();
     const report = ({ heard }) => (heard.includes("It is written") ? "The note is ready." : "Still waiting.");
     const content = "First line\nSecond line\n";
@@ -53,7 +53,7 @@ describe("a job", () => {
     expect([page.url(), ...requested].filter((url) => url.includes(key))).toEqual([]);
   });
 
-  test("takes a rejection with its reason, and an answer to a question", async () => {
+  test("takes a rejection with its reason, and an answer to a question", async ({ newDesk }) => {
     const lead = script(
       [call("write_file", { path: "a.txt", content: "a" })],
       call("ask_human", { question: "Which colour?" }),
@@ -72,7 +72,7 @@ describe("a job", () => {
     ]);
   });
 
-  test("does not let a double click approve the request that comes next", async () => {
+  test("does not let a double click approve the request that comes next", async ({ newDesk }) => {
     const write = (path) => call("write_file", { path, content: "a" });
     const { team, open } = await newDesk(
       { lead: script([write("a"), write("b")]) },
@@ -91,7 +91,7 @@ describe("a job", () => {
     expect((await team.requests.list()).data).toMatchObject([{ status: "approved" }, { status: "rejected" }]);
   });
 
-  test("shows live text, and can be steered and cancelled", async () => {
+  test("shows live text, and can be steered and cancelled", async ({ newDesk }) => {
     const { team, open } = await newDesk({
       lead: script({ say: "So far I have found", interrupt: "stall" }),
     });
@@ -113,7 +113,7 @@ describe("a job", () => {
     expect(errors).toEqual([]);
   });
 
-  test("draws each task to the right of what it depends on", async () => {
+  test("draws each task to the right of what it depends on", async ({ newDesk }) => {
     const task = (key, ...dependencies) =>
       call("task_create", { key, title: key, dependencies, labels: ["x"] });
     const lead = script([
@@ -138,44 +138,10 @@ describe("a job", () => {
     await card("plan").getByRole("button", { name: "Assign" }).click();
     await until(async () => (await team.jobs.list()).data.length === 2, "the edit to open a job");
   });
-
-  test("of 5,000 events keeps the page small, while it runs and after", async () => {
-    const turns = Array.from({ length: 50 }, (_, turn) =>
-      Array.from({ length: 50 }, (_, n) => call("task_list", { intent: `Look ${turn * 50 + n}` })),
-    );
-    const start = gate();
-    const { team, open } = await newDesk(
-      { lead: script(start.hold(turns[0]), ...turns.slice(1), "All seen.") },
-      { limits: { job_usd: 1000, daily_usd: 1000 } },
-    );
-    const job = await team.jobs.create("Look many times.");
-    const { page, card, errors } = await open(`view=jobs&id=${job.id}`);
-    await shows(page.locator(".step"), "Look many times.");
-    await page.evaluate(() => {
-      const count = () => {
-        window.mostElements = Math.max(window.mostElements ?? 0, document.getElementsByTagName("*").length);
-      };
-      new MutationObserver(count).observe(document.body, { childList: true, subtree: true });
-    });
-    start.open();
-    await team.jobs.wait(job.id);
-    await shows(page.locator(".step"), "job completed");
-    expect((await listAll((page) => team.events.list({ ...page, job_id: job.id }))).length).toBeGreaterThan(
-      5000,
-    );
-    await shows(card("Timeline"), "of 2,503 steps");
-    expect(await page.evaluate(() => window.mostElements)).toBeLessThan(1500);
-
-    await page.reload();
-    await page.getByRole("slider").fill("1001");
-    await page.locator(".step").first().click();
-    await shows(page.locator(".step-details"), "Look 1000");
-    expect(errors).toEqual([]);
-  });
 });
 
-describe("text from models, tools and users", () => {
-  test("stays text in every view", async () => {
+describe.concurrent("text from models, tools and users", () => {
+  test("stays text in every view", async ({ newDesk }) => {
     const hostile = `<img id=made src=x onerror=alert(1)><script>alert(2)</script>[x](javascript:alert(3))&amp;`;
     const lead = script(
       call("task_create", { title: hostile, description: hostile, labels: ["x"] }),
@@ -197,6 +163,43 @@ describe("text from models, tools and users", () => {
       expect(await page.locator("#made, body script, [href^='javascript']").count()).toBe(0);
       if (place === "approvals") await shows(page.locator("dd"), "⟨U+202E⟩txt.exe");
     }
+    expect(errors).toEqual([]);
+  });
+});
+
+describe("a long job", () => {
+  test("of 5,000 events keeps the page small, while it runs and after", async ({ newDesk }) => {
+    // A tool that does not exist gives its two events at the least cost to the server.
+    const turns = Array.from({ length: 10 }, (_, turn) =>
+      Array.from({ length: 250 }, (_, n) => call("look", { intent: `Look ${turn * 250 + n}` })),
+    );
+    const start = gate();
+    const { team, open } = await newDesk(
+      { lead: script(start.hold(turns[0]), ...turns.slice(1), "All seen.") },
+      { limits: { job_usd: 1000, daily_usd: 1000 } },
+    );
+    const job = await team.jobs.create("Look many times.");
+    const { page, card, errors } = await open(`view=jobs&id=${job.id}`);
+    await shows(page.locator(".step"), "Look many times.");
+    await page.evaluate(() => {
+      const count = () => {
+        window.mostElements = Math.max(window.mostElements ?? 0, document.getElementsByTagName("*").length);
+      };
+      new MutationObserver(count).observe(document.body, { childList: true, subtree: true });
+    });
+    start.open();
+    await team.jobs.wait(job.id);
+    await shows(page.locator(".step"), "job completed");
+    const events = await listAll((page) => team.events.list({ ...page, job_id: job.id }));
+    expect(events.length).toBeGreaterThan(5000);
+    const compactions = events.filter(({ type }) => type === "context.compacted").length;
+    await shows(card("Timeline"), `of ${(2503 + compactions).toLocaleString("en")} steps`);
+    expect(await page.evaluate(() => window.mostElements)).toBeLessThan(1500);
+
+    await page.reload();
+    await page.getByRole("slider").fill("201");
+    await page.locator(".step").first().click();
+    await shows(page.locator(".step-details"), "Look 200");
     expect(errors).toEqual([]);
   });
 });

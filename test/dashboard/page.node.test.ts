@@ -1,13 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { describe, expect, test } from "vitest";
+import { describe, expect } from "vitest";
 import { ROOT } from "../../src/cli/package.ts";
 import { ADMIN_TOKEN, call, script, until } from "../support/server.ts";
-import { openTab } from "./browser.ts";
-import { ASK_BEFORE_WRITING, browser, newDesk, server, shows } from "./desk.ts";
+import { ASK_BEFORE_WRITING, server, shows, test } from "./desk.ts";
 
-describe("what is served", () => {
+describe.concurrent("what is served", () => {
   test("the whole dashboard is under 150 KB gzipped", async () => {
     const names = readdirSync(join(ROOT, "src", "dashboard", "static")).filter((name) => name !== "_headers");
     let bytes = 0;
@@ -26,8 +25,8 @@ describe("what is served", () => {
     }
   });
 
-  test("the policy refuses markup made from a string", async () => {
-    const { page, errors } = await openTab(browser, server.url);
+  test("the policy refuses markup made from a string", async ({ visit }) => {
+    const { page, errors } = await visit();
     const write = () => page.evaluate(() => document.body.insertAdjacentHTML("beforeend", "<b>bold</b>"));
     await expect(write()).rejects.toThrow(/TrustedHTML/);
     await until(() => errors.length > 0);
@@ -38,8 +37,8 @@ describe("what is served", () => {
   });
 });
 
-describe("members, files, memory and schedules", () => {
-  test("a member is stopped and revived", async () => {
+describe.concurrent("members, files, memory and schedules", () => {
+  test("a member is stopped and revived", async ({ newDesk }) => {
     const { team, open } = await newDesk({ writer: script() });
     const { page, button } = await open("view=members&id=writer");
     page.once("dialog", (dialog) => dialog.accept());
@@ -50,7 +49,7 @@ describe("members, files, memory and schedules", () => {
     expect(changes).toMatchObject([{ data: { status: "shutdown" } }, { data: { revived: true } }]);
   });
 
-  test("a picture is shown, and any file is downloaded whole", async () => {
+  test("a picture is shown, and any file is downloaded whole", async ({ newDesk }) => {
     const { team, open } = await newDesk();
     const picture = readFileSync(join(ROOT, "docs", "images", "dashboard.png"));
     await team.files.write("shots/a & b+c.png", picture);
@@ -62,7 +61,7 @@ describe("members, files, memory and schedules", () => {
     expect(errors).toEqual([]);
   });
 
-  test("a doubtful memory is kept, found and forgotten", async () => {
+  test("a doubtful memory is kept, found and forgotten", async ({ newDesk }) => {
     const save = {
       key: "opening",
       value: "We open at nine.",
@@ -84,7 +83,7 @@ describe("members, files, memory and schedules", () => {
     expect((await team.memory.list()).data).toEqual([]);
   });
 
-  test("a schedule is run and paused", async () => {
+  test("a schedule is run and paused", async ({ newDesk }) => {
     const { team, open } = await newDesk();
     await team.schedules.save("yearly", {
       cron: "0 0 1 1 *",
@@ -99,12 +98,15 @@ describe("members, files, memory and schedules", () => {
   });
 });
 
-describe("keys", () => {
+describe.concurrent("keys", () => {
   const stored = (page) => page.evaluate(() => [sessionStorage["kumi.key"], localStorage["kumi.key"]]);
 
-  test("a wrong one is explained, and a right one is kept for the tab, or if asked, the device", async () => {
+  test("a wrong one is explained, and a right one is kept for the tab, or if asked, the device", async ({
+    newDesk,
+    visit,
+  }) => {
     const { key } = await newDesk();
-    const { page, card, button, requested } = await openTab(browser, server.url);
+    const { page, card, button, requested } = await visit();
     const signIn = async (typed) => {
       await page.getByLabel("API key").fill(typed);
       await page.keyboard.press("Enter");
@@ -129,9 +131,11 @@ describe("keys", () => {
     expect(requested.filter((url) => url.includes(key))).toEqual([]);
   });
 
-  test("the admin token is asked for a tenant, and a tenant with no team is told what to do", async () => {
+  test("the admin token is asked for a tenant, and a tenant with no team is told what to do", async ({
+    visit,
+  }) => {
     await server.admin.tenants.save("bare");
-    const { page, button } = await openTab(browser, server.url);
+    const { page, button } = await visit();
     await page.getByLabel("API key").fill(ADMIN_TOKEN);
     await button("Sign in").click();
     await page.getByLabel("Tenant").fill("bare");
@@ -139,10 +143,13 @@ describe("keys", () => {
     await shows(page.getByRole("main"), "kumi apply team.yaml");
   });
 
-  test("a refused message stays in its box, and a deleted key signs the page out", async () => {
+  test("a refused message stays in its box, and a deleted key signs the page out", async ({
+    newDesk,
+    visit,
+  }) => {
     const { kumi, team } = await newDesk();
     const reader = await kumi.keys.create({ name: "reader", scopes: ["decide"] });
-    const { page, button } = await openTab(browser, `${server.url}/#key=${reader.key}`);
+    const { page, button } = await visit(`#key=${reader.key}`);
     const box = page.getByLabel("What should the team do?");
     await box.fill("Do it.");
     await button("Send").click();
@@ -157,8 +164,10 @@ describe("keys", () => {
   });
 });
 
-describe("the page", () => {
-  test("fits a phone in every view, and follows the system's theme until one is chosen", async () => {
+describe.concurrent("the page", () => {
+  test("fits a phone in every view, and follows the system's theme until one is chosen", async ({
+    newDesk,
+  }) => {
     const long = "x".repeat(400);
     const lead = script(
       call("task_create", { title: long }),
@@ -177,6 +186,10 @@ describe("the page", () => {
       await until(async () => (await page.locator(".loading").count()) === 0);
       expect([link, await page.evaluate(() => document.documentElement.scrollWidth)]).toEqual([link, 360]);
     }
+    const edges = await page
+      .locator("nav a")
+      .evaluateAll((all) => all.map((a) => a.getBoundingClientRect().right));
+    expect(Math.max(...edges)).toBeLessThanOrEqual(360);
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const dark = await background();
     await page.getByLabel("Theme").selectOption("light");
@@ -185,7 +198,7 @@ describe("the page", () => {
     expect(errors).toEqual([]);
   });
 
-  test("works by keyboard alone", async () => {
+  test("works by keyboard alone", async ({ newDesk }) => {
     const lead = script(call("write_file", { path: "a.txt", content: "a" }));
     const { team, open } = await newDesk({ lead }, { permissions: ASK_BEFORE_WRITING });
     await team.jobs.run("Write.");
@@ -196,7 +209,7 @@ describe("the page", () => {
     await until(async () => (await team.requests.list({ status: "approved" })).data.length === 1);
   });
 
-  test("says what a link names that is not there", async () => {
+  test("says what a link names that is not there", async ({ newDesk }) => {
     const { open } = await newDesk();
     const { page } = await open("view=jobs&id=job_none");
     await shows(page.getByRole("alert"), "job_none");
@@ -204,8 +217,10 @@ describe("the page", () => {
     await shows(page.getByRole("alert"), "nobody");
     await shows(page.getByRole("status"), "disconnected");
   });
+});
 
-  test("reconnects by itself, and shows what it missed", async () => {
+describe("through a restart, the page", () => {
+  test("reconnects by itself, and shows what it missed", async ({ newDesk }) => {
     const { team, open } = await newDesk();
     const { page, card } = await open();
     await shows(page.getByRole("status"), "live");
