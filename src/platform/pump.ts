@@ -26,12 +26,15 @@ export async function ring(storage: DurableObjectStorage, open: () => Pump | und
 /** After a duty throws, which is a bug, it is not asked again for this long. */
 const PAUSE_AFTER_BUG_MS = 5 * SECOND;
 
+/** The platform rings an interrupted alarm again, so work that ends this soon needs no recovery alarm written. */
+const QUICK_ALARM_MS = SECOND;
+
 /**
  * Shares an object's one alarm among its duties.
  *
- * Work starts from the alarm, never inside a caller's request, because chains of calls between objects
- * are limited in depth. While work is in flight a later alarm is always armed, so it resumes if the
- * object dies. With nothing to do, no alarm and no timer remains, and the object can hibernate.
+ * Loops start from the alarm, never inside a caller's request, because chains of calls between objects
+ * are limited in depth. While work is in flight an alarm is always ringing or armed, so the work resumes
+ * if the object dies. With nothing to do, no alarm and no timer remains, and the object can hibernate.
  */
 export class Pump {
   readonly #storage: DurableObjectStorage;
@@ -60,13 +63,13 @@ export class Pump {
   }
 
   /**
-   * Like `wake`, but starts one duty without waiting for the alarm. Only for a request that comes straight
-   * from the Worker, and work that calls nothing further, so that no chain of calls can grow.
+   * Like `wake`, but starts some duties without waiting for the alarm. Only for hand-overs whose receiver
+   * stores them and calls nothing further, so that no chain of calls can grow.
    */
-  wakeAndStart(duty: Duty): void {
+  wakeAndStart(duties: Duty[]): void {
     if (!this.#isRunning && !this.#isStopped) {
       if (this.#inFlight === 0) this.#adoptAt = Date.now() + OBJECT_LIMITS.recoveryAlarmMs;
-      this.#startDue([duty]);
+      this.#startDue(duties);
     }
     this.wake();
   }
@@ -74,14 +77,18 @@ export class Pump {
   /** The alarm handler. Work still in flight when it returns carries on under the next alarm. */
   async run(): Promise<void> {
     const endAt = Date.now() + OBJECT_LIMITS.alarmSliceMs;
+    // An instance that did not set this alarm may be one of the platform's few retries, after a crash.
+    const rearmAt = Date.now() + (this.#armedAt === undefined ? 0 : QUICK_ALARM_MS);
     this.#isRunning = true;
     this.#armedAt = null;
     try {
       for (let starts = 0; starts < OBJECT_LIMITS.startsPerAlarm && Date.now() < endAt; ) {
         starts += this.#startDue(this.#duties);
         if (this.#inFlight === 0 || this.#isStopped) break;
-        if (this.#armedAt === null) this.#arm(Date.now() + OBJECT_LIMITS.recoveryAlarmMs);
-        await this.#changed.wait(Math.min(this.#nextDue() ?? endAt, endAt) - Date.now());
+        if (this.#armedAt === null && Date.now() >= rearmAt)
+          this.#arm(Date.now() + OBJECT_LIMITS.recoveryAlarmMs);
+        const wakeAt = Math.min(this.#nextDue() ?? endAt, this.#armedAt === null ? rearmAt : endAt, endAt);
+        await this.#changed.wait(wakeAt - Date.now());
       }
     } finally {
       this.#isRunning = false;

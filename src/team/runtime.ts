@@ -50,26 +50,16 @@ export class TeamRuntime {
     return this.#ctx.getWebSockets().length > 0;
   }
 
-  /** Every change to a team goes through here. */
+  /** Every change to a team goes through here. Its mail leaves at once, and all else with the alarm. */
   change<T>(work: (team: TeamStore) => T): T {
-    const result = this.#settled(work);
-    this.pump.wake();
-    return result;
-  }
-
-  /** A change that the Worker asked for. Somebody is waiting, so its mail leaves without waiting for the alarm. */
-  changeFromOutside<T>(work: (team: TeamStore) => T): T {
-    const result = this.#settled(work);
-    this.pump.wakeAndStart(this.team.toMembers);
-    return result;
-  }
-
-  #settled<T>(work: (team: TeamStore) => T): T {
-    return this.team.db.transaction(() => {
-      const value = work(this.team);
-      settle(this.team);
+    const { team } = this;
+    const result = team.db.transaction(() => {
+      const value = work(team);
+      settle(team);
       return value;
     });
+    this.pump.wakeAndStart([team.toMembers, team.toQueue]);
+    return result;
   }
 
   /** Waits until a job has ended or needs input, for at most `timeoutMs`. */

@@ -299,13 +299,13 @@ export class Team extends DurableObject<Env> implements Api {
   }
 
   #change<T>(work: (team: TeamStore) => T): Promise<Result<T>> {
-    return toResult(() => this.#live.changeFromOutside(work));
+    return toResult(() => this.#live.change(work));
   }
 
   /** Shows the job as the change left it once settled. */
   #changeJob(id: string, work: (team: TeamStore) => void): Out<"readJob"> {
     return this.#read((team) => {
-      this.#live.changeFromOutside(work);
+      this.#live.change(work);
       return jobView(team, requireJob(team, id));
     });
   }
