@@ -4,6 +4,7 @@ import { MAIN_THREAD } from "../records/ids.ts";
 import { DAY } from "../records/limits.ts";
 import { D1_LANE } from "./carriers.ts";
 import { cancelJob } from "./job-end.ts";
+import { discardExpiredFiles } from "./leftovers.ts";
 import { forgetThreadOutside } from "./outside.ts";
 import type { JobRow } from "./rows.ts";
 import { syncUsage } from "./spending.ts";
@@ -51,6 +52,7 @@ export function applyRetention(team: TeamStore): void {
     removeJob(team, job);
     recheckThread(team, job.thread);
   }
+  discardExpiredFiles(team, cutoff);
   for (const { id } of idleThreads(team, REMOVED_AT_ONCE).filter((thread) => thread.last_active_at <= cutoff))
     deleteThread(team, id);
   team.events.deleteWhere("job_id IS NULL AND at <= ?", cutoff);

@@ -8,7 +8,6 @@ import { reviveLead } from "./jobs.ts";
 import type { JobRow } from "./rows.ts";
 import { type TeamStore, within } from "./store.ts";
 import { openTaskJob } from "./task-edits.ts";
-import { attempt } from "./triggered-job.ts";
 
 type FiringRow = { due_at: number; is_manual: number; job_id: string | null; reason: string | null };
 
@@ -20,7 +19,7 @@ export function fire(team: TeamStore, firing: Firing): ScheduleRun {
   if (earlier) return runView(team, earlier);
   const { id, schedule_id, definition, due_at, manual } = firing;
   const about = { name: definition.name, schedule_id, due_at: isoTime(due_at), manual };
-  const opened = attempt(team, () => openScheduledJob(team, firing));
+  const opened = team.attempt(() => openScheduledJob(team, firing));
   const job_id = opened.ok ? opened.value.id : null;
   const reason = opened.ok ? null : opened.error.message;
   if (opened.ok) team.emit("schedule.fired", within(opened.value), about);

@@ -13,8 +13,11 @@ import type { JobRow, MemberRow } from "./rows.ts";
 import { type TeamStore, within } from "./store.ts";
 import { touchThread } from "./threads.ts";
 
-/** Opens a job and mails it to its owner, or returns the job that its idempotency key has opened. */
-export function openJob(team: TeamStore, opening: JobOpening): JobRow {
+/**
+ * Opens a job and mails it to its owner, or returns the job that its idempotency key has opened. The owner
+ * is also told `background`, which is no part of what was asked.
+ */
+export function openJob(team: TeamStore, opening: JobOpening, background: string[] = []): JobRow {
   const { spec, origin, idempotency } = opening;
   const earlier = idempotency && findJob(team, idempotency);
   if (earlier) return earlier;
@@ -22,7 +25,8 @@ export function openJob(team: TeamStore, opening: JobOpening): JobRow {
   if (name === LEAD) reviveLead(team, spec.thread);
   const owner = requireActive(team, spec.thread, name);
   const job = createJob(team, opening, name);
-  const { content, attachments, user = null } = spec;
+  const { attachments, user } = spec;
+  const content = [spec.content, ...background].join("\n\n");
   sendMail(team, job, owner, { type: "job", from: senderOf(origin), content, attachments, user });
   return job;
 }

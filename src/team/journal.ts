@@ -1,6 +1,6 @@
 import { pack, unpack } from "../platform/chunks.ts";
 import { logError } from "../platform/log.ts";
-import { type ErrorCode, failed, Refusal } from "../records/errors.ts";
+import type { ErrorCode } from "../records/errors.ts";
 import type { Journal, JournalEntry, Operation, OperationRequest, Verdict } from "../records/teammate-api.ts";
 import { decline, taskClaim, taskCreate, taskUpdate } from "./board.ts";
 import { deliverClosingText, endQuery } from "./endings.ts";
@@ -125,9 +125,8 @@ function attempt(actor: Actor, { id, operation }: OperationRequest): Verdict {
     return objection === null ? { ok: true, value: "" } : refused("conflict", objection);
   }
   try {
-    return { ok: true, value: team.db.transaction(() => perform(actor, id, operation)) };
+    return team.attempt(() => perform(actor, id, operation));
   } catch (error) {
-    if (error instanceof Refusal) return failed(error);
     logError("operation.failed", error, { ...team.identity, job: job.id, operation: operation.type });
     return refused("unavailable", "Kumi met an internal error, and changed nothing.");
   }

@@ -1,5 +1,5 @@
 import { workspaceOf } from "../platform/reach.ts";
-import { DAY } from "../records/limits.ts";
+
 import { FULL_ACCESS } from "../records/permissions.ts";
 import { deleteOrphanedLetters } from "../store/dead-letters.ts";
 import type { JobRow } from "./rows.ts";
@@ -21,7 +21,6 @@ export function keepFilesFor(team: TeamStore, { id, thread }: JobRow, paths: str
   if (paths.length === 0) return;
   const insert = "INSERT OR IGNORE INTO received_files (path, thread, job_id, at) VALUES (?, ?, ?, ?)";
   for (const path of paths) team.db.run(insert, path, thread, id, Date.now());
-  discardExpiredFiles(team);
 }
 
 export function discardFiles(team: TeamStore, paths: string[]): void {
@@ -48,8 +47,7 @@ export async function cleanUp(team: TeamStore, { paths }: Cleanup): Promise<void
 }
 
 /** Those whose jobs retention has removed, in a thread that goes on. */
-function discardExpiredFiles(team: TeamStore): void {
-  const cutoff = Date.now() - team.config.limits.retention_days * DAY;
+export function discardExpiredFiles(team: TeamStore, cutoff: number): void {
   team.jobs.flush();
   const isExpired = "at <= ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.id = received_files.job_id)";
   discardFiles(team, takePaths(team, isExpired, cutoff));

@@ -7,7 +7,7 @@ import { OBJECT_LIMITS } from "../records/limits.ts";
 import { parseInput } from "../records/problems.ts";
 import type { Secrets } from "../records/secrets.ts";
 import type { SlackClick, SlackMessage } from "../records/triggers.ts";
-import { steerJob } from "./jobs.ts";
+import { openJob, steerJob } from "./jobs.ts";
 import { discardFiles, keepFilesFor } from "./leftovers.ts";
 import { decide, pendingIn, requireRequest } from "./requests.ts";
 import type { JobRow } from "./rows.ts";
@@ -15,7 +15,6 @@ import { settle } from "./settle.ts";
 import { postMarkdown, react, slackApiOf, whisper } from "./slack-outbound.ts";
 import type { TeamStore } from "./store.ts";
 import { touchThread } from "./threads.ts";
-import { attempt, openJobWithBackground } from "./triggered-job.ts";
 
 /**
  * What a Team hears from Slack. A message is only stored before Slack is acknowledged. It then waits in its
@@ -71,7 +70,7 @@ export function handleClick(
   team: TeamStore,
   { user, request_id, approve, channel, thread_ts }: SlackClick,
 ): void {
-  const decided = attempt(team, () => {
+  const decided = team.attempt(() => {
     if (!team.config.slack?.approvers.includes(user)) {
       throw new Refusal(
         "forbidden",
@@ -95,7 +94,7 @@ export function forgetSlackThread(team: TeamStore, thread: string): void {
 /** Returns the job that took the message. If none can, the thread is told why. */
 function handOver(team: TeamStore, message: SlackMessage, context: SlackContext): JobRow | null {
   const { channel, thread_ts, ts } = message;
-  const heard = attempt(team, () => route(team, message, context));
+  const heard = team.attempt(() => route(team, message, context));
   if (!heard.ok) {
     postMarkdown(team, { channel, thread_ts }, `The team cannot take this: ${heard.error.message}`);
     return null;
@@ -110,8 +109,7 @@ function route(team: TeamStore, message: SlackMessage, { attachments, notes }: S
   const thread = threadOf(message);
   const spec = parseInput(JobSpec, { content: message.text || NO_WORDS, thread, user, attachments });
   const job = openJobIn(team, thread);
-  if (!job)
-    return openJobWithBackground(team, { spec, origin: { type: "slack", channel, thread_ts, ts } }, notes);
+  if (!job) return openJob(team, { spec, origin: { type: "slack", channel, thread_ts, ts } }, notes);
   const question = pendingIn(team, job.id).find(
     ({ record }) => record.kind === "question" && Date.parse(record.expires_at) > Date.now(),
   );

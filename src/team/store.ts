@@ -7,6 +7,7 @@ import { Slot } from "../platform/slot.ts";
 import { Table } from "../platform/table.ts";
 import { Timers } from "../platform/timers.ts";
 import type { TeamConfig, VersionedConfig } from "../records/config.ts";
+import { failed, type Result } from "../records/errors.ts";
 import type { JsonObject, TeamIdentity } from "../records/ids.ts";
 import type { MemberCommand, QueuedNotification } from "../records/teammate-api.ts";
 import { d1Carrier, memberCarrier, queueCarrier, type RecordWrite } from "./carriers.ts";
@@ -145,6 +146,15 @@ export class TeamStore {
     this.#hasStatusNews ||= type.startsWith("job.") && job?.status !== "running";
     if (type.startsWith("memory.")) this.memoryVersion.set(event.seq);
     sendOutside(this, event);
+  }
+
+  /** For work with no caller to refuse: a refusal undoes `work` alone, and comes back as a value. */
+  attempt<T>(work: () => T): Result<T> {
+    try {
+      return { ok: true, value: this.db.transaction(work) };
+    } catch (error) {
+      return failed(error);
+    }
   }
 
   /** Whether a job has ended or come to need input since this was last asked. */

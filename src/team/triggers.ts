@@ -6,12 +6,11 @@ import {
 } from "../records/triggers.ts";
 import { keepWebhookValues } from "./deliver.ts";
 import { fire, recentRuns } from "./firings.ts";
-import { findJob } from "./jobs.ts";
+import { findJob, openJob } from "./jobs.ts";
 import { keepFilesFor } from "./leftovers.ts";
 import type { JobRow } from "./rows.ts";
 import { acceptMessage, handleClick } from "./slack-inbound.ts";
 import type { TeamStore } from "./store.ts";
-import { openJobWithBackground } from "./triggered-job.ts";
 
 /** Runs inside a transaction. */
 export function handleTrigger(team: TeamStore, trigger: Trigger): TriggerOutcome {
@@ -36,7 +35,7 @@ function receiveWebhook(team: TeamStore, call: WebhookCall): JobRow {
   const idempotency = delivery_id === null ? undefined : webhookIdempotency(name, delivery_id);
   const earlier = idempotency && findJob(team, idempotency);
   const origin = { type: "webhook", name, delivery_id } as const;
-  const job = earlier ?? openJobWithBackground(team, { spec, origin, idempotency }, [background]);
+  const job = earlier ?? openJob(team, { spec, origin, idempotency }, [background]);
   if (!earlier) keepWebhookValues(team, job.id, values);
   keepFilesFor(team, job, files);
   return job;
