@@ -50,6 +50,8 @@ export const OUTPUT_LIMITS = {
   notificationCharacters: 16_000,
   /** Events are read in bulk, so they quote only the start of a text. */
   eventCharacters: 2000,
+  /** Every step logs a result, which the transcript has too. */
+  eventResultCharacters: 500,
 } as const;
 
 /** Bounds of the query loop. */

@@ -16,15 +16,21 @@ export interface Span {
   through: number;
 }
 
+/** The log is most of what a team stores, so a row holds each fact once, and not the team's own names. */
+type EventColumns = { seq: number; at: number; thread: string | null; job_id: string | null };
+type EventBody = Pick<TeamEvent, "id" | "type" | "member" | "data">;
+
 /** A team's numbered log. */
 export class EventLog {
   readonly #db: Database;
+  readonly #identity: () => TeamIdentity;
   /** The last seq as of the last deletion, so that a number is never given twice. */
   readonly #floor: Slot<number>;
   #lastSeq: number | null = null;
 
-  constructor(db: Database) {
+  constructor(db: Database, identity: () => TeamIdentity) {
     this.#db = db;
+    this.#identity = identity;
     this.#floor = new Slot(db, "event_floor", () => 0);
     db.register(this);
   }
@@ -36,28 +42,19 @@ export class EventLog {
     return this.#lastSeq;
   }
 
-  append({ tenant, team }: TeamIdentity, type: string, subject: Subject, data: JsonObject): TeamEvent {
-    const now = Date.now();
-    const event = {
-      id: newId("evt"),
-      seq: this.lastSeq + 1,
-      type,
-      at: isoTime(now),
-      tenant,
-      team,
-      ...subject,
-      data,
-    };
+  append(type: string, { thread, job_id, member }: Subject, data: JsonObject): TeamEvent {
+    const row = { seq: this.lastSeq + 1, at: Date.now(), thread: thread ?? null, job_id: job_id ?? null };
+    const body = { id: newId("evt"), type, member, data };
     this.#db.run(
       "INSERT INTO events (seq, at, thread, job_id, data) VALUES (?, ?, ?, ?, ?)",
-      event.seq,
-      now,
-      subject.thread ?? null,
-      subject.job_id ?? null,
-      pack(this.#db, event),
+      row.seq,
+      row.at,
+      row.thread,
+      row.job_id,
+      pack(this.#db, body),
     );
-    this.#lastSeq = event.seq;
-    return event;
+    this.#lastSeq = row.seq;
+    return this.#eventOf(row, body);
   }
 
   page(query: PageQuery & Filter, span: Span): Page<TeamEvent> {
@@ -72,14 +69,8 @@ export class EventLog {
       query.thread ?? null,
       query.job_id ?? null,
     );
-    const rows = keys
-      .values()
-      .flatMap(({ seq }) => this.#db.all<{ data: string }>("SELECT data FROM events WHERE seq = ?", seq));
-    return takePage(
-      rows.map((row) => unpack<TeamEvent>(this.#db, row.data)),
-      query.limit,
-      (event) => event.seq,
-    );
+    const events = keys.values().flatMap(({ seq }) => this.#read(seq));
+    return takePage(events, query.limit, (event) => event.seq);
   }
 
   /** When the oldest event that belongs to no job was logged. */
@@ -97,5 +88,16 @@ export class EventLog {
 
   discard(): void {
     this.#lastSeq = null;
+  }
+
+  #read(seq: number): TeamEvent[] {
+    const rows = this.#db.all<EventColumns & { data: string }>("SELECT * FROM events WHERE seq = ?", seq);
+    return rows.map((row) => this.#eventOf(row, unpack<EventBody>(this.#db, row.data)));
+  }
+
+  #eventOf({ seq, at, thread, job_id }: EventColumns, { id, type, member, data }: EventBody): TeamEvent {
+    const { tenant, team } = this.#identity();
+    const subject = { thread: thread ?? undefined, job_id: job_id ?? undefined, member };
+    return { id, seq, type, at: isoTime(at), tenant, team, ...subject, data };
   }
 }

@@ -13,8 +13,7 @@ import { askHuman, holdCall, requestShutdown, respond, submitPlan } from "./requ
 import type { MemberRow } from "./rows.ts";
 import { endRun, inspectRun, startBackgroundRun } from "./runs.ts";
 import { awaitLateUsage, chargeLostCall, closePermit } from "./spending.ts";
-import type { Actor } from "./store.ts";
-import { type TeamStore, within } from "./store.ts";
+import { type Actor, type TeamStore, within } from "./store.ts";
 import { startSubagent } from "./subagents.ts";
 
 /** What Team does with a teammate's journal, and with the operations that come with it. */

@@ -14,8 +14,7 @@ import { cancelRequests, tellAskers } from "./requests.ts";
 import { enlist, findActive, findSeat, isActive, lineageOf, roster } from "./roster.ts";
 import type { DeliveryRow, MemberRow } from "./rows.ts";
 import { killRun, runningIn } from "./runs.ts";
-import type { Actor } from "./store.ts";
-import { type TeamStore, within } from "./store.ts";
+import { type Actor, type TeamStore, within } from "./store.ts";
 import { removeSubagents } from "./subagents.ts";
 import { recheckThread, touchThread } from "./threads.ts";
 

@@ -10,8 +10,7 @@ import { join, notify, sendMail } from "./mail.ts";
 import { findActive, findSeat, gateOf, isActive, requireActive } from "./roster.ts";
 import type { RequestRow } from "./rows.ts";
 import { startRun } from "./runs.ts";
-import type { Actor } from "./store.ts";
-import { type TeamStore, within } from "./store.ts";
+import { type Actor, type TeamStore, within } from "./store.ts";
 
 type Settlement = Pick<RequestRecord, "status"> &
   Partial<Pick<RequestRecord, "decided_by" | "reason" | "answer">>;

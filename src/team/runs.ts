@@ -8,8 +8,7 @@ import { notify } from "./mail.ts";
 import { hasOutput, storeOutput, wholeOutput } from "./outputs.ts";
 import { findActive, findMember, gateOf } from "./roster.ts";
 import type { RequestRow, RunRow } from "./rows.ts";
-import type { Actor } from "./store.ts";
-import { type TeamStore, within } from "./store.ts";
+import { type Actor, type TeamStore, within } from "./store.ts";
 
 /** Runtime tasks. Team keeps their record, and the member's own object executes them. */
 

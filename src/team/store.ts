@@ -88,7 +88,7 @@ export class TeamStore {
     this.catalog = new Catalog(env.MODEL_PRICES);
     this.sequence = new Sequence(db);
     this.timers = new Timers(db, onTimer);
-    this.events = new EventLog(db);
+    this.events = new EventLog(db, () => this.identity);
 
     this.charter = new Slot(db, "charter", () => null);
     this.isErasing = new Slot(db, "is_erasing", () => false);
@@ -140,7 +140,7 @@ export class TeamStore {
 
   /** Logs an event, and queues whatever goes to the outside because of it. */
   emit(type: string, subject: Subject, data: JsonObject): void {
-    const event = this.events.append(this.identity, type, subject, data);
+    const event = this.events.append(type, subject, data);
     const job = subject.job_id === undefined ? undefined : this.jobs.get(subject.job_id);
     if (job && job.ended_at !== null) this.jobs.save(job).last_event_seq = event.seq;
     this.#hasStatusNews ||= type.startsWith("job.") && job?.status !== "running";

@@ -6,8 +6,7 @@ import { closeDelivery, notify, sendMail } from "./mail.ts";
 import { enlist, findActive, lineageOf } from "./roster.ts";
 import type { MemberRow } from "./rows.ts";
 import { chargeLostCall } from "./spending.ts";
-import type { Actor } from "./store.ts";
-import { type TeamStore, within } from "./store.ts";
+import { type Actor, type TeamStore, within } from "./store.ts";
 
 /** A subagent is a member with no seat on the roster, which lives for one query. */
 

@@ -26,51 +26,58 @@ interface ReadyCall extends Attempt {
 const SKIPPED =
   "Skipped: an earlier call of this response is waiting for approval, and this one may depend on it. Ask again once that is decided.";
 
+type Admission = NonNullable<TrackedTool["admitted"]>;
+
 /** A call in a response, with what its query knows of it. */
 export interface AskedCall extends CallOrigin {
   /** Whether an earlier call of the response awaits approval. */
   followsHeld: boolean;
-  admitted: TrackedTool["admitted"];
-  admit(admission: NonNullable<TrackedTool["admitted"]>): void;
+  admitted: Admission | null;
+  admit(admission: Admission): void;
 }
 
 /** A call that the model has asked for. */
 export function runCall(site: CallSite, origin: AskedCall, input: JsonObject): Promise<CallResult> {
-  return observed(site, origin, input, async () => {
-    if (origin.admitted) {
-      const { rewritten, held_because } = origin.admitted;
-      if (held_because === undefined) return runAgain(site, origin, rewritten ?? input);
-      return hold(site, origin, ready(site, origin.name, rewritten ?? input), held_because);
-    }
-    const asked = ready(site, origin.name, input);
-    const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
-    if (hooks.decision === "block")
-      return withContext(failure(`Blocked by a hook: ${hooks.reason}`), hooks.context);
-    const isRewritten = hooks.input !== null && hooks.input !== asked.input;
-    const call = isRewritten ? ready(site, origin.name, { intent: asked.intent, ...hooks.input }) : asked;
+  const { admitted } = origin;
+  return observed(site, origin, input, () =>
+    admitted ? resume(site, origin, admitted, input) : admit(site, origin, input),
+  );
+}
 
-    const decision = decide(site.authority(), call);
-    if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
-    const admission = { rewritten: isRewritten ? call.input : null };
-    if (decision.behavior === "ask" || hooks.decision === "ask") {
-      const held_because =
-        decision.behavior === "ask" ? decision.reason : `A hook asks for approval: ${hooks.reason}`;
-      origin.admit({ ...admission, held_because });
-      return hold(site, origin, call, held_because);
-    }
-    if (origin.followsHeld && call.traits.effect !== "read" && call.traits.effect !== "note")
-      return failure(SKIPPED);
-    if (call.traits.effect !== "read") origin.admit(admission);
-    const rewritten = isRewritten
-      ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`]
-      : [];
-    return withContext(await execute(site, origin, call), [...rewritten, ...hooks.context]);
-  });
+/** Asks the hooks and the rules, and then runs the call, holds it or refuses it. */
+async function admit(site: CallSite, origin: AskedCall, input: JsonObject): Promise<CallResult> {
+  const asked = ready(site, origin.name, input);
+  const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
+  if (hooks.decision === "block")
+    return withContext(failure(`Blocked by a hook: ${hooks.reason}`), hooks.context);
+  const isRewritten = hooks.input !== null && hooks.input !== asked.input;
+  const call = isRewritten ? ready(site, origin.name, { intent: asked.intent, ...hooks.input }) : asked;
+
+  const decision = decide(site.authority(), call);
+  if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
+  const admission = { rewritten: isRewritten ? call.input : null };
+  if (decision.behavior === "ask" || hooks.decision === "ask") {
+    const held_because =
+      decision.behavior === "ask" ? decision.reason : `A hook asks for approval: ${hooks.reason}`;
+    origin.admit({ ...admission, held_because });
+    return hold(site, origin, call, held_because);
+  }
+  const { effect } = call.traits;
+  if (origin.followsHeld && effect !== "read" && effect !== "note") return failure(SKIPPED);
+  if (effect !== "read") origin.admit(admission);
+  const notes = isRewritten ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`] : [];
+  return withContext(await execute(site, origin, call), [...notes, ...hooks.context]);
 }
 
 /** After a crash. It may have taken effect already, so no hook or rule gets to say that it did not, or to hold it anew. */
-async function runAgain(site: CallSite, origin: CallOrigin, input: JsonObject): Promise<CallResult> {
-  const call = ready(site, origin.name, input);
+async function resume(
+  site: CallSite,
+  origin: CallOrigin,
+  { rewritten, held_because }: Admission,
+  input: JsonObject,
+): Promise<CallResult> {
+  const call = ready(site, origin.name, rewritten ?? input);
+  if (held_because !== undefined) return hold(site, origin, call, held_because);
   const isDenied = decide(site.authority(), call).behavior === "deny";
   return isDenied ? failure(OUTCOME_UNKNOWN) : execute(site, origin, call);
 }
@@ -177,16 +184,20 @@ async function observed(
   const startedAt = Date.now();
   const tool = site.tools.get(origin.name);
   const about = { call_id: origin.id, tool: origin.name, route: tool?.route ?? null };
-  const shown = (text: string): string =>
-    tool?.private ? "[private]" : clip(site.secrets.redact(text), OUTPUT_LIMITS.eventCharacters);
-  site.emit("tool.started", { ...about, intent: intentOf(input), input: shown(JSON.stringify(input)) });
+  const shown = (text: string, characters: number): string =>
+    tool?.private ? "[private]" : clip(site.secrets.redact(text), characters);
+  site.emit("tool.started", {
+    ...about,
+    intent: intentOf(input),
+    input: shown(JSON.stringify(input), OUTPUT_LIMITS.eventCharacters),
+  });
   const result = await present(site, origin, await asOutput(work));
   const { is_error = false, held = false } = result;
   site.emit("tool.finished", {
     ...about,
     is_error,
     held,
-    result: shown(result.text),
+    result: shown(result.text, OUTPUT_LIMITS.eventResultCharacters),
     duration_ms: Date.now() - startedAt,
   });
   return result;

@@ -139,7 +139,6 @@ describe("incoming", () => {
 
     await crew.put("", { ...crew.file, limits: { retention_days: 1e-7 } });
     await until(async () => (await crew.list("/jobs")).length === 0);
-    await crew.send(large("main"));
     await until(async () => !(await paths()).includes(old));
   });
 
