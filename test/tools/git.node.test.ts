@@ -125,7 +125,7 @@ async function setUp(files = { "a.txt": LINES, "dir/secret.txt": "hunter2\n", ".
   };
 }
 
-test("clones, changes and commits, and pushes only once a person approves", async () => {
+test.concurrent("clones, changes and commits, and pushes only once a person approves", async () => {
   const { team, lead, url, sh, setRules, remote } = await setUp();
   await setRules();
   await sh(
@@ -152,7 +152,7 @@ test("clones, changes and commits, and pushes only once a person approves", asyn
   expect(seen).not.toMatch(new RegExp(`${TOKEN}|${AUTHORIZATION}|secret GIT`));
 });
 
-test("a push that the line hides is denied, as is a denied one with options before it", async () => {
+test.concurrent("a push that the line hides is denied, as is a denied one with options before it", async () => {
   const { url, sh, bash, setRules, remote } = await setUp();
   await setRules({ tool: "bash", content: "git reset --hard*", behavior: "deny" });
   await sh(`git clone ${url} r && cd r && git commit --allow-empty -m Hidden`);
@@ -161,7 +161,7 @@ test("a push that the line hides is denied, as is a denied one with options befo
   expect(remote("log", "-1", "--format=%s")).toBe("Upstream change");
 });
 
-test("pulls by fast-forward and by merge, marks a conflict, and refuses to push from behind", async () => {
+test.concurrent("pulls by fast-forward and by merge, marks a conflict, and refuses to push from behind", async () => {
   const { url, sh, bash, commitUpstream, remote } = await setUp();
   await sh(`git clone ${url} r`);
   commitUpstream({ "b.txt": "b\n" });
@@ -184,7 +184,7 @@ test("pulls by fast-forward and by merge, marks a conflict, and refuses to push 
   expect(remote("log", "-1", "--format=%p").split(" ")).toHaveLength(2);
 });
 
-test("works with branches, history and the index", async () => {
+test.concurrent("works with branches, history and the index", async () => {
   const { url, sh, bash, commitUpstream, remote } = await setUp();
   commitUpstream({ "b.txt": "b\n" });
   await sh(
@@ -219,7 +219,7 @@ test("works with branches, history and the index", async () => {
   expect((await bash("git status")).text).toMatch(/not a git repository/);
 });
 
-test("stashes work and brings it back, and keeps a stash that conflicts", async () => {
+test.concurrent("stashes work and brings it back, and keeps a stash that conflicts", async () => {
   const { url, sh, bash, use } = await setUp();
   await sh(
     `git clone ${url} r && cd r && sed -i s/one/1/ a.txt && touch added loose && git add added && rm -r dir`,
@@ -248,7 +248,7 @@ test("stashes work and brings it back, and keeps a stash that conflicts", async 
   expect(await sh("cd r; git stash pop -q; cat a.txt")).toBe("mine");
 });
 
-test("makes tags, and pushes them as tags", async () => {
+test.concurrent("makes tags, and pushes them as tags", async () => {
   const { url, sh, bash, remote } = await setUp();
   expect(
     await sh(`git clone -q ${url} r && cd r && git tag light && git commit -q --allow-empty -m Next && git tag -a v1 -m First &&
@@ -263,7 +263,7 @@ test("makes tags, and pushes them as tags", async () => {
   ).toMatch(/'v1' already exists.*has that tag already/s);
 });
 
-test("a shallow clone pulls a named branch, and quiet commands answer as git's do", async () => {
+test.concurrent("a shallow clone pulls a named branch, and quiet commands answer as git's do", async () => {
   const { url, sh, commitUpstream } = await setUp();
   await sh(`git clone --depth 1 ${url} r && cd r && git branch x && git branch y && git checkout -b fix`);
   commitUpstream({ "b.txt": "b\n" });
@@ -273,7 +273,7 @@ test("a shallow clone pulls a named branch, and quiet commands answer as git's d
   ).toBe("b.txt\nb\n2\n* fix\n  main\n1\n41");
 });
 
-test("commits made in worktrees reach main with the merge", async () => {
+test.concurrent("commits made in worktrees reach main with the merge", async () => {
   const { url, sh, use, remote } = await setUp();
   await sh(`git clone ${url} r`);
   for (const name of ["one", "three"]) {
@@ -291,7 +291,7 @@ test("commits made in worktrees reach main with the merge", async () => {
   ]);
 });
 
-test("a worktree's commits wait on a branch when main has staged work", async () => {
+test.concurrent("a worktree's commits wait on a branch when main has staged work", async () => {
   const { url, sh, use } = await setUp();
   await sh(`git clone ${url} r`);
   await use("worktree_enter", { name: "w" });
@@ -304,7 +304,7 @@ test("a worktree's commits wait on a branch when main has staged work", async ()
   );
 });
 
-test("path rules hold through git", async () => {
+test.concurrent("path rules hold through git", async () => {
   const { url, sh, bash, setRules, commitUpstream } = await setUp();
   await sh(`git clone ${url} r`);
   commitUpstream({ "a.txt": "new\n", "dir/secret.txt": "hunter3\n" });
@@ -332,7 +332,7 @@ test("path rules hold through git", async () => {
   );
 });
 
-test("reaches only the team's remotes, and a failed clone leaves nothing", async () => {
+test.concurrent("reaches only the team's remotes, and a failed clone leaves nothing", async () => {
   const { url, sh, bash } = await setUp({ "big.bin": Buffer.alloc(21 * 2 ** 20) });
   const refusals = [
     [`${host.url}/acme-other/r.git`, /not an allowed remote/],
