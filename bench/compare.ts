@@ -7,11 +7,13 @@ import { listAll } from "../src/client/index.ts";
 import { inTurn, median, rounded, timed, times } from "./support/figures.ts";
 import { inspect } from "./support/inspector.ts";
 import { startModel, stepper } from "./support/model.ts";
-import { NO_LIMITS, startKumi, startPeers, startWorker } from "./support/servers.ts";
+import { launchKumi, NO_LIMITS, startKumi, startPeers } from "./support/servers.ts";
 
 const DAY_MS = 86_400_000;
 /** Lets the last run's bookkeeping end, so that it is not charged to the next. */
-const SETTLE_MS = 100;
+const SETTLE_MS = 200;
+/** An object hibernates after ten idle seconds, and a recovery alarm rings after as long. */
+const HIBERNATION_MS = 11_000;
 
 const model = await startModel();
 
@@ -112,7 +114,7 @@ async function idleTeam({ kumi, probe }) {
   await team.apply({});
   await team.jobs.run(agent.mark);
   // The alarm that guarded the job against a crash rings once more, and finds nothing to do.
-  await sleep(11_000);
+  await sleep(HIBERNATION_MS);
   const [before, calls] = [await probe(), agent.exchanges.length];
   await sleep(15_000);
   const after = await probe();
@@ -130,6 +132,8 @@ function msPerJob(teamCount: number) {
   return withKumi({}, async ({ kumi }) => {
     const teams = times(teamCount + 1, (index) => kumi.team(`crew-${index}`));
     await inTurn(teams.length, (index) => teams[index].apply({}));
+    // Making 1,000 teams takes so long that most have hibernated, so 100 are given time to as well.
+    await sleep(HIBERNATION_MS);
     const [warm] = teams.splice(0, 1);
     await inTurn(30, (index) => warm.jobs.run({ content: stepper(model, 1).mark, thread: `warm-${index}` }));
     let jobs = [];
@@ -141,22 +145,31 @@ function msPerJob(teamCount: number) {
 }
 
 async function startupMs() {
-  const empty = async () => {
-    const server = await startWorker({
-      modules: true,
-      script: "export default { fetch: () => new Response() }",
-      compatibilityDate: "2026-08-15",
-    });
-    await fetch(server.url);
-    const ms = performance.now() - server.startedAt;
+  const startupOf = async (options: object) => {
+    const server = await launchKumi(model, options);
     await server.stop();
-    return ms;
+    return server.startupMs;
   };
-  const pairs = await inTurn(5, async () => [
-    await withKumi({}, async (server) => server.startupMs),
-    await empty(),
-  ]);
-  return { "kumi, beyond an empty Worker": rounded(median(pairs.map(([kumi, none]) => kumi - none))) };
+  const pairs = await inTurn(9, async () => [await startupOf({}), await startupOf({ entry: "empty" })]);
+  return {
+    kumi: rounded(median(pairs.map(([kumi]) => kumi))),
+    "an empty Worker with the same bindings": rounded(median(pairs.map(([, empty]) => empty))),
+    difference: rounded(median(pairs.map(([kumi, empty]) => kumi - empty))),
+  };
+}
+
+/** Milliseconds of CPU for each of `count` units of the work: in all, and in the functions that took most. */
+function profileOf(count: number, work: (start: (mark: string) => Promise<unknown>) => Promise<unknown>) {
+  return withKumi({}, async ({ kumi, runtime }) => {
+    const team = kumi.team("crew");
+    await team.apply({ limits: NO_LIMITS });
+    const run = () => work((mark) => team.jobs.create({ content: mark, thread: mark }));
+    await run();
+    const inspector = await inspect(runtime);
+    const profile = await inspector.profile(run).finally(inspector.close);
+    const rows = [["in all", profile.reduce((sum, [, ms]) => sum + ms, 0)], ...profile.slice(0, 20)];
+    return Object.fromEntries(rows.map(([name, ms]) => [name, rounded(ms / count)]));
+  });
 }
 
 const MEASURES = {
@@ -179,9 +192,9 @@ const MEASURES = {
   mail: ["Mail sent to the recipient's model request (ms)", () => withKumi({}, mailDelays)],
   rows: [
     "Rows written, in all stores, with indexes and alarms",
-    () => withKumi({ probed: true }, rowsPerStep),
+    () => withKumi({ entry: "probe" }, rowsPerStep),
   ],
-  idle: ["An idle team, over 15 seconds", () => withKumi({ probed: true }, idleTeam)],
+  idle: ["An idle team, over 15 seconds", () => withKumi({ entry: "probe" }, idleTeam)],
   teams: [
     "Teams given a job at once (ms of wall time a job)",
     async () => {
@@ -195,26 +208,25 @@ const MEASURES = {
     },
   ],
   startup: ["Start-up to the first answer (ms)", startupMs],
-  profile: [
-    "CPU by function, over 50 threads of 30 steps (ms)",
-    () =>
-      withKumi({}, async ({ kumi, runtime }) => {
-        const team = kumi.team("crew");
-        await team.apply({ limits: NO_LIMITS });
-        const work = () => runSteppers((mark) => team.jobs.create({ content: mark, thread: mark }), 50, 30);
-        await work();
-        const inspector = await inspect(runtime);
-        const profile = await inspector.profile(work).finally(inspector.close);
-        return Object.fromEntries(profile.slice(0, 30).map(([name, ms]) => [name, rounded(ms)]));
-      }),
+};
+
+const PROFILES = {
+  "profile-step": [
+    "CPU by function, for one step (ms)",
+    () => profileOf(50 * 30, (start) => runSteppers(start, 50, 30)),
+  ],
+  "profile-first": [
+    "CPU by function, for a job of one call in a new thread (ms)",
+    () => profileOf(100, (start) => inTurn(100, () => runSteppers(start, 1, 0).then(() => sleep(SETTLE_MS)))),
   ],
 };
 
+const all = { ...MEASURES, ...PROFILES };
 const asked = process.argv.slice(2);
-for (const name of asked.length > 0 ? asked : Object.keys(MEASURES).filter((name) => name !== "profile")) {
-  if (!MEASURES[name])
-    throw new Error(`There is no measure "${name}". Choose from: ${Object.keys(MEASURES).join(", ")}.`);
-  const [title, measure] = MEASURES[name];
+for (const name of asked.length > 0 ? asked : Object.keys(MEASURES)) {
+  if (!all[name])
+    throw new Error(`There is no measure "${name}". Choose from: ${Object.keys(all).join(", ")}.`);
+  const [title, measure] = all[name];
   console.log(title, await measure());
 }
 model.close();

@@ -12,7 +12,7 @@ const STEPS = 5000;
 const SUMMARY = JSON.stringify({ task_overview: "Read the file.", current_state: "Reading." });
 
 const model = await startModel();
-const server = await startKumi(model, { probed: true });
+const server = await startKumi(model, { entry: "probe" });
 const team = server.kumi.team("crew");
 
 /** The stretches between compactions. */

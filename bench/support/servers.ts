@@ -26,7 +26,7 @@ function bundle(...args: string[]): string {
   return folder;
 }
 
-export async function startWorker(options: object, folder?: string) {
+async function startWorker(options: object, folder?: string) {
   const files = folder ? readdirSync(folder).filter((name) => name.endsWith(".js")) : [];
   const modules = folder && {
     modulesRoot: folder,
@@ -47,8 +47,8 @@ export async function startWorker(options: object, folder?: string) {
   return { runtime, startedAt, url: (await runtime.ready).origin, stop: () => runtime.dispose() };
 }
 
-/** `probed` runs Kumi inside probe.ts, which counts what it stores. Counting takes time, so timings do without it. */
-export async function startKumi(model: Model, { probed = false } = {}) {
+/** Kumi's bindings around its Worker, or around another `entry` of this folder: "probe" or "empty". */
+export async function launchKumi(model: Model, { entry = "" } = {}) {
   const build = await loadBuild(() => {});
   const { modulesRules: _, ...worker } = build.worker;
   const storage = newFolder();
@@ -60,18 +60,22 @@ export async function startKumi(model: Model, { probed = false } = {}) {
     ANTHROPIC_BASE_URL: model.url,
     ALLOW_PRIVATE_URLS: "true",
   };
-  const folder = probed ? bundle("bench/support/probe.ts") : build.bundleFolder;
+  const folder = entry ? bundle(`bench/support/${entry}.ts`) : build.bundleFolder;
   const server = await startWorker(
     { ...worker, name: "kumi", bindings, resourcePersistencePath: storage, inspectorPort: 0 },
     folder,
   );
   await fetch(`${server.url}/health`);
-  const startupMs = performance.now() - server.startedAt;
+  return { ...server, startupMs: performance.now() - server.startedAt };
+}
+
+/** With a tenant. The "probe" entry counts what is stored, which takes time, so timings do without it. */
+export async function startKumi(model: Model, options = {}) {
+  const server = await launchKumi(model, options);
   const admin = new Kumi({ url: server.url, key: ADMIN_TOKEN });
   const { api_key } = await admin.tenants.save("bench", { monthly_usd: 1e9 });
   return {
     ...server,
-    startupMs,
     kumi: new Kumi({ url: server.url, key: api_key }),
     probe: async () => (await fetch(`${server.url}/probe`)).json(),
   };
