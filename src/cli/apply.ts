@@ -26,16 +26,11 @@ function readBundle(folder: string): BundleFiles {
   return Object.fromEntries(entries);
 }
 
-/** Returns what the server could not use of it. */
+/** Returns the server's warnings about it. */
 async function uploadBundle(kumi: Kumi, { kind, name, folder }: Bundle): Promise<string[]> {
   try {
-    const files = readBundle(folder);
-    const stored =
-      kind === "plugins"
-        ? await kumi.plugins.save(name, files)
-        : { ...(await kumi.skills.save(name, files)), unsupported: [] };
-    const leftOut = stored.unsupported.map((part) => `its ${part.kind} are left out. ${part.reason}`);
-    return [...stored.warnings, ...leftOut].map((warning) => `${name}: ${warning}`);
+    const { warnings } = await kumi[kind].save(name, readBundle(folder));
+    return warnings.map((warning) => `${name}: ${warning}`);
   } catch (error) {
     throw inFile(folder, error);
   }

@@ -8,9 +8,8 @@ import {
 } from "../client/index.ts";
 import { HUMAN } from "../records/ids.ts";
 import type { Decider } from "./decisions.ts";
-import { EXIT } from "./errors.ts";
-import { print, show, tell } from "./output.ts";
-import { describeEnding, Progress } from "./progress.ts";
+import { tell } from "./output.ts";
+import { Progress } from "./progress.ts";
 
 /** While a prompt is up, this is how soon it notices that somebody else has decided. */
 const SETTLED_CHECK_MS = 1000;
@@ -67,21 +66,4 @@ export async function attend(
     decider.close?.();
   }
   return team.jobs.get(id);
-}
-
-/** Prints a job's result, and sets the exit code: 0 only for `completed`. */
-export function report(job: Job, options: { json?: boolean; scripted: boolean }): void {
-  const hasOutput = job.output !== null && job.output !== undefined;
-  const result = hasOutput ? JSON.stringify(job.output, null, 2) : job.result;
-  if (options.json) show(options, job, "");
-  else if (result) print(result);
-  tell(describeEnding(job, options.scripted));
-  if (job.status === "needs_input") {
-    tell(
-      `Job ${job.id} waits for a person. See \`kumi status\`, then \`kumi approve\`, \`reject\` or \`answer\`.`,
-    );
-    process.exitCode = EXIT.needsInput;
-  } else {
-    process.exitCode = job.status === "completed" ? EXIT.ok : EXIT.failed;
-  }
 }

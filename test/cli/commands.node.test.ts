@@ -94,6 +94,16 @@ describe.concurrent("run", () => {
   });
 });
 
+test.concurrent("a job that --script leaves open is said to be thrown away, not to resume", async () => {
+  const ask = { call: "ask_human", with: { question: "Which?" } };
+  const cwd = folderWith({
+    "team.yaml": "{}",
+    "ask.yaml": JSON.stringify({ members: { lead: [{ steps: [ask] }] } }),
+  });
+  const ran = await runKumi(["run", "team.yaml", "Go.", "--script", "ask.yaml"], { cwd });
+  expect(ran).toMatchObject({ code: 4, stderr: expect.stringContaining("is thrown away") });
+});
+
 test.concurrent("apply names the line that needs a secret, and send reads a prompt from stdin", async () => {
   const lead = brain();
   const file = teamFile("shop", lead, { http_tools: [{ name: "look", url: "${secret:SHOP_URL}" }] });
@@ -115,13 +125,14 @@ test.concurrent("apply uploads skill and plugin folders, and says what a plugin 
     "triage/logo.bin": Buffer.from([255, 0]),
     "desk/.claude-plugin/plugin.json": '{"name": "desk"}',
     "desk/commands/go.md": "Go.",
+    "files/a.txt": "",
   });
   expect((await kumi(["apply", join(folder, "kit.yaml"), "--dry-run"])).code).toBe(0);
   expect((await server.kumi.skills.list()).data).toEqual([]);
   const applied = await kumi(["apply", join(folder, "kit.yaml")]);
   expect(applied).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining("desk: its commands are left out"),
+    stderr: expect.stringMatching(/^Plugin desk: .* commands.*\n.*kumi files push \S+ --team kit\n$/),
   });
   expect((await server.kumi.skills.get("triage")).files).toContainEqual(
     expect.objectContaining({ path: "logo.bin", size: 2 }),

@@ -38,6 +38,8 @@ export function launchBrowser() {
 /** A tab with storage of its own, which notes each request and whatever a console would show in red. */
 export async function openTab(browser: Browser, url: string, options: BrowserContextOptions = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 860 }, ...options });
+  // Several tabs and a server share the cores.
+  context.setDefaultTimeout(60_000);
   const page = await context.newPage();
   const errors: string[] = [];
   const requested: string[] = [];

@@ -14,8 +14,8 @@ function describe({ url, api_key }: Deployment): string {
   const next = [
     `export KUMI_URL=${url}`,
     `export KUMI_API_KEY=${api_key}`,
-    "kumi secret set ANTHROPIC_API_KEY",
-    "kumi apply team.yaml",
+    "npx kumi secret set ANTHROPIC_API_KEY",
+    "npx kumi apply team.yaml",
   ];
   return [`${deployed}\nThe first tenant's key is shown only here. Next:`, ...next].join("\n  ");
 }

@@ -3,18 +3,26 @@ import type { Command } from "commander";
 import type { NewJob, TeamClient } from "../../client/index.ts";
 import { isBlank, plural } from "../../records/text.ts";
 import { ownFiles, setUp } from "../apply.ts";
-import { attend, report } from "../attend.ts";
-import { type Connection, chooseTeam, connect, withOwnServer, withServer } from "../connection.ts";
+import { attend } from "../attend.ts";
+import {
+  type Connection,
+  chooseTeam,
+  connect,
+  type Globals,
+  withOwnServer,
+  withServer,
+} from "../connection.ts";
 import { TerminalDecider } from "../decisions.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { scratchState } from "../local/state.ts";
 import { readVars, withoutModel } from "../local/vars.ts";
 import { show, tell } from "../output.ts";
+import { describeEnding } from "../progress.ts";
 import { loadProject } from "../project.ts";
 import { filesToUpload } from "../transfer.ts";
 import { amount, examples, flagsOf, repeated } from "./define.ts";
 
-interface JobFlags {
+interface JobFlags extends Globals {
   thread?: string;
   to?: string;
   user?: string;
@@ -22,7 +30,7 @@ interface JobFlags {
   budget?: number;
   unattended?: boolean;
   quiet?: boolean;
-  json?: boolean;
+  script?: string;
 }
 
 async function jobFrom(prompt: string, flags: JobFlags): Promise<NewJob> {
@@ -32,6 +40,15 @@ async function jobFrom(prompt: string, flags: JobFlags): Promise<NewJob> {
   return { content, thread, to, user, attachments: attach, budget: { usd: budget }, unattended };
 }
 
+/** What becomes of a job that is still open when the command ends. `next` is what a person can then do. */
+function describeFate({ endsWith }: Connection, { script, state }: JobFlags, next: string): string {
+  if (endsWith !== "this") return `stays open. ${next}`;
+  const isThrownAway = script !== undefined && state === undefined;
+  return isThrownAway
+    ? "is thrown away, as --script keeps nothing without --state."
+    : `is paused until you run \`kumi dev\`. ${next}`;
+}
+
 async function runToEnd(
   connection: Connection,
   team: TeamClient,
@@ -39,18 +56,26 @@ async function runToEnd(
   flags: JobFlags,
 ): Promise<void> {
   const { id } = await team.jobs.create(spec, { retryForMs: 0 });
-  const fate = connection.endsWith === "this" ? "resumes with `kumi dev`" : "goes on";
+  const fate = (next: string): string => describeFate(connection, flags, next);
   // Ahead of the listeners that exit.
-  process.prependListener("SIGINT", () => tell(`\nJob ${id} ${fate}. To end it: kumi cancel ${id}`));
+  process.prependListener("SIGINT", () => tell(`\nJob ${id} ${fate(`To end it: kumi cancel ${id}`)}`));
   const job = await attend(team, id, { decider: new TerminalDecider(), quiet: flags.quiet });
-  report(job, { json: flags.json, scripted: connection.scripted });
-  if (job.status === "needs_input" && connection.endsWith === "this") {
-    tell("Start the server again first, with `kumi dev`.");
+
+  const hasOutput = job.output !== null && job.output !== undefined;
+  const result = hasOutput ? JSON.stringify(job.output, null, 2) : job.result;
+  if (flags.json || result) show(flags, job, result ?? "");
+  tell(describeEnding(job, connection.scripted));
+  if (job.status === "needs_input") {
+    const next = "See `kumi status`, then `kumi approve`, `reject` or `answer`.";
+    tell(`Job ${id} waits for a person, and ${fate(next)}`);
+    process.exitCode = EXIT.needsInput;
+  } else {
+    process.exitCode = job.status === "completed" ? EXIT.ok : EXIT.failed;
   }
 }
 
 async function run(file: string, prompt: string, _own: unknown, command: Command): Promise<void> {
-  const flags = flagsOf<JobFlags & { files?: string[] | false; script?: string }>(command);
+  const flags = flagsOf<JobFlags & { files?: string[] | false }>(command);
   const project = loadProject(file, flags.team);
   const files = flags.files === undefined ? ownFiles(project) : filesToUpload(flags.files || []);
   const spec = await jobFrom(prompt, flags);

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { configuredMembers, TeamConfig } from "../../records/config.ts";
 import { applyProject, tryProject } from "../apply.ts";
 import { withServer } from "../connection.ts";
-import { print, show, warn } from "../output.ts";
+import { print, show, tell, warn } from "../output.ts";
 import { SCHEMA_FILE } from "../package.ts";
 import { DEFAULT_TEAM_FILE, loadProject } from "../project.ts";
 import { examples, flagsOf } from "./define.ts";
@@ -31,6 +31,9 @@ async function apply(file: string, _own: unknown, command: Command): Promise<voi
       const applied = await applyProject(kumi(), project);
       warn(applied.warnings);
       show(flags, applied, `Applied ${applied.name}, version ${applied.version}.`);
+      if (applied.version === 1 && project.filesFolder) {
+        tell(`To upload its files: kumi files push ${project.filesFolder} --team ${name}`);
+      }
     }
   });
 }
