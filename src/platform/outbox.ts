@@ -143,8 +143,10 @@ export class Outbox<Item> implements Duty {
     return earliest;
   }
 
-  start(now: number): Promise<void>[] {
-    const due = [...this.#lanes].filter(([, lane]) => !lane.isSending && lane.dueAt <= now);
+  start(now: number, isChosen: (lane: string) => boolean = () => true): Promise<void>[] {
+    const due = [...this.#lanes].filter(
+      ([name, lane]) => !lane.isSending && lane.dueAt <= now && isChosen(name),
+    );
     due.sort(([, a], [, b]) => a.dueAt - b.dueAt);
     return due
       .slice(0, this.#carrier.concurrency - this.#sending)

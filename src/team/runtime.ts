@@ -50,7 +50,7 @@ export class TeamRuntime {
     return this.#ctx.getWebSockets().length > 0;
   }
 
-  /** Every change to a team goes through here. Its mail leaves at once, and all else with the alarm. */
+  /** Every change to a team goes through here. What wakes a member leaves at once, and all else with the alarm. */
   change<T>(work: (team: TeamStore) => T): T {
     const { team } = this;
     const result = team.db.transaction(() => {
@@ -58,7 +58,7 @@ export class TeamRuntime {
       settle(team);
       return value;
     });
-    this.pump.wakeAndStart([team.toMembers, team.toQueue]);
+    this.pump.wakeAndStart([this.#toIdleMembers(), team.toQueue]);
     return result;
   }
 
@@ -73,6 +73,15 @@ export class TeamRuntime {
     for (const socket of this.#ctx.getWebSockets()) {
       if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
     }
+  }
+
+  /** An idle member starts from an alarm of its own. Two busy ones, called from each other's calls, would make a chain. */
+  #toIdleMembers(): Duty {
+    const { toMembers, members } = this.team;
+    return {
+      dueAt: () => toMembers.dueAt(),
+      start: (now) => toMembers.start(now, (id) => !members.get(id)?.job_id),
+    };
   }
 
   #announce(): void {
