@@ -23,6 +23,7 @@ const largeDependencies = [
   "sucrase",
   "just-bash/browser",
   "@cfworker/json-schema",
+  "@modelcontextprotocol/client",
   "croner",
   "fast-check",
 ];

@@ -19,7 +19,7 @@ import { specOf, toolsOf } from "../tools/list.ts";
 import { mcpTools } from "../tools/mcp.ts";
 import { skillsPrompt } from "../tools/skills.ts";
 import type { ToolDispatchMap } from "../tools/tool.ts";
-import { serverTools } from "../tools/web.ts";
+import { serverTools } from "../tools/web-search.ts";
 import type { ActiveQuery } from "./active-query.ts";
 import type { Member } from "./member.ts";
 import { type KnownMemories, type Recollection, recall } from "./recall.ts";

@@ -138,6 +138,13 @@ export function teammatesOnly({ profile }: ToolHolder): boolean {
 }
 
 function schemaForModel(input: z.ZodType): JsonObject {
-  const { $schema: _, ...schema } = z.toJSONSchema(input, { io: "input" });
+  const { $schema: _, ...schema } = z.toJSONSchema(input, {
+    io: "input",
+    // Every model call pays for these schemas, so bounds that tell it nothing are left out.
+    override({ jsonSchema }) {
+      if (jsonSchema.minLength === 1) delete jsonSchema.minLength;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
   return schema;
 }

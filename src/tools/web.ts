@@ -1,26 +1,19 @@
 import * as z from "zod";
-import { type Authority, decide } from "../loop/permissions.ts";
 import { FetchFailure, guardedFetch, urlRefusal } from "../platform/guarded-fetch.ts";
 import { Refusal } from "../records/errors.ts";
 import { BoundedText, JsonObject } from "../records/ids.ts";
 import { OUTPUT_LIMITS, SECOND } from "../records/limits.ts";
 import { matchesGlob } from "../records/match.ts";
-import { hostPattern, type NetworkConfig } from "../records/mcp.ts";
-import type { ToolSpec } from "../records/messages.ts";
-import type { PermissionRule } from "../records/permissions.ts";
+import { hostPattern, type NetworkConfig } from "../records/network.ts";
 import { HeaderTemplates } from "../records/secrets.ts";
 import { clip } from "../records/text.ts";
 import { type CallTraits, READS, type ToolOutput } from "../records/tools.ts";
-import { mayUse } from "./allowed.ts";
 import { mergeHeaders } from "./outside.ts";
 import { CHECK_FIRST } from "./results.ts";
-import { defineTool, type Tool, type ToolHolder, type ToolUseContext } from "./tool.ts";
+import { defineTool, type Tool, type ToolUseContext } from "./tool.ts";
 import { readPage } from "./web-page.ts";
 
 const TIMEOUT_MS = 60 * SECOND;
-/** Searches are charged after the call that made them, so this bounds how far they overshoot a budget. */
-const SEARCHES_PER_CALL = 10;
-const WEB_SEARCH = "web_search";
 /** With these a model could pose as Kumi, reach another host, or pass a change off as a GET. */
 const RESERVED_HEADER =
   /^(kumi-.*|host|content-length|transfer-encoding|connection|upgrade|x-(http-)?method(-override)?)$/i;
@@ -114,18 +107,4 @@ async function send(request: HttpRequest, { env, config, signal }: ToolUseContex
     const timed_out = error instanceof FetchFailure && error.kind === "timeout";
     return { text: `Failed: ${error.message}${advice}`, is_error: true, timed_out };
   }
-}
-
-/** The tools that Anthropic runs on its side. Kumi cannot stop such a call, so any rule against one withholds it. */
-export function serverTools({ config, profile }: ToolHolder, authority: Authority): ToolSpec[] {
-  if (!config.network.web_search || !mayUse(config, profile.lineage, WEB_SEARCH)) return [];
-  const rules = authority.permissions.rules.map(withoutConditions);
-  const strict = { ...authority, permissions: { ...authority.permissions, rules } };
-  if (decide(strict, { tool: WEB_SEARCH, input: {}, traits: READS }).behavior !== "allow") return [];
-  return [{ type: "web_search_20250305", name: WEB_SEARCH, max_uses: SEARCHES_PER_CALL }];
-}
-
-/** A rule that names a tool counts whatever the input. One for every tool, such as `content: "rm *"`, does not. */
-function withoutConditions(rule: PermissionRule): PermissionRule {
-  return (rule.tool ?? "*") === "*" ? rule : { ...rule, content: undefined, when: undefined };
 }
