@@ -1,5 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import type { TeamConfig } from "../records/config.ts";
+import { EVENT_TYPES } from "../records/event-types.ts";
 import { LEAD } from "../records/ids.ts";
 import { matchesGlob } from "../records/match.ts";
 import { NATIVE_TOOLS } from "../tools/list.ts";
@@ -19,9 +20,8 @@ interface Mention {
 
 /** Warns of globs that match nothing, since a deny rule or a hook with a misspelt name guards nothing. */
 export function checkNames(config: TeamConfig): Findings {
-  const warnings = strayTools(config).take(LISTED_WARNINGS).toArray();
-  warnings.push(...strayMembers(config).take(LISTED_WARNINGS));
-  return { problems: [], warnings };
+  const kinds = [strayTools(config), strayMembers(config), strayEvents(config)];
+  return { problems: [], warnings: kinds.flatMap((strays) => strays.take(LISTED_WARNINGS).toArray()) };
 }
 
 function* strayTools(config: TeamConfig): Generator<string> {
@@ -61,5 +61,15 @@ function* strayMembers({ members, permissions }: TeamConfig): Generator<string> 
     const nearest = closest(written, names);
     if (distance(written, nearest) > SLIP_EDITS) continue;
     yield `permissions.rules[${index}].member: This matches no member in the file. Did you mean "${nearest}"?`;
+  }
+}
+
+function* strayEvents({ webhooks }: TeamConfig): Generator<string> {
+  for (const [index, { events }] of webhooks.outgoing.entries()) {
+    for (const [position, glob] of events.entries()) {
+      if (EVENT_TYPES.some((type) => matchesGlob(glob, type))) continue;
+      const nearest = closest(glob.slice(0, COMPARED_CHARACTERS), EVENT_TYPES);
+      yield `webhooks.outgoing[${index}].events[${position}]: This matches no event. The nearest is "${nearest}".`;
+    }
   }
 }

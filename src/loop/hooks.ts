@@ -1,4 +1,5 @@
 import { messageOf } from "../records/errors.ts";
+import type { EventType } from "../records/event-types.ts";
 import type { HookConfig, HookEvent, HookKind, HookReply } from "../records/hooks.ts";
 import type { JsonObject } from "../records/ids.ts";
 import { matchesGlob } from "../records/match.ts";
@@ -12,7 +13,7 @@ export interface HookHost {
   hooks: HookConfig[];
   /** Throws if the hook is down, slow or answers nonsense. */
   post(hook: HookConfig, event: HookEvent): Promise<HookReply>;
-  emit(type: string, data: JsonObject): void;
+  emit(type: EventType, data: JsonObject): void;
 }
 
 /** What an event's hooks said, taken together. */

@@ -1,6 +1,7 @@
 import { logError } from "../platform/log.ts";
 import type { TeamConfig } from "../records/config.ts";
 import { messageOf } from "../records/errors.ts";
+import type { EventType } from "../records/event-types.ts";
 import type { JsonObject } from "../records/ids.ts";
 import { MCP_LIMITS, type MCPServerConfig, type ServerCatalog } from "../records/mcp.ts";
 import { clip } from "../records/text.ts";
@@ -30,7 +31,7 @@ import { fingerprintOf, keyOf, type McpHost, type TeamServer, takesOAuth, teamSe
 /** A retry is put off by this many times what the failure took, so a server that hangs is seldom waited for. */
 const SLOWNESS_FACTOR = 6;
 
-type Emit = (type: string, data: JsonObject) => void;
+type Emit = (type: EventType, data: JsonObject) => void;
 
 interface Reader extends McpHost {
   /** For what is learned while the reader waits. What is learned later is announced to the team. */
@@ -147,7 +148,7 @@ export async function noteCall(
 }
 
 type Outcome = Pick<ConnectionRow, "status" | "last_error" | "challenge">;
-type LoggedEvent = [type: string, data: JsonObject];
+type LoggedEvent = [type: EventType, data: JsonObject];
 
 function connected({ left_out }: ServerCatalog): Outcome {
   const notes = left_out.map(({ tool, reason }) => `The tool ${tool} is left out: ${reason}`).join(" ");

@@ -58,6 +58,7 @@ export const RuntimeTaskStatus = z.enum([
   "interrupted",
 ]);
 export type RuntimeTaskStatus = z.infer<typeof RuntimeTaskStatus>;
+export type RunOutcome = Exclude<RuntimeTaskStatus, "running">;
 
 /** One execution of a detached call. */
 export const RuntimeTaskState = z

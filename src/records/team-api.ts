@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { TeamConfig, VersionedConfig } from "./config.ts";
 import type { Result } from "./errors.ts";
+import type { EventType } from "./event-types.ts";
 import type { TeamEvent } from "./events.ts";
 import type { TeamIdentity } from "./ids.ts";
 import { Job, type JobOrigin, type JobSpec, type JobStatus, type Steering } from "./jobs.ts";
@@ -46,7 +47,7 @@ export type Person = string;
 
 /** An event that something other than Team or a member has to tell. */
 export interface Announcement {
-  type: string;
+  type: EventType;
   data: Record<string, unknown>;
 }
 

@@ -1,12 +1,13 @@
 import * as z from "zod";
 import type { VersionedConfig } from "./config.ts";
 import type { Result } from "./errors.ts";
+import type { EventType } from "./event-types.ts";
 import type { JsonObject, TeamIdentity } from "./ids.ts";
 import type { JobContext, JobError } from "./jobs.ts";
 import { MessageEnvelope } from "./mail.ts";
 import type { MemberProfile, TodoItem } from "./members.ts";
 import type { Permissions } from "./permissions.ts";
-import type { DetachedCall, RuntimeTaskStatus } from "./requests.ts";
+import type { DetachedCall, RunOutcome } from "./requests.ts";
 import type { Ground, NewTask, TaskChange } from "./tasks.ts";
 import type { Usage } from "./usage.ts";
 
@@ -76,7 +77,7 @@ export type Activity =
 
 /** Something that happened in a Teammate, for Team to record. */
 export type JournalEntry =
-  | { type: "event"; job_id: string; event: string; data: JsonObject }
+  | { type: "event"; job_id: string; event: EventType; data: JsonObject }
   | { type: "activity"; job_id: string; activity: Activity }
   | { type: "permit_unused"; permit_id: string }
   | { type: "usage"; permit_id: string; model: string; usage: Usage; data: JsonObject }
@@ -85,7 +86,7 @@ export type JournalEntry =
   | { type: "todos"; todos: TodoItem[] }
   | { type: "said"; job_id: string; text: string }
   | { type: "query_dropped"; query_id: string; in_call: boolean }
-  | { type: "run_ended"; id: string; status: RuntimeTaskStatus; preview: string };
+  | { type: "run_ended"; id: string; status: RunOutcome; preview: string };
 
 /** A call that is waiting for a question's answer, which starts it as a runtime task instead of coming as mail. */
 export interface Resumption {

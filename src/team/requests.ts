@@ -12,8 +12,9 @@ import type { RequestRow } from "./rows.ts";
 import { startRun } from "./runs.ts";
 import { type Actor, type TeamStore, within } from "./store.ts";
 
-type Settlement = Pick<RequestRecord, "status"> &
-  Partial<Pick<RequestRecord, "decided_by" | "reason" | "answer">>;
+interface Settlement extends Partial<Pick<RequestRecord, "decided_by" | "reason" | "answer">> {
+  status: Exclude<RequestRecord["status"], "pending">;
+}
 
 const WAIT = "The outcome will come as mail: end your turn when you have nothing else to do.";
 

@@ -1,7 +1,7 @@
 import { Refusal } from "../records/errors.ts";
 import { newId, SYSTEM } from "../records/ids.ts";
 import { OUTPUT_LIMITS, TEAM_LIMITS } from "../records/limits.ts";
-import type { DetachedCall, RuntimeTaskState, RuntimeTaskStatus } from "../records/requests.ts";
+import type { DetachedCall, RunOutcome, RuntimeTaskState } from "../records/requests.ts";
 import { clip, isoTime } from "../records/text.ts";
 import { assignmentOf } from "./jobs.ts";
 import { notify } from "./mail.ts";
@@ -83,7 +83,7 @@ export function runningIn(team: TeamStore, thread: string): RunRow[] {
 }
 
 /** Records how a run came out, and wakes whoever awaits it. */
-export function endRun(team: TeamStore, run: RunRow, status: RuntimeTaskStatus, output: string): void {
+export function endRun(team: TeamStore, run: RunRow, status: RunOutcome, output: string): void {
   const { id, tool, thread, member, job_id, request_id } = run.record;
   const wasAwaited = run.record.status === "running";
   // A long output has been stored whole by the member already.
@@ -118,7 +118,7 @@ export function requireRun(team: TeamStore, id: string): RunRow {
   return run;
 }
 
-function recordEnd(team: TeamStore, run: RunRow, status: RuntimeTaskStatus, output: string): void {
+function recordEnd(team: TeamStore, run: RunRow, status: RunOutcome, output: string): void {
   const { record } = team.runs.save(run);
   const { thread, job_id, member } = record;
   const isNews = status !== record.status;

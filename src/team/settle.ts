@@ -53,7 +53,7 @@ function statusOf(team: TeamStore, job: JobRow): "running" | "needs_input" | "ov
 }
 
 /** Whether a query, a delivery or a runtime task of the job is open. */
-export function hasActivity(team: TeamStore, job: JobRow): boolean {
+function hasActivity(team: TeamStore, job: JobRow): boolean {
   return (
     team.members.has("job_id = ?", job.id) ||
     team.deliveries.has("job_id = ?", job.id) ||

@@ -8,6 +8,7 @@ import { Table } from "../platform/table.ts";
 import { Timers } from "../platform/timers.ts";
 import type { TeamConfig, VersionedConfig } from "../records/config.ts";
 import { failed, type Result } from "../records/errors.ts";
+import type { EventType } from "../records/event-types.ts";
 import type { JsonObject, TeamIdentity } from "../records/ids.ts";
 import type { MemberCommand, QueuedNotification } from "../records/teammate-api.ts";
 import { d1Carrier, memberCarrier, queueCarrier, type RecordWrite } from "./carriers.ts";
@@ -139,7 +140,7 @@ export class TeamStore {
   }
 
   /** Logs an event, and queues whatever goes to the outside because of it. */
-  emit(type: string, subject: Subject, data: JsonObject): void {
+  emit(type: EventType, subject: Subject, data: JsonObject): void {
     const event = this.events.append(type, subject, data);
     const job = subject.job_id === undefined ? undefined : this.jobs.get(subject.job_id);
     if (job && job.ended_at !== null) this.jobs.save(job).last_event_seq = event.seq;

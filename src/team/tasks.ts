@@ -1,4 +1,5 @@
 import { Refusal } from "../records/errors.ts";
+import type { EventOf } from "../records/event-types.ts";
 import { MB, OUTPUT_LIMITS } from "../records/limits.ts";
 import type { TaskStatus } from "../records/tasks.ts";
 import { byteLength, clip, isoTime } from "../records/text.ts";
@@ -159,7 +160,7 @@ export function requireTask(
 export function emitTask(
   team: TeamStore,
   task: TaskRow,
-  what: string,
+  what: EventOf<"task">,
   by: string | null,
   more: object = {},
 ): void {

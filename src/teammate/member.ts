@@ -7,6 +7,7 @@ import type { Env } from "../platform/env.ts";
 import type { LogFields } from "../platform/log.ts";
 import { Sequence } from "../platform/sequence.ts";
 import { Slot } from "../platform/slot.ts";
+import type { EventType } from "../records/event-types.ts";
 import type { JsonObject } from "../records/ids.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
 import type { Permissions } from "../records/permissions.ts";
@@ -88,7 +89,7 @@ export class Member {
     this.#wake();
   }
 
-  emit(jobId: string, event: string, data: JsonObject): void {
+  emit(jobId: string, event: EventType, data: JsonObject): void {
     this.journal.record({ type: "event", job_id: jobId, event, data });
   }
 

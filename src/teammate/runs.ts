@@ -2,7 +2,7 @@ import { logError } from "../platform/log.ts";
 import type { Duty } from "../platform/pump.ts";
 import { type Keyed, Table } from "../platform/table.ts";
 import { LOOP_LIMITS, SECOND } from "../records/limits.ts";
-import type { RuntimeTaskStatus } from "../records/requests.ts";
+import type { RunOutcome } from "../records/requests.ts";
 import type { RunOrder } from "../records/teammate-api.ts";
 import type { ToolOutput } from "../records/tools.ts";
 import { runDetached } from "../tools/path.ts";
@@ -118,7 +118,7 @@ export class Runs implements Duty {
     this.#member.commit(() => void this.#table.save(Object.assign(this.#table.require(id), change)));
   }
 
-  #end(id: string, status: RuntimeTaskStatus, { text, modifiers = [] }: ToolOutput): void {
+  #end(id: string, status: RunOutcome, { text, modifiers = [] }: ToolOutput): void {
     this.#member.commit(() => {
       this.#table.delete(this.#table.require(id));
       applyModifiers(this.#member, modifiers);
@@ -128,7 +128,7 @@ export class Runs implements Duty {
   }
 }
 
-function statusOf({ is_error, timed_out }: ToolOutput): RuntimeTaskStatus {
+function statusOf({ is_error, timed_out }: ToolOutput): RunOutcome {
   if (timed_out) return "timed_out";
   return is_error ? "failed" : "completed";
 }

@@ -2,6 +2,7 @@ import { applyModifier } from "../loop/batches.ts";
 import type { Authority } from "../loop/permissions.ts";
 import { reach } from "../platform/reach.ts";
 import { unwrap } from "../records/errors.ts";
+import type { EventType } from "../records/event-types.ts";
 import { isJsonObject, type JsonObject } from "../records/ids.ts";
 import type { Permissions } from "../records/permissions.ts";
 import type { Assignment, PlanGate } from "../records/teammate-api.ts";
@@ -29,7 +30,7 @@ export async function openSite(
   const { env, identity, journal } = member;
   const { config, profile, job } = assignment;
   const secrets = await reach("D1", () => loadSecrets(env, identity.tenant));
-  const emit = (type: string, data: JsonObject): void => {
+  const emit = (type: EventType, data: JsonObject): void => {
     const redacted = secrets.redactJson(data);
     if (!signal.aborted && isJsonObject(redacted)) member.emit(job.id, type, redacted);
   };

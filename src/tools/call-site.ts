@@ -3,6 +3,7 @@ import { type Authority, accessFor, decide } from "../loop/permissions.ts";
 import type { Env } from "../platform/env.ts";
 import { workspaceOf } from "../platform/reach.ts";
 import { Refusal } from "../records/errors.ts";
+import type { EventType } from "../records/event-types.ts";
 import type { HookEvent, HookKind } from "../records/hooks.ts";
 import type { JsonObject, TeamIdentity } from "../records/ids.ts";
 import { INPUT_LIMITS } from "../records/limits.ts";
@@ -29,7 +30,7 @@ export interface CallSite {
   member(): MemberContext;
   teamLink(callId: string): TeamLink;
   storeOutput(id: string, text: string): Promise<void>;
-  emit(type: string, data: JsonObject): void;
+  emit(type: EventType, data: JsonObject): void;
   progress(data: JsonObject): void;
 }
 

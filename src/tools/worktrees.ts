@@ -6,6 +6,12 @@ import { CHANGES_ONCE, TALKS, type ToolOutput } from "../records/tools.ts";
 import { MAIN_WORKTREE, type WorktreeClosed } from "../records/workspace.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
+const CLOSING_EVENTS = {
+  merge: "worktree.merged",
+  keep: "worktree.kept",
+  remove: "worktree.removed",
+} as const;
+
 const enterWorktree = defineTool({
   name: "worktree_enter",
   description: `Moves your file tools, bash and run_js into a worktree: a private copy of the team's files, made from the main ones if the name is new. Nobody outside it sees your changes until it is merged, so use one when teammates are changing the same files, or to try something out. Enter a teammate's worktree by its name to review or test it. The name "${MAIN_WORKTREE}" takes you back.`,
@@ -54,7 +60,7 @@ const closeWorktree = defineTool({
       context.emit("worktree.conflicted", { ...closed.worktree, paths });
       return { text: conflictsInWords(closed, isInside), is_error: true };
     }
-    context.emit(`worktree.${closed.worktree.status}`, { ...closed.worktree, paths: closed.paths });
+    context.emit(CLOSING_EVENTS[action], { ...closed.worktree, paths: closed.paths });
     const text = [closingInWords(closed), ...closed.notes].join(" ");
     return isInside ? movedTo(null, `${text} You are back in the main worktree.`) : { text };
   },

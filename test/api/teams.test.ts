@@ -19,6 +19,7 @@ describe("applying a team file", () => {
   test("warns of misspelt tools and members, and not of those that may come later", async () => {
     const tenant = await newTenant();
     const deny = (rule) => ({ ...rule, behavior: "deny" });
+    await tenant.put("/secrets/OUT", { value: "whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0" });
     const { warnings } = await tenant.put("/teams/crew", {
       tools: ["bash", "web_search", "refund", "memory_*", "mcp__github__*"],
       members: [{ name: "alice", tools: ["raed_file"] }],
@@ -29,12 +30,18 @@ describe("applying a team file", () => {
         ),
       },
       hooks: [{ event: "pre_tool", tool: "refnd*", url: "http://127.0.0.1:9/hook" }],
+      webhooks: {
+        outgoing: [
+          { url: "http://127.0.0.1:9/", events: ["task.*", "job.complete"], secret: "${secret:OUT}" },
+        ],
+      },
     });
     expect(warnings).toEqual([
       'permissions.rules[0].tool: This matches no tool. The nearest is "write_file".',
       'hooks[0].tool: This matches no tool. The nearest is "refund".',
       'members[0].tools[0]: This matches no tool. The nearest is "read_file".',
       'permissions.rules[1].member: This matches no member in the file. Did you mean "alice"?',
+      'webhooks.outgoing[0].events[1]: This matches no event. The nearest is "job.completed".',
     ]);
   });
 

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Env } from "../../platform/env.ts";
 import { nextDue } from "../../records/cron.ts";
+import type { EventOf } from "../../records/event-types.ts";
 import { Name, newId } from "../../records/ids.ts";
 import { PageQuery } from "../../records/page.ts";
 import { refusalOf } from "../../records/problems.ts";
@@ -139,7 +140,7 @@ async function requireSchedule({ env, identity }: Scope, name: string): Promise<
   return record;
 }
 
-async function announce({ team }: Scope, what: string, name: string): Promise<void> {
+async function announce({ team }: Scope, what: EventOf<"schedule">, name: string): Promise<void> {
   await team.once((it) => it.announce({ type: `schedule.${what}`, data: { name } }));
 }
 
