@@ -1,20 +1,22 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import * as z from "zod";
 import { retrying } from "../client/backoff.ts";
 import { Kumi, KumiError } from "../client/index.ts";
+import { parseOrNull } from "../records/json.ts";
 import { oneLine } from "../records/text.ts";
 import { CliError, EXIT } from "./errors.ts";
+import { APPLIED_MIGRATIONS, refuseNewerDatabase } from "./ledger.ts";
 import { makeStateFolder, newSecret } from "./local/state.ts";
 import { tell } from "./output.ts";
-import { WRANGLER_CONFIG } from "./package.ts";
-import type { Wrangler } from "./wrangler.ts";
+import { ROOT, WRANGLER_CONFIG } from "./package.ts";
+import type { Wrangler, WranglerOutcome } from "./wrangler.ts";
 
 const GENERATED = ["ADMIN_TOKEN", "SECRETS_KEY"];
 const QUOTED_CHARACTERS = 400;
 
-const SecretList = z.array(z.object({ name: z.string() }));
+const Named = z.object({ name: z.string() });
 const DeployRecord = z.object({ type: z.literal("deploy"), targets: z.array(z.string()) });
 
 export interface DeployOptions {
@@ -51,20 +53,36 @@ async function must(wrangler: Wrangler, args: string[], env?: Record<string, str
   throw new CliError(`${step} failed. Fix what it reports above, and deploy again.`, EXIT.failed);
 }
 
-/** Any doubt stops the deploy: a new SECRETS_KEY over an old one would lose every tenant's secrets. */
-async function existingSecrets(wrangler: Wrangler): Promise<string[]> {
-  const { ok, stdout, stderr } = await wrangler(["secret", "list", "--format", "json"]);
-  if (!ok && /Worker "[^"]+" not found/.test(stderr)) return [];
-  try {
-    if (ok) return SecretList.parse(JSON.parse(/^\[.*\]$/ms.exec(stdout)?.[0] ?? "")).map(({ name }) => name);
-  } catch {
-    // Reported below, like a failure.
-  }
+/** The list that a command printed as JSON among its notices. Anything else stops the deploy. */
+function listIn<Item>({ ok, stdout, stderr }: WranglerOutcome, item: z.ZodType<Item>, what: string): Item[] {
+  const list = z.array(item).safeParse(parseOrNull(/^\[.*\]$/ms.exec(stdout)?.[0] ?? ""));
+  if (ok && list.success) return list.data;
   const cause = oneLine(stderr || stdout, QUOTED_CHARACTERS);
   throw new CliError(
-    `Cannot list the Worker's secrets. Try \`npx wrangler login\`. Wrangler says: ${cause}`,
+    `Cannot list ${what}. Try \`npx wrangler login\`. Wrangler says: ${cause}`,
     EXIT.connection,
   );
+}
+
+/** Leaves no doubt: a new SECRETS_KEY over an old one would lose every tenant's secrets. */
+async function existingSecrets(wrangler: Wrangler): Promise<string[]> {
+  const outcome = await wrangler(["secret", "list", "--format", "json"]);
+  if (!outcome.ok && /Worker "[^"]+" not found/.test(outcome.stderr)) return [];
+  return listIn(outcome, Named, "the Worker's secrets").map(({ name }) => name);
+}
+
+async function appliedMigrations(wrangler: Wrangler): Promise<string[]> {
+  const outcome = await wrangler([
+    "d1",
+    "execute",
+    "DB",
+    "--remote",
+    "--json",
+    "--command",
+    APPLIED_MIGRATIONS,
+  ]);
+  const answers = listIn(outcome, z.object({ results: z.array(Named) }), "the database's migrations");
+  return answers.flatMap(({ results }) => results.map(({ name }) => name));
 }
 
 /** Written before the upload, because Cloudflare never shows a secret again. */
@@ -110,6 +128,7 @@ export async function deploy(options: DeployOptions, wrangler: Wrangler): Promis
   }
   // Before the upload, so that new code never meets an old schema.
   await must(wrangler, ["d1", "migrations", "apply", "DB", "--remote"]);
+  refuseNewerDatabase(await appliedMigrations(wrangler), readdirSync(join(ROOT, "migrations")));
 
   const missing = GENERATED.filter((name) => !existing.includes(name));
   const secrets = Object.fromEntries(missing.map((name) => [name, newSecret()]));

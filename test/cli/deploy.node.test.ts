@@ -16,7 +16,8 @@ const worker = await listen(async ({ method, url, headers }) => {
 afterAll(() => worker.close());
 
 function newAccount(fields = {}) {
-  Object.assign(account, { secrets: null, resources: [], tenants: [], changes: [], failing: null }, fields);
+  const blank = { secrets: null, resources: [], tenants: [], changes: [], failing: null };
+  Object.assign(account, blank, { migration: "0001_tenants.sql" }, fields);
 }
 
 async function wrangler(args, { env } = {}) {
@@ -24,6 +25,8 @@ async function wrangler(args, { env } = {}) {
   const [command, action, name] = args;
   if (command === account.failing) return outcome(false, "", "Authentication error: account not found");
   if (action === "info") return outcome(account.resources.includes(`${command} ${name}`));
+  if (action === "execute")
+    return outcome(true, JSON.stringify([{ results: [{ name: account.migration }] }], null, 2));
   if (command === "secret") {
     if (!account.secrets) return outcome(false, "", 'Worker "kumi" not found.');
     const names = Object.keys(account.secrets).map((it) => ({ name: it }));
@@ -88,4 +91,10 @@ test("nothing is uploaded when D1 fails", async () => {
   newAccount({ failing: "d1" });
   await expect(run()).rejects.toThrow("wrangler d1 create kumi failed");
   expect(account.secrets).toBeNull();
+});
+
+test("nothing is uploaded over the database of a newer release", async () => {
+  newAccount({ migration: "9999_later.sql" });
+  await expect(run()).rejects.toThrow("9999_later.sql, which this release of Kumi lacks");
+  expect(account.changes).not.toContain("deploy");
 });

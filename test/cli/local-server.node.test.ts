@@ -119,7 +119,8 @@ test.concurrent("an endless loop in a member's code does not keep the server fro
   }
 });
 
-test.concurrent("a state folder gets the migrations of a newer Kumi, and is told of one that fails", async () => {
+// Not beside the test above: a watchdog takes the newest workerd of its process for its own.
+test("a state folder is refused when a migration fails, and by an older Kumi", async () => {
   const build = await loadBuild(() => {});
   const storage = join(scratchFolder(), "storage");
   await migrate(build, storage);
@@ -127,4 +128,6 @@ test.concurrent("a state folder gets the migrations of a newer Kumi, and is told
   await expect(migrate({ ...build, migrations: [...build.migrations, newer] }, storage)).rejects.toThrow(
     /9999_newer.sql failed.*already exists/,
   );
+  const older = { ...build, migrations: build.migrations.slice(0, -1) };
+  await expect(migrate(older, storage)).rejects.toThrow("which this release of Kumi lacks");
 });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { messageOf } from "../../records/errors.ts";
 import { CliError, EXIT } from "../errors.ts";
+import { APPLIED_MIGRATIONS, refuseNewerDatabase } from "../ledger.ts";
 import type { Build } from "./build.ts";
 
 /** The table that `wrangler d1 migrations` keeps. */
@@ -46,7 +47,11 @@ async function applyMigrations(build: Build, storage: string): Promise<void> {
   try {
     const db = await runtime.getD1Database("DB");
     await db.prepare(LEDGER).run();
-    const applied = (await db.prepare("SELECT name FROM d1_migrations").raw()).flat();
+    const applied = (await db.prepare(APPLIED_MIGRATIONS).raw()).flat();
+    refuseNewerDatabase(
+      applied,
+      build.migrations.map(({ name }) => name),
+    );
     for (const { name, statements } of build.migrations.filter(({ name }) => !applied.includes(name))) {
       const record = db.prepare("INSERT INTO d1_migrations (name) VALUES (?)").bind(name);
       await db.batch([...statements.map((sql) => db.prepare(sql)), record]).catch((error: unknown) => {
