@@ -4,6 +4,7 @@ import { log } from "../platform/log.ts";
 import type { TeamConfig, VersionedConfig } from "../records/config.ts";
 import { type Problem, Refusal } from "../records/errors.ts";
 import type { TeamIdentity } from "../records/ids.ts";
+import { canonicalJson } from "../records/json.ts";
 import { refusalOf } from "../records/problems.ts";
 import type { TeamFile } from "../records/team-file.ts";
 import type { AppliedTeam } from "../records/tenants.ts";
@@ -45,7 +46,9 @@ export async function applyTeam(
 ): Promise<{ team: AppliedTeam; created: boolean }> {
   const { caller, name, file, dry_run } = application;
   const { config } = file;
-  const current = dry_run || caller.teams ? await readCurrent(env, caller.tenant, name) : null;
+  const current =
+    dry_run || caller.teams || file.is_blank ? await readCurrent(env, caller.tenant, name) : null;
+  if (file.is_blank && current) refuseReset(config, current.config);
   if (caller.teams) refuseNewReach(config, current?.config);
   const { problems, warnings } = await runChecks(env, caller.tenant, name, config);
   if (problems.length > 0) throw refusalOf(problems.map(file.locate));
@@ -80,6 +83,15 @@ async function runChecks(env: Env, tenant: string, team: string, config: TeamCon
 async function readCurrent(env: Env, tenant: string, name: string): Promise<VersionedConfig | null> {
   const identity = await findTeam(env.DB, tenant, name);
   return identity && unlessGone(teamHandle(env, identity.team_id).retrying((team) => team.readConfig()));
+}
+
+/** A blank file is more often a failed upload than a wish to drop every member, rule and schedule. */
+function refuseReset(defaults: TeamConfig, current: TeamConfig): void {
+  if (canonicalJson(defaults) === canonicalJson(current)) return;
+  throw new Refusal(
+    "invalid_request",
+    "The file is blank, and would drop all of the team's settings. If you mean that, write {} in it.",
+  );
 }
 
 /** A file can send a secret anywhere, so a key limited to some teams may name only what the team already has. */

@@ -6,6 +6,8 @@ import { YamlSource } from "./yaml-source.ts";
 
 export interface TeamFile {
   config: TeamConfig;
+  /** Whether it has only blanks and comments. */
+  is_blank: boolean;
   /** Adds the line and column to a problem that a later check found. */
   locate(problem: Problem): Problem;
 }
@@ -27,6 +29,7 @@ export function readTeamFile(text: string): TeamFile {
   }
   return {
     config: checked.value,
+    is_blank: source.value === undefined,
     locate: (problem) => ({ ...source.locate(problem.path.match(/[^.[\]]+/g) ?? [], "value"), ...problem }),
   };
 }

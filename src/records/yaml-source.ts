@@ -28,7 +28,10 @@ const PARSER_MESSAGE_CHARACTERS = 200;
 const PASTED_SLIPS: [pattern: RegExp, message: string][] = [
   [/^```/, "This is a Markdown code fence. Remove it, and the one at the end."],
   [/^\s*\/[/*]/, "A comment starts with #. Change or remove this one."],
-  [/(^ *|:)[\u00A0\u3000]/, "This line has a non-breaking or full-width space. Type a plain one."],
+  [
+    /(^ *|[:-] *)[\u00A0\u3000]|[\u00A0\u3000] *:/,
+    "This line has a non-breaking or full-width space. Type a plain one.",
+  ],
 ];
 
 type Position = Pick<Problem, "line" | "column">;

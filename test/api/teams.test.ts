@@ -45,6 +45,15 @@ describe("applying a team file", () => {
     ]);
   });
 
+  test("a blank file makes a team, but resets none", async () => {
+    const tenant = await newTenant();
+    const statuses = [];
+    for (const file of ["", "# Nothing yet.\n", "instructions: one", "", "{}"]) {
+      statuses.push((await tenant.raw("PUT", "/teams/crew", file)).status);
+    }
+    expect(statuses).toEqual([201, 200, 200, 400, 200]);
+  });
+
   test("creates the team, and raises its version only on a change", async () => {
     const tenant = await newTenant();
     const outcomes = [];
