@@ -31,7 +31,11 @@ export function questionText({ from, payload }: RequestRecord, needsMention: boo
 export function endingText(job: Job, result: string | null): string {
   const { origin, status, error, output } = job;
   const subject = "name" in origin ? `The job of the ${origin.type} \`${origin.name}\`` : "The job";
-  if (status === "failed") return `${subject} failed (\`${error?.code}\`): ${error?.message}`;
+  if (status === "failed") {
+    // An owner that gives up has its last reply as the error's message.
+    const wasSeen = result === null && error?.message === job.result;
+    return `${subject} failed (\`${error?.code}\`)${wasSeen ? "." : `: ${error?.message}`}`;
+  }
   if (status === "cancelled") return `${subject} was cancelled.`;
   if (status === "incomplete") {
     return `${subject} is incomplete: tasks remain that nobody can take.\n\n${result ?? ""}`.trim();

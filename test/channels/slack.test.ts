@@ -232,6 +232,11 @@ describe("speaking", () => {
   });
 
   it.each([
+    [
+      "giving up",
+      [call("finish", { failed: true }), "No can do."],
+      [/^No can do\.$/, /^The job failed \(`gave_up`\)\.$/],
+    ],
     ["a failure", [{ status: 401, message: "Bad key." }], [/failed \(`model_error`\)/]],
     ["a result that no reply held", [call("finish", { result: "42" }), "Bye."], [/Bye/, /^42$/]],
   ])("posts %s", async (_, answers, expected) => {
