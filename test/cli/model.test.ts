@@ -18,6 +18,7 @@ function ask(fields, options?) {
   return client().messages.stream(body, options).finalMessage();
 }
 
+const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } };
 const ownFields = (content) => content.map(({ parsed_output, ...block }) => block);
 
 describe("refuses what the real API refuses", () => {
@@ -32,6 +33,10 @@ describe("refuses what the real API refuses", () => {
     ["property key", { tools: [tool("a", { properties: { "a b": {} } })] }],
     ["non-whitespace", { system: " " }],
     ["non-whitespace", { messages: [user("a"), assistant([use("x")]), user([result("x", [text("")])])] }],
+    [
+      "must be text",
+      { messages: [user("a"), assistant([use("x")]), user([{ ...result("x", [image]), is_error: true }])] },
+    ],
     ["must not be empty", { messages: [user([])] }],
     ["prefill", { messages: [user("a"), assistant("b")] }],
     ["without tool_result", { messages: [user("a"), assistant([use("x")]), user([text("b"), result("x")])] }],

@@ -116,6 +116,8 @@ function* blockFaults(block: Block, role: string, path: string): Faults {
     yield `${path}.id: use letters, digits, _ or -`;
   if (type === "tool_use" && !(block.name && block.input)) yield `${path}: name and input are required`;
   if (type === "tool_result" && block.status && block.is_error) yield `${path}: status excludes is_error`;
+  if (block.is_error && resultBlocks(block).some((inner) => inner.type !== "text"))
+    yield `${path}: all content must be text if is_error is true`;
   for (const [k, inner] of resultBlocks(block).entries()) {
     yield* blockFaults(inner, role, `${path}.content.${k}`);
   }
