@@ -6,11 +6,10 @@ import type { MemoryEntry, MemoryScope, MemoryWriteCandidate } from "../records/
 import type { MemberPrompt, Message } from "../records/messages.ts";
 import type { Page } from "../records/page.ts";
 import type { Decision, RequestRecord, RequestStatus, RuntimeTaskState } from "../records/requests.ts";
-import type { Schedule, ScheduleRun } from "../records/schedules.ts";
+import type { Schedule, ScheduleConfig, ScheduleRun } from "../records/schedules.ts";
 import type { NewTask, TaskEdit, TaskRecord, TaskStatus } from "../records/tasks.ts";
 import type { TeamStatus } from "../records/team-api.ts";
 import type { AppliedTeam, TeamRecord, UnreadMail } from "../records/tenants.ts";
-import type { ScheduleConfig } from "../records/triggers.ts";
 import type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 import { Events } from "./events.ts";
 import { type Call, type ClientOptions, Http, type PageOptions, path, segment } from "./http.ts";

@@ -5,8 +5,6 @@ import { Conditions } from "./match.ts";
 import type { ScheduleConfig, ScheduleRun } from "./schedules.ts";
 import { UrlTemplate } from "./secrets.ts";
 
-export type { ScheduleConfig };
-
 const Credential = z.string().min(1).max(4000);
 const EventGlobs = z.array(z.string().min(1).max(200)).min(1).max(100);
 
