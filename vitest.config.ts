@@ -30,7 +30,8 @@ const largeDependencies = [
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Many tests wait on a real timer, so three keep two cores busy.
+    maxWorkers: 3,
     silent: "passed-only",
     projects: [
       {

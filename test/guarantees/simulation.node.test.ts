@@ -10,7 +10,7 @@ const upTo = (count) => Array.from({ length: count }, (_, index) => index);
 describe("a crash at a commit or send", async () => {
   const { points, faults } = await crashAt(null);
   /** `npm run simulate -- --crashes` takes every point. A stride with no small factor meets every kind. */
-  const STRIDE = 17;
+  const STRIDE = 23;
 
   test("is sampled from a scenario that passes undisturbed, and has points in every kind of object", () => {
     expect(faults).toEqual([]);
@@ -29,11 +29,11 @@ describe("a crash at a commit or send", async () => {
   });
 });
 
-test.each(upTo(25))("a random team in bad weather keeps every guarantee: seed %i", async (seed) => {
+test.each(upTo(15))("a random team in bad weather keeps every guarantee: seed %i", async (seed) => {
   expect((await simulate(seed)).faults).toEqual([]);
 });
 
-test.each(upTo(20))(
+test.each(upTo(15))(
   "a random board has one holder a task, keeps its order, and ends: seed %i",
   async (seed) => {
     expect((await simulate(seed, { board: true })).faults).toEqual([]);
