@@ -31,6 +31,8 @@ export class Journal implements Duty {
   readonly #outbox: Outbox<JournalEntry[]>;
   #unwritten: JournalEntry[] = [];
   #writeBy: number | null = null;
+  /** Deleted with the next write, since a commit of their own would hold up the model call that follows a permit. */
+  #acknowledged: Parcel<JournalEntry[]>[] = [];
 
   constructor(db: Database, sequence: Sequence, host: JournalHost) {
     this.#host = host;
@@ -55,6 +57,7 @@ export class Journal implements Duty {
   async exchange<T>(call: (team: TeamForMembers, journal: Unacknowledged) => Promise<T>): Promise<T> {
     this.#host.commit();
     for (;;) {
+      this.#forgetAcknowledged();
       const { parcels, hasMore } = this.#outbox.peek(LANE);
       if (!hasMore) return this.#carry(parcels, call);
       await this.#carry(parcels, (team, journal) => team.record(journal));
@@ -80,7 +83,9 @@ export class Journal implements Duty {
   }
 
   write(): void {
-    if (this.#unwritten.length > 0) this.#outbox.put(LANE, this.#unwritten);
+    if (this.#unwritten.length === 0) return;
+    this.#forgetAcknowledged();
+    this.#outbox.put(LANE, this.#unwritten);
     this.discard();
   }
 
@@ -96,6 +101,7 @@ export class Journal implements Duty {
 
   start(now: number): Promise<void>[] {
     if (this.#writeBy !== null) this.#host.commit();
+    this.#forgetAcknowledged();
     return this.#outbox.start(now);
   }
 
@@ -104,8 +110,13 @@ export class Journal implements Duty {
     call: (team: TeamForMembers, journal: Unacknowledged) => Promise<T>,
   ): Promise<T> {
     const answer = await this.ask((team) => call(team, this.#carrying(parcels)));
-    this.#outbox.acknowledge(LANE, parcels);
+    this.#acknowledged = parcels;
     return answer;
+  }
+
+  #forgetAcknowledged(): void {
+    if (this.#acknowledged.length > 0) this.#outbox.acknowledge(LANE, this.#acknowledged);
+    this.#acknowledged = [];
   }
 
   #carrying(batches: Parcel<JournalEntry[]>[]): Unacknowledged {
