@@ -24,6 +24,7 @@ export function resultBlock({ tool_use_id, text, media, is_error }: ToolResultEn
 export function wellFormed<T>(value: T): T {
   const json = JSON.stringify(value);
   // JSON.stringify writes a lone surrogate, and nothing else in that range, as an escape.
+  if (!json.includes("\\ud")) return value;
   const repaired = json.replace(/\\(?:\\|ud[89a-f][0-9a-f]{2})/g, (found) =>
     found === "\\\\" ? found : "\ufffd",
   );

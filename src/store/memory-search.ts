@@ -121,30 +121,40 @@ export async function recallMemories(
   // Cut by bytes, since SQLite ends a text at a NUL. These hold more than is shown, which tells that there is more.
   const value = `CAST(substr(CAST(value AS BLOB), 1, ${4 * query.valueCharacters}) AS TEXT)`;
   const columns = `id, version, scope, key, source, updated_at, ${value} AS value`;
-  const [recent, relevant, known] = await db.batch<Remembered>([
-    db
-      .prepare(
-        `SELECT ${columns} FROM memories WHERE id IN (
-           SELECT newest.value FROM json_each(?1) AS shelf, json_each((
-             SELECT json_group_array(id) FROM (
-               SELECT m.id FROM memories AS m WHERE m.shelf = shelf.value
-               ORDER BY m.updated_at DESC, m.id DESC LIMIT ?2))) AS newest)
-         ORDER BY updated_at DESC, id DESC`,
-      )
-      .bind(onShelves, query.limit),
+  const statements = [
+    newest(db, onShelves, query.limit, columns),
     ranked(db, onShelves, query.about, query.limit, columns),
-    db
-      .prepare(
-        `SELECT id, version FROM memories
-         WHERE id IN (SELECT value FROM json_each(?)) AND +shelf IN (SELECT value FROM json_each(?))`,
-      )
-      .bind(JSON.stringify(query.knownIds), onShelves),
-  ]);
+  ];
+  if (query.knownIds.length > 0) statements.push(versionsOf(db, onShelves, query.knownIds));
+  const [recent, relevant, known] = await db.batch<Remembered>(statements);
   return {
     recent: recent?.results ?? [],
     relevant: relevant?.results ?? [],
     versions: new Map(known?.results.map(({ id, version }) => [id, version])),
   };
+}
+
+/** Selects each shelf's `limit` newest memories. */
+function newest(db: D1Database, shelves: string, limit: number, columns: string): D1PreparedStatement {
+  return db
+    .prepare(
+      `SELECT ${columns} FROM memories WHERE id IN (
+         SELECT newest.value FROM json_each(?1) AS shelf, json_each((
+           SELECT json_group_array(id) FROM (
+             SELECT m.id FROM memories AS m WHERE m.shelf = shelf.value
+             ORDER BY m.updated_at DESC, m.id DESC LIMIT ?2))) AS newest)
+       ORDER BY updated_at DESC, id DESC`,
+    )
+    .bind(shelves, limit);
+}
+
+function versionsOf(db: D1Database, shelves: string, ids: number[]): D1PreparedStatement {
+  return db
+    .prepare(
+      `SELECT id, version FROM memories
+       WHERE id IN (SELECT value FROM json_each(?)) AND +shelf IN (SELECT value FROM json_each(?))`,
+    )
+    .bind(JSON.stringify(ids), shelves);
 }
 
 export interface MemoryFilter {
