@@ -56,6 +56,12 @@ async function runSteppers(start: (mark: string) => Promise<unknown>, count: num
   return agents;
 }
 
+async function firstRequestMs(start: (mark: string) => Promise<unknown>) {
+  const postedAt = performance.now();
+  const [agent] = await runSteppers(start, 1, 0);
+  return agent.exchanges[0].askedAt - postedAt;
+}
+
 async function withKumi<T>(options: object, measure: (server) => Promise<T>): Promise<T> {
   const server = await startKumi(model, options);
   return measure(server).finally(server.stop);
@@ -175,16 +181,9 @@ function profileOf(count: number, work: (start: (mark: string) => Promise<unknow
 const MEASURES = {
   step: [
     "End of a response to the next request (ms)",
-    () => sideBySide(7, async (start) => median((await runSteppers(start, 1, 30))[0].gaps())),
+    () => sideBySide(15, async (start) => median((await runSteppers(start, 1, 30))[0].gaps())),
   ],
-  first: [
-    "Job posted to first model request, new thread (ms)",
-    () =>
-      sideBySide(31, async (start) => {
-        const postedAt = performance.now();
-        return (await runSteppers(start, 1, 0))[0].exchanges[0].askedAt - postedAt;
-      }),
-  ],
+  first: ["Job posted to first model request, new thread (ms)", () => sideBySide(61, firstRequestMs)],
   throughput: [
     "Steps a second, 50 threads at once",
     () => sideBySide(3, async (start) => (50 * 30 * 1000) / (await timed(() => runSteppers(start, 50, 30)))),
