@@ -50,8 +50,8 @@ export const OUTPUT_LIMITS = {
   notificationCharacters: 16_000,
   /** Events are read in bulk, so they quote only the start of a text. */
   eventCharacters: 2000,
-  /** Every step logs a result, which the transcript has too. */
-  eventResultCharacters: 500,
+  /** Of a call that succeeded. Nearly every step logs one, and the transcript has it too. */
+  eventResultCharacters: 200,
 } as const;
 
 /** Bounds of the query loop. */

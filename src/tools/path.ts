@@ -197,7 +197,10 @@ async function observed(
     ...about,
     is_error,
     held,
-    result: shown(result.text, OUTPUT_LIMITS.eventResultCharacters),
+    result: shown(
+      result.text,
+      is_error ? OUTPUT_LIMITS.eventCharacters : OUTPUT_LIMITS.eventResultCharacters,
+    ),
     duration_ms: Date.now() - startedAt,
   });
   return result;
