@@ -1,5 +1,5 @@
 // Every simulated run fails on a breach of production's limits. These press on them on purpose.
-import { expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { load } from "./world/load.ts";
 
 const { WORST_CASES } = load("trials/worst-case.ts");
@@ -8,15 +8,26 @@ const { World } = load("world/world.ts");
 
 const DAY = 86_400_000;
 
+const highest = {};
+afterAll(() => console.log("The highest of each measure:", highest));
+
+async function press(worstCase) {
+  const outcome = await WORST_CASES[worstCase]();
+  for (const [measure, { value }] of Object.entries(outcome.peaks)) {
+    highest[measure] = Math.max(highest[measure] ?? 0, value);
+  }
+  return outcome;
+}
+
 test("the longest messages, tasks and replies fit in rows and queue messages", async () => {
-  const { faults, peaks } = await WORST_CASES.longTexts();
+  const { faults, peaks } = await press("longTexts");
   expect(faults).toEqual([]);
   expect(peaks.rowBytes.value).toBeGreaterThan(1_400_000);
   expect(peaks.queueMessageBytes.value).toBeGreaterThan(90_000);
 });
 
 test("the largest files and outputs fit in rows and calls, and a long run outlasts its alarm", async () => {
-  const { faults, peaks, evidence } = await WORST_CASES.longOutputs();
+  const { faults, peaks, evidence } = await press("longOutputs");
   expect(faults).toEqual([]);
   expect(peaks.rpcBytes.value).toBeGreaterThan(25_000_000);
   expect(evidence.runs).toMatchObject([{ status: "completed" }]);
@@ -24,21 +35,21 @@ test("the largest files and outputs fit in rows and calls, and a long run outlas
 });
 
 test("200 dependencies and 110 recipients stay within SQL parameters, batches and subrequests", async () => {
-  const { faults, evidence } = await WORST_CASES.manyRecords();
+  const { faults, evidence } = await press("manyRecords");
   expect(faults).toEqual([]);
   expect(evidence.tasks.at(-1).dependencies).toHaveLength(200);
   expect(evidence.events.filter(({ type }) => type === "notification.delivered")).toHaveLength(110);
 });
 
 test("1,200 searches in a row are spread over enough invocations", async () => {
-  const { faults, evidence } = await WORST_CASES.manyQueries();
+  const { faults, evidence } = await press("manyQueries");
   expect(faults).toEqual([]);
   const finished = evidence.events.filter(({ type }) => type === "tool.finished");
   expect(finished.filter(({ data }) => !data.is_error)).toHaveLength(1202);
 });
 
 test("500 schedules that are due at once are queued in batches", async () => {
-  const { faults, evidence } = await WORST_CASES.manyFirings();
+  const { faults, evidence } = await press("manyFirings");
   expect(faults).toEqual([]);
   expect(evidence.events.filter(({ type }) => type === "schedule.skipped")).toHaveLength(500);
 });
