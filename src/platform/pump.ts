@@ -48,6 +48,8 @@ export class Pump {
   #isStopped = false;
   /** Undefined until this instance has set the alarm. */
   #armedAt: number | null | undefined;
+  /** The time of the alarm that rang last. The platform takes setting that again for no change, and never rings it. */
+  #spentTime: number | null = null;
 
   constructor(storage: DurableObjectStorage, duties: Duty[]) {
     this.#storage = storage;
@@ -79,6 +81,7 @@ export class Pump {
     const endAt = Date.now() + OBJECT_LIMITS.alarmSliceMs;
     // An instance that did not set this alarm may be one of the platform's few retries, after a crash.
     const rearmAt = Date.now() + (this.#armedAt === undefined ? 0 : QUICK_ALARM_MS);
+    this.#spentTime = this.#armedAt ?? Date.now();
     this.#isRunning = true;
     this.#armedAt = null;
     try {
@@ -153,6 +156,7 @@ export class Pump {
       armedAt <= Math.min(Math.max(time ?? Infinity, now), now + OBJECT_LIMITS.recoveryAlarmMs);
     if (time === this.#armedAt || servesAsWell) return;
     this.#armedAt = time === null ? null : Math.max(time, now);
+    if (this.#armedAt !== null && this.#armedAt === this.#spentTime) this.#armedAt++;
     void (this.#armedAt === null ? this.#storage.deleteAlarm() : this.#storage.setAlarm(this.#armedAt));
   }
 }
