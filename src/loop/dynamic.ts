@@ -23,7 +23,7 @@ export type Sections = Record<"job" | "roster" | "board" | "requests" | "mode" |
 
 /** What to say when a section that had something in it becomes empty. */
 const WHEN_EMPTIED: Partial<Record<string, string>> = {
-  board: "This job has no open tasks.",
+  board: "You have no open task in this job, to do or to oversee.",
   mode: "You are no longer read-only.",
   worktree: "You are working in the main worktree.",
 };

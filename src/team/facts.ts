@@ -1,5 +1,5 @@
 import type { TeamFacts } from "../records/teammate-api.ts";
-import { oneLine } from "../records/text.ts";
+import { oneLine, plural } from "../records/text.ts";
 import { pendingIn } from "./requests.ts";
 import { isActive, participantOf, roster, type Seat, statusOf } from "./roster.ts";
 import type { TaskRow } from "./rows.ts";
@@ -113,6 +113,6 @@ export function teamStatus({ team, job, member }: Actor): string {
     (wait) => wait.id !== member.name && wait.kind !== "tool" && wait.kind !== "model",
   );
   const { model_calls, usd } = job.usage;
-  const spent = `This job has used ${model_calls} model calls and $${usd.toFixed(2)}.`;
+  const spent = `This job has used ${plural(model_calls, "model call")} and $${usd.toFixed(2)}.`;
   return ["The members:", ...members, spent, ...waits.map((wait) => `- ${wait.summary}`)].join("\n");
 }

@@ -108,10 +108,11 @@ export function relieve(team: TeamStore, member: MemberRow, what: string): void 
       message: `Its owner ${news}. Revive it with POST /members, or address the job to another.`,
     });
   }
+  const cutShort = what === "shut down" ? [] : jobsInHand(team, member);
   removeSubagents(team, thread, (subagent) => subagent.maker === name);
   dropRequests(team, member);
   for (const run of runningIn(team, thread)) if (run.record.member === name) killRun(team, run, `${news}.`);
-  reportUnfinished(team, member, news, what !== "shut down");
+  reportUnfinished(team, member, news, cutShort);
   for (const delivery of team.deliveries.where("member_id = ?", member.id)) bounce(team, delivery, news);
   team.toMembers.put(member.id, {
     type: "halt",
@@ -121,6 +122,15 @@ export function relieve(team: TeamStore, member: MemberRow, what: string): void 
   recheckThread(team, thread);
 }
 
+/** The jobs that a member is in a query for, or will return to when its request or run ends. */
+function jobsInHand(team: TeamStore, { name, thread, job_id }: MemberRow): string[] {
+  const pending = team.requests.where("thread = ? AND status = 'pending'", thread);
+  const requests = pending.filter(({ record }) => record.from === name);
+  const runs = runningIn(team, thread).filter(({ record }) => record.member === name);
+  const awaited = [...requests, ...runs].map(({ record }) => record.job_id);
+  return job_id === null ? awaited : [job_id, ...awaited];
+}
+
 function dropRequests(team: TeamStore, { name, thread }: MemberRow): void {
   const pending = team.requests.where("thread = ? AND status = 'pending'", thread);
   const involved = pending.filter(({ record }) => record.from === name || record.to === name);
@@ -128,11 +138,11 @@ function dropRequests(team: TeamStore, { name, thread }: MemberRow): void {
   for (const request of involved) tellAskers(team, request);
 }
 
-/** An agreed shutdown is no news in itself, since whoever asked for it is told. */
-function reportUnfinished(team: TeamStore, member: MemberRow, news: string, isNews: boolean): void {
-  const lines = new Map<string, string[]>();
+/** An agreed shutdown cuts no job short in itself, since whoever asked for it is told. */
+function reportUnfinished(team: TeamStore, member: MemberRow, news: string, cutShort: string[]): void {
+  const lines = new Map(cutShort.map((jobId) => [jobId, [`${news} before it had finished.`]]));
   if (member.job_id !== null)
-    lines.set(member.job_id, [...(isNews ? [`${news} before it had finished.`] : []), ...member.report]);
+    lines.set(member.job_id, [...(lines.get(member.job_id) ?? []), ...member.report]);
   if (member.task_id !== null) {
     const { job_id } = team.tasks.require(member.task_id).record;
     lines.set(job_id, [...(lines.get(job_id) ?? []), loseClaim(team, member, news)]);

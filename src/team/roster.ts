@@ -118,12 +118,15 @@ export function profileOf(
 
 /** A maker's gate binds what it made, until the plan of either is approved in this job. */
 export function gateOf(team: TeamStore, member: MemberRow, job: JobRow): PlanGate {
+  let gate: PlanGate = null;
   for (const name of lineageOf(member)) {
-    if (participantOf(job, name)?.is_plan_approved) return null;
+    if (participantOf(job, name)?.is_plan_approved) break;
     const approver = memberConfig(team.config, name)?.plan_approval;
-    if (approver) return name === LEAD ? "human" : approver;
+    // A lead that is itself behind a gate cannot open one for a member that it made.
+    if (approver && (approver === "human" || name === LEAD)) return "human";
+    gate ??= approver ?? null;
   }
-  return null;
+  return gate;
 }
 
 /** Names such as "constructor" are valid, so only own properties count. */

@@ -1,7 +1,7 @@
 import { logError } from "../platform/log.ts";
 import type { JsonObject } from "../records/ids.ts";
 import { DAY, SECOND, TEAM_LIMITS } from "../records/limits.ts";
-import { isoTime } from "../records/text.ts";
+import { isoTime, plural } from "../records/text.ts";
 import { addUsage, type DailyUsage, NO_USAGE, type Usage } from "../records/usage.ts";
 import { type Allowance, readAllowance } from "../store/usage.ts";
 import { D1_LANE } from "./carriers.ts";
@@ -67,7 +67,7 @@ export function overspent(
   if (job.usage.usd >= usd)
     return `The job has spent its budget of $${usd}. Raise its budget.usd, or the team's limits.job_usd.`;
   if (job.usage.model_calls + job.calls_in_flight >= calls) {
-    return `The job has made its ${calls} model calls. Raise its budget.model_calls, or the team's limits.job_model_calls.`;
+    return `The job has made its ${plural(calls, "model call")}. Raise its budget.model_calls, or the team's limits.job_model_calls.`;
   }
   const day = today();
   const { daily = 0, monthly = 0 } =

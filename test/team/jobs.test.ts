@@ -311,6 +311,19 @@ describe("the roster", () => {
     expect(crew.brains.lead.turns.at(-1).results[0].text).toContain("only a person can revive");
   });
 
+  test("a member that is stopped while it awaits a person is reported as unfinished", async () => {
+    const crew = await newCrew({
+      lead: script(send("ann", "Find out.")),
+      ann: script(call("ask_human", { question: "Which?" }), ""),
+    });
+    const job = await crew.stuck(await crew.start());
+    await crew.post("/members/ann/stop");
+    await crew.end(job);
+    expect(crew.brains.lead.turns.at(-1).mail).toContain(
+      "ann was stopped by a person before it had finished",
+    );
+  });
+
   test("a member removed from the team file gives up its work", async () => {
     const hold = gate();
     const crew = await newCrew({ lead: script(), ann: script(hold.hold("never")) });
