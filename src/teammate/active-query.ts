@@ -1,10 +1,11 @@
 import type { QueryParams } from "../loop/query.ts";
 import { ModelClient } from "../model/client.ts";
 import { modelSettings } from "../records/config.ts";
+import type { HookEvent } from "../records/hooks.ts";
 import { newId } from "../records/ids.ts";
 import { LOOP_LIMITS } from "../records/limits.ts";
-import type { Assignment, Permit } from "../records/teammate-api.ts";
-import type { CallSite } from "../tools/call-site.ts";
+import type { Activity, Assignment, Permit } from "../records/teammate-api.ts";
+import { type CallSite, fireHooks } from "../tools/call-site.ts";
 import type { Member } from "./member.ts";
 import { openSite } from "./site.ts";
 import type { Query } from "./state.ts";
@@ -92,6 +93,25 @@ export class ActiveQuery {
     const options = { assignment, signal, gate: () => query.gate, context: () => member.state.context };
     this.#site ??= await this.unlessAbandoned(openSite(member, options));
     return this.#site;
+  }
+
+  /** Runs the hooks of the query's start or end. Meanwhile `waiting_on` names them, and not the model. */
+  async askHooks(
+    kind: "query_start" | "stop",
+    id: string,
+    fields: Partial<HookEvent>,
+  ): ReturnType<typeof fireHooks> {
+    const site = await this.site();
+    const isHooked = this.assignment.config.hooks.some(({ event }) => event === kind);
+    if (isHooked) this.show({ kind: "tool", id, summary: `the ${kind} hook` });
+    const verdict = await this.unlessAbandoned(fireHooks(site, { id, approver: null }, kind, fields));
+    if (isHooked) this.show({ kind: "model", model: this.model });
+    return verdict;
+  }
+
+  /** Tells Team what the member is waiting for. */
+  show(activity: Activity): void {
+    this.member.journal.record({ type: "activity", job_id: this.query.job_id, activity });
   }
 
   /** A tenant's own key takes precedence over the deployment's. */

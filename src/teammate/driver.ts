@@ -125,7 +125,8 @@ export class Driver implements Duty {
     }
   }
 
-  #apply({ member, query }: ActiveQuery, { state, reason }: Transition): void {
+  #apply(active: ActiveQuery, { state, reason }: Transition): void {
+    const { member, query } = active;
     if (!state) {
       this.#end();
       return;
@@ -139,13 +140,7 @@ export class Driver implements Duty {
         ? { retry_at: new Date(retry.at).toISOString(), cause: retry.cause }
         : null;
     member.emit(query.job_id, "query.continued", { reason, turn: state.turn_count, ...wait });
-    if (wait && retry) {
-      member.journal.record({
-        type: "activity",
-        job_id: query.job_id,
-        activity: { kind: "retry", at: retry.at, cause: retry.cause },
-      });
-    }
+    if (wait && retry) active.show({ kind: "retry", at: retry.at, cause: retry.cause });
   }
 
   #recover(active: ActiveQuery, error: unknown): void {

@@ -1,7 +1,9 @@
 import type { Outcome, Phase } from "../loop/query.ts";
-import { fireHooks } from "../tools/call-site.ts";
 import type { ActiveQuery } from "./active-query.ts";
 import { answerCalls } from "./tool-step.ts";
+
+const NOT_DELIVERED =
+  "Your closing text has not been delivered. Any new one replaces it, so make that complete on its own.";
 
 /** The model has stopped. Mail of its job keeps it going; so does a stop hook, but only once in a query. */
 export async function checkStop(active: ActiveQuery): Promise<Outcome> {
@@ -15,11 +17,11 @@ export async function checkStop(active: ActiveQuery): Promise<Outcome> {
   }
   if (query.state.stop_hook_active) return { type: "may_close" };
   const site = await active.site();
-  const about = { id: `${query.id}.${query.state.turn_count}`, approver: null };
-  const hooks = await active.unlessAbandoned(fireHooks(site, about, "stop", { result: query.closing_text }));
+  const id = `${query.id}.${query.state.turn_count}`;
+  const hooks = await active.askHooks("stop", id, { result: query.closing_text });
   if (hooks.decision !== "block") return { type: "may_close" };
-  member.tell(
-    query.job_id,
+  refuseEnding(
+    active,
     site.secrets.redact([`A hook refused your ending: ${hooks.reason}`, ...hooks.context].join("\n")),
   );
   return { type: "ending_refused", by: "hook" };
@@ -47,11 +49,15 @@ export async function close(active: ActiveQuery, phase: Extract<Phase, { name: "
     member.journal.exchange((team, journal) => team.operate(journal, request)),
   );
   if (!verdict.ok && verdict.error.code === "conflict") {
-    member.tell(query.job_id, verdict.error.message);
+    refuseEnding(active, verdict.error.message);
     return { type: "ending_refused", by: "team" };
   }
   recordEnding(active, phase);
   return { type: "closed" };
+}
+
+function refuseEnding({ member, query }: ActiveQuery, why: string): void {
+  member.tell(query.job_id, query.closing_text === "" ? why : `${why}\n${NOT_DELIVERED}`);
 }
 
 /** Also called when Team's abort of a job outruns its answer to the error that failed that job. */

@@ -9,7 +9,7 @@ import { LOOP_LIMITS } from "../records/limits.ts";
 import type { TeamFacts } from "../records/teammate-api.ts";
 import { isBlank } from "../records/text.ts";
 import type { TrackedTool } from "../records/tools.ts";
-import { type CallSite, fireHooks } from "../tools/call-site.ts";
+import type { CallSite } from "../tools/call-site.ts";
 import type { ActiveQuery } from "./active-query.ts";
 import { mailBlocks } from "./mail-blocks.ts";
 import { makeCall } from "./model-call.ts";
@@ -60,10 +60,7 @@ async function brief(active: ActiveQuery, facts: TeamFacts): Promise<Outcome | n
   const { member, query } = active;
   const update = await readPromptUpdate(active, facts);
   const site = await active.site();
-  const about = { id: query.id, approver: null };
-  const hooks = query.has_started
-    ? null
-    : await active.unlessAbandoned(fireHooks(site, about, "query_start", {}));
+  const hooks = query.has_started ? null : await active.askHooks("query_start", query.id, {});
   const mail = member.inbox.unread(query.job_id);
   if (hooks?.decision === "block") {
     member.commit(() => member.consume(mail));

@@ -5,10 +5,12 @@ import { LOOP_LIMITS, SECOND } from "../records/limits.ts";
 import type { RunOutcome } from "../records/requests.ts";
 import type { RunOrder } from "../records/teammate-api.ts";
 import type { ToolOutput } from "../records/tools.ts";
-import { runDetached } from "../tools/path.ts";
+import { interruptedCall, runDetached } from "../tools/path.ts";
 import { OUTCOME_UNKNOWN } from "../tools/results.ts";
 import type { Member } from "./member.ts";
 import { applyModifiers, openSite } from "./site.ts";
+
+const STOPPED = "The runtime task was stopped. It may have taken effect in part.";
 
 interface Run extends Keyed {
   order: RunOrder;
@@ -48,7 +50,7 @@ export class Runs implements Duty {
   /** Stops runs that Team has already recorded as killed. Call within `commit`. */
   stop(matches: (order: RunOrder) => boolean): void {
     for (const run of this.#table.where("true").filter(({ order }) => matches(order))) {
-      this.#running.get(run.id)?.abort(new Error("The runtime task was stopped."));
+      this.#running.get(run.id)?.abort(new Error(STOPPED));
       this.#table.delete(run);
     }
     this.discard();
@@ -75,8 +77,10 @@ export class Runs implements Duty {
 
   async #attempt(id: string): Promise<void> {
     const { order, attempts, has_begun } = this.#table.require(id);
-    if (has_begun || attempts >= LOOP_LIMITS.crashesInARow)
+    if (has_begun || attempts >= LOOP_LIMITS.crashesInARow) {
+      this.#member.emit(order.assignment.job.id, "tool.finished", interruptedCall(id, order.call.tool));
       return this.#end(id, "interrupted", { text: OUTCOME_UNKNOWN });
+    }
     const controller = new AbortController();
     this.#running.set(id, controller);
     this.#update(id, { attempts: attempts + 1, not_before: Date.now() + SECOND * 2 ** attempts });

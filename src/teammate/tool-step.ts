@@ -4,10 +4,18 @@ import type { Outcome } from "../loop/query.ts";
 import { Unreachable } from "../records/errors.ts";
 import { isJsonObject } from "../records/ids.ts";
 import { LOOP_LIMITS } from "../records/limits.ts";
+import type { Message } from "../records/messages.ts";
 import { oneLine } from "../records/text.ts";
 import type { ToolCall, ToolOutput, TrackedTool } from "../records/tools.ts";
 import type { CallSite } from "../tools/call-site.ts";
-import { type AskedCall, type CallResult, runCall, traitsOf } from "../tools/path.ts";
+import {
+  type AskedCall,
+  type CallResult,
+  interruptedCall,
+  review,
+  runCall,
+  traitsOf,
+} from "../tools/path.ts";
 import { failure, OUTCOME_UNKNOWN } from "../tools/results.ts";
 import type { ActiveQuery } from "./active-query.ts";
 import type { Member } from "./member.ts";
@@ -21,12 +29,12 @@ const MEDIA_CHARACTERS = LOOP_LIMITS.contextCharacters / 2;
 export async function runTools(active: ActiveQuery): Promise<Outcome> {
   const { member, query } = active;
   const site = await active.site();
-  collectDeferred(member, query);
+  const hasCollected = await collectDeferred(active, site);
   const batch = nextBatch(withInputs(member, query), (call) => isConcurrent(site, call));
   if (batch.calls.length > 0) await runBatch(active, site, batch.calls);
   if (query.calls.some((call) => call.result === null)) {
-    // A subagent that reported during the batch is found by one more pass.
-    query.is_waiting = batch.calls.length === 0;
+    // A subagent that reported during the batch or a hook is found by one more pass.
+    query.is_waiting = batch.calls.length === 0 && !hasCollected;
     return { type: "calls_remain" };
   }
   const compaction = query.calls
@@ -49,9 +57,12 @@ export function answerCalls(member: Member, query: Query, whyNot: string): void 
   query.calls = [];
 }
 
-function withInputs({ transcript }: Member, query: Query): ToolCall[] {
-  const response = transcript.live.findLast((message) => message.role === "assistant");
-  const inputs = (response?.content ?? []).flatMap((block) =>
+function latestResponse({ transcript }: Member): Message | undefined {
+  return transcript.live.findLast((message) => message.role === "assistant");
+}
+
+function withInputs(member: Member, query: Query): ToolCall[] {
+  const inputs = (latestResponse(member)?.content ?? []).flatMap((block) =>
     block.type === "tool_use" ? [block.input] : [],
   );
   return query.calls.map((tracked, index) => {
@@ -68,12 +79,7 @@ function isConcurrent(site: CallSite, { tracked, input }: ToolCall): boolean {
 async function runBatch(active: ActiveQuery, site: CallSite, calls: ToolCall[]): Promise<void> {
   const { member, query } = active;
   const summary = calls.map(({ tracked, input }) => describe(tracked.name, input.intent)).join("; ");
-  const activity = {
-    kind: "tool",
-    id: calls[0]?.tracked.id ?? "",
-    summary: site.secrets.redact(summary),
-  } as const;
-  member.journal.record({ type: "activity", job_id: query.job_id, activity });
+  active.show({ kind: "tool", id: calls[0]?.tracked.id ?? "", summary: site.secrets.redact(summary) });
   const outcomes = await active.unlessAbandoned(
     Promise.allSettled(calls.map((call) => runOne(active, site, call))),
   );
@@ -101,13 +107,7 @@ async function runOne(
   } catch (error) {
     if (!(error instanceof Unreachable && hasBegun())) throw error;
   }
-  site.emit("tool.finished", {
-    call_id: id,
-    tool: name,
-    is_error: true,
-    held: false,
-    result: OUTCOME_UNKNOWN,
-  });
+  site.emit("tool.finished", interruptedCall(id, name));
   return failure(OUTCOME_UNKNOWN);
 }
 
@@ -156,14 +156,28 @@ function withinMediaLimit({ calls }: Query, output: ToolOutput): ToolOutput {
   };
 }
 
-/** Takes the reports of subagents that have ended as the results of their calls. */
-function collectDeferred(member: Member, query: Query): void {
-  for (const tracked of query.calls.filter((call) => call.status === "deferred")) {
-    const answer = member.inbox.answerTo(tracked.id);
+/** Takes the reports of subagents that have ended as the results of their calls. Returns whether there were any. */
+async function collectDeferred(active: ActiveQuery, site: CallSite): Promise<boolean> {
+  const { member, query } = active;
+  let hasCollected = false;
+  for (const { tracked, input } of withInputs(member, query)) {
+    const answer = tracked.status === "deferred" ? member.inbox.answerTo(tracked.id) : undefined;
     if (!answer) continue;
+    const askedAt = Date.parse(latestResponse(member)?.at ?? "");
+    const report = { text: answer.content, is_error: answer.notification?.failed };
+    const event = {
+      tool_name: tracked.name,
+      input: tracked.admitted?.rewritten ?? input,
+      duration_ms: Math.max(0, answer.timestamp - askedAt),
+    };
+    const result = await active.unlessAbandoned(
+      review(site, { id: tracked.id, approver: null }, report, event),
+    );
     member.commit(() => {
-      settle(query, tracked, { text: answer.content, is_error: answer.notification?.failed });
+      settle(query, tracked, result);
       member.consume([answer]);
     });
+    hasCollected = true;
   }
+  return hasCollected;
 }

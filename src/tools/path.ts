@@ -1,5 +1,6 @@
 import { type Attempt, accessFor, decide } from "../loop/permissions.ts";
 import { messageOf, Refusal, Unreachable, unwrap } from "../records/errors.ts";
+import type { HookEvent } from "../records/hooks.ts";
 import { isJsonObject, type JsonObject } from "../records/ids.ts";
 import { OUTPUT_LIMITS } from "../records/limits.ts";
 import type { DetachedCall } from "../records/requests.ts";
@@ -160,16 +161,29 @@ async function execute(site: CallSite, origin: CallOrigin, call: ReadyCall): Pro
   if (!call.traits.repeatable) origin.cannotRepeat();
   const startedAt = Date.now();
   const raw = await asOutput(() => call.run(toolUseContext(site, origin, { intent: call.intent, access })));
+  if (raw.deferred) return raw;
+  return review(site, origin, raw, {
+    tool_name: call.tool,
+    input: call.input,
+    duration_ms: Date.now() - startedAt,
+  });
+}
+
+/** Shows a call's output to the `post_tool` or `on_error` hooks. A deferred call's is shown when it comes. */
+export async function review(
+  site: CallSite,
+  origin: Pick<CallOrigin, "id" | "approver">,
+  raw: ToolOutput,
+  event: Pick<HookEvent, "tool_name" | "input" | "duration_ms">,
+): Promise<ToolOutput> {
   const output = { ...raw, text: site.secrets.redact(raw.text) };
-  const event = { tool_name: call.tool, input: call.input, duration_ms: Date.now() - startedAt };
   const hooks = output.is_error
     ? await fireHooks(site, origin, "on_error", {
         ...event,
         error: clip(output.text, OUTPUT_LIMITS.shownCharacters),
       })
     : await fireHooks(site, origin, "post_tool", { ...event, result: output.text });
-  if (hooks.decision !== "block" || output.is_error || output.deferred)
-    return withContext(output, hooks.context);
+  if (hooks.decision !== "block" || output.is_error) return withContext(output, hooks.context);
   const withheld = failure(`The call ran, but a hook withheld its result: ${hooks.reason}`);
   return withContext({ ...withheld, modifiers: output.modifiers }, hooks.context);
 }
@@ -204,6 +218,11 @@ async function observed(
     duration_ms: Date.now() - startedAt,
   });
   return result;
+}
+
+/** The data of `tool.finished` for a call that began, and was never heard from. */
+export function interruptedCall(id: string, tool: string): JsonObject {
+  return { call_id: id, tool, is_error: true, held: false, result: OUTCOME_UNKNOWN };
 }
 
 async function asOutput(work: () => Promise<CallResult>): Promise<CallResult> {

@@ -38,6 +38,8 @@ describe("claims", () => {
       expect(crew.brains.tester.turns[0].heard).toContain(words);
     expect(crew.brains.lead.turns.at(-1).heard).toMatch(/Completed .*shipped-it/);
     expect(crew.brains.idler.turns).toEqual([]);
+    // Two tasks were still open when the coder had completed its own.
+    expect(crew.brains.coder.turns[1].mail).toContain("You have no open task in this job");
   });
 
   test("wait for a busy member, and say so", async () => {
@@ -67,6 +69,7 @@ describe("claims", () => {
     expect((await crew.run()).status).toBe("completed");
     expect(await states(crew)).toEqual([["completed", "keen"]]);
     expect(crew.brains.lazy.turns).toHaveLength(2);
+    expect(crew.brains.lazy.turns[1].mail).toMatch(/You still hold.*has not been delivered/s);
     expect(crew.brains.lead.turns.at(-1).heard).toMatch(/Lost .*ended twice/);
     const [{ id }] = await crew.list("/tasks");
     expect((await crew.raw("PATCH", `/tasks/${id}`, { status: "pending" })).status).toBe(409);
@@ -348,6 +351,30 @@ describe("a request", () => {
     expect(await crew.list("/requests")).toMatchObject([{ status: "approved", decided_by: "lead" }]);
     await crew.run("Second job", { to: "ann" });
     expect(errors(crew.brains.ann.turns.at(-1))).toEqual([true]);
+  });
+
+  test("for a plan goes to a person while the lead that revived its sender is gated too", async () => {
+    const crew = await newCrew({
+      lead: {
+        plan_approval: "human",
+        think: ({ mail }) => {
+          if (mail.includes('type="job"')) return call("submit_plan", { plan: "Restart ann." });
+          if (mail.includes("Your plan")) return call("request_shutdown", { member: "ann", reason: "Rest." });
+          const revive = call("spawn_teammate", { name: "ann", role: "r", prompt: "Wake up." });
+          return mail.includes("Your request that") ? revive : "";
+        },
+      },
+      ann: {
+        plan_approval: "lead",
+        think: (turn) =>
+          turn.mail.includes('type="job"') ? call("submit_plan", { plan: "P" }) : responder(null, true)(turn),
+      },
+    });
+    const job = await crew.start();
+    await crew.post(`/requests/${(await crew.pending()).id}/decision`, { approve: true });
+    await crew.end(job);
+    await crew.run("Plan.", { to: "ann", unattended: true });
+    expect(crew.brains.ann.turns.at(-1).results[0].text).toContain("no person will answer");
   });
 
   test("is not settled by words or by its sender, and expires after one reminder", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { newTenant } from "../support/api.ts";
 import { httpTool, newCrew, rules } from "../support/crew.ts";
-import { call, gate, script, serve, until } from "../support/model.ts";
+import { brain, call, gate, script, serve, until } from "../support/model.ts";
 
 const write = (path = "a.txt") => call("write_file", { path, content: "x" });
 const resultsOf = (crew, turn = 1) => crew.brains.lead.turns[turn].results;
@@ -209,6 +209,19 @@ describe("permissions", () => {
   });
 });
 
+test("an approved call that is cancelled under way is not said to have had no effect", async () => {
+  const hold = gate();
+  const http_tools = [httpTool("pay", serve(hold.hold("paid")).url)];
+  const crew = await newCrew({ lead: script(call("pay")) }, { http_tools });
+  const job = await crew.stuck(await crew.start());
+  await crew.post(`/requests/${(await crew.pending()).id}/decision`, { approve: true });
+  await hold.reached();
+  await crew.post(`/jobs/${job.id}/cancel`);
+  const preview = async () => (await crew.list("/runtime-tasks"))[0].preview;
+  await until(async () => (await preview()).includes("was stopped"));
+  expect(await preview()).toContain("may have taken effect");
+});
+
 describe("hooks", () => {
   test("see all six events in one shape", async () => {
     const hook = serve(() => new Response(null, { status: 204 }));
@@ -282,6 +295,33 @@ describe("hooks", () => {
     expect((await crew.events("hook.failed")).map(({ data }) => data.on_failure)).toEqual(["block", "allow"]);
   });
 
+  test.each(["query_start", "stop"])("for %s are named as what a job waits for", async (event) => {
+    const hold = gate();
+    const hook = serve(hold.hold({}));
+    const crew = await newCrew({ lead: script() }, { hooks: [{ event, url: hook.url }] });
+    const job = await crew.start();
+    const summary = async () => (await crew.get(`/jobs/${job.id}`)).waiting_on[0].summary;
+    await until(async () => (await summary()) === `lead is running the ${event} hook.`);
+    hold.open();
+    expect((await crew.end(job)).status).toBe("completed");
+  });
+
+  test("see a subagent's summary or failure as the result of its call", async () => {
+    const hook = serve(() => ({ decision: "block", reason: "Private." }));
+    const [good, bad] = [brain(script("the summary")), brain(script({ say: "", stop_reason: "refusal" }))];
+    const crew = await newCrew(
+      { lead: script([good, bad].map(({ mark }) => call("subagent", { prompt: mark }))) },
+      { hooks: ["post_tool", "on_error"].map((event) => ({ event, tool: "subagent", url: hook.url })) },
+    );
+    await crew.run();
+    const seen = hook.requests.map(({ json }) => json).sort((a, b) => a.kind.localeCompare(b.kind));
+    expect(seen).toMatchObject([
+      { kind: "on_error", input: { prompt: bad.mark }, error: expect.stringContaining("did not finish") },
+      { kind: "post_tool", result: expect.stringContaining("the summary"), duration_ms: expect.any(Number) },
+    ]);
+    expect(resultsOf(crew)[0].text).toBe("The call ran, but a hook withheld its result: Private.");
+  });
+
   test("hold a member's ending once only", async () => {
     const hook = serve(() => ({ decision: "block", reason: "Cite a source." }));
     const crew = await newCrew(
@@ -289,7 +329,7 @@ describe("hooks", () => {
       { hooks: [{ event: "stop", url: hook.url }] },
     );
     expect((await crew.run()).result).toBe("Final.");
-    expect(crew.brains.lead.turns[1].mail).toContain("Cite a source.");
+    expect(crew.brains.lead.turns[1].mail).toMatch(/Cite a source.*has not been delivered/s);
     expect((await crew.events("job.replied")).map(({ data }) => data.text)).toEqual(["Final."]);
   });
 
