@@ -29,7 +29,7 @@ const WHEN_EMPTIED: Partial<Record<string, string>> = {
 };
 
 export function sectionsOf({ profile, job, facts, member, gate, isPlanMode }: Situation): Sections {
-  const mode = modeSection(gate, isPlanMode);
+  const mode = modeSection(profile, gate, isPlanMode);
   const worktree = member.worktree === null ? "" : `You are working in the worktree "${member.worktree}".`;
   if (profile.subagent) return { job: "", roster: "", board: "", requests: "", mode, worktree };
   return {
@@ -92,9 +92,10 @@ function askerOf({ origin, user }: JobContext): string {
   return user === null ? "a person" : `the user ${user}`;
 }
 
-function modeSection(gate: PlanGate, isPlanMode: boolean): string {
+function modeSection({ subagent }: MemberProfile, gate: PlanGate, isPlanMode: boolean): string {
   if (isPlanMode) return "The team is in plan mode: you can read, but change nothing. Say what you would do.";
   if (gate === null) return "";
+  if (subagent) return "You are read-only: look around, and report what you find.";
   const approver = gate === "human" ? "a person" : "the lead";
   return `You are read-only in this job until ${approver} approves your plan. Look around, call submit_plan, and end your turn.`;
 }
