@@ -28,6 +28,8 @@ const PAUSE_AFTER_BUG_MS = 5 * SECOND;
 
 /** The platform rings an interrupted alarm again, so work that ends this soon needs no recovery alarm written. */
 const QUICK_ALARM_MS = SECOND;
+/** An alarm that is this overdue is no longer counted on. */
+const LOST_ALARM_MS = MINUTE;
 
 /**
  * Shares an object's one alarm among its duties.
@@ -152,9 +154,9 @@ export class Pump {
   #arm(time: number | null): void {
     const now = Date.now();
     const armedAt = this.#armedAt ?? Infinity;
-    const servesAsWell =
-      armedAt <= Math.min(Math.max(time ?? Infinity, now), now + OBJECT_LIMITS.recoveryAlarmMs);
-    if (time === this.#armedAt || servesAsWell) return;
+    const latest = Math.min(Math.max(time ?? Infinity, now), now + OBJECT_LIMITS.recoveryAlarmMs);
+    const servesAsWell = time === this.#armedAt || armedAt <= latest;
+    if (servesAsWell && armedAt > now - LOST_ALARM_MS) return;
     this.#armedAt = time === null ? null : Math.max(time, now);
     if (this.#armedAt !== null && this.#armedAt === this.#spentTime) this.#armedAt++;
     void (this.#armedAt === null ? this.#storage.deleteAlarm() : this.#storage.setAlarm(this.#armedAt));

@@ -22,3 +22,14 @@ test("work that is left in the millisecond of its alarm gets an alarm at another
   await pump.run();
   expect([left, alarms]).toEqual([0, [1000, 1001]]);
 });
+
+test("an alarm that is due is not set again, until it is a minute overdue", () => {
+  vi.useFakeTimers({ now: 1000 });
+  const alarms = [];
+  const pump = new Pump({ setAlarm: (time) => alarms.push(time) }, [{ dueAt: () => 0 }]);
+  for (const now of [1000, 30_000, 61_000]) {
+    vi.setSystemTime(now);
+    pump.wake();
+  }
+  expect(alarms).toEqual([1000, 61_000]);
+});
