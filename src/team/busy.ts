@@ -1,3 +1,4 @@
+import { pendingInThread } from "./requests.ts";
 import type { MemberRow } from "./rows.ts";
 import { runningIn } from "./runs.ts";
 import type { TeamStore } from "./store.ts";
@@ -23,8 +24,8 @@ export function awaitsNews(
     runningIn(team, thread).some(
       (run) => counts(run.record.job_id) && awaits(run.record.member, run.shared_with),
     ) ||
-    team.requests
-      .where("thread = ? AND status = 'pending'", thread)
-      .some((request) => counts(request.record.job_id) && awaits(request.record.from, request.shared_with))
+    pendingInThread(team, thread).some(
+      (request) => counts(request.record.job_id) && awaits(request.record.from, request.shared_with),
+    )
   );
 }

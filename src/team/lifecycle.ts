@@ -10,10 +10,10 @@ import { failJob } from "./job-end.ts";
 import { openJob } from "./jobs.ts";
 import { closeDelivery, notify, report, sendMail } from "./mail.ts";
 import { goIdle } from "./queries.ts";
-import { cancelRequests, tellAskers } from "./requests.ts";
+import { cancelRequests, pendingInThread, requestsOf, tellAskers } from "./requests.ts";
 import { enlist, findActive, findSeat, isActive, lineageOf, roster } from "./roster.ts";
 import type { DeliveryRow, MemberRow } from "./rows.ts";
-import { killRun, runningIn } from "./runs.ts";
+import { killRun, runsOf } from "./runs.ts";
 import { type Actor, type TeamStore, within } from "./store.ts";
 import { removeSubagents } from "./subagents.ts";
 import { recheckThread, touchThread } from "./threads.ts";
@@ -111,7 +111,7 @@ export function relieve(team: TeamStore, member: MemberRow, what: string): void 
   const cutShort = what === "shut down" ? [] : jobsInHand(team, member);
   removeSubagents(team, thread, (subagent) => subagent.maker === name);
   dropRequests(team, member);
-  for (const run of runningIn(team, thread)) if (run.record.member === name) killRun(team, run, `${news}.`);
+  for (const run of runsOf(team, member)) killRun(team, run, `${news}.`);
   reportUnfinished(team, member, news, cutShort);
   for (const delivery of team.deliveries.where("member_id = ?", member.id)) bounce(team, delivery, news);
   team.toMembers.put(member.id, {
@@ -123,16 +123,13 @@ export function relieve(team: TeamStore, member: MemberRow, what: string): void 
 }
 
 /** The jobs that a member is in a query for, or will return to when its request or run ends. */
-function jobsInHand(team: TeamStore, { name, thread, job_id }: MemberRow): string[] {
-  const pending = team.requests.where("thread = ? AND status = 'pending'", thread);
-  const requests = pending.filter(({ record }) => record.from === name);
-  const runs = runningIn(team, thread).filter(({ record }) => record.member === name);
-  const awaited = [...requests, ...runs].map(({ record }) => record.job_id);
-  return job_id === null ? awaited : [job_id, ...awaited];
+function jobsInHand(team: TeamStore, member: MemberRow): string[] {
+  const awaited = [...requestsOf(team, member), ...runsOf(team, member)].map(({ record }) => record.job_id);
+  return member.job_id === null ? awaited : [member.job_id, ...awaited];
 }
 
 function dropRequests(team: TeamStore, { name, thread }: MemberRow): void {
-  const pending = team.requests.where("thread = ? AND status = 'pending'", thread);
+  const pending = pendingInThread(team, thread);
   const involved = pending.filter(({ record }) => record.from === name || record.to === name);
   cancelRequests(team, involved);
   for (const request of involved) tellAskers(team, request);

@@ -8,7 +8,7 @@ import { clip, isoTime } from "../records/text.ts";
 import { shutDown } from "./lifecycle.ts";
 import { join, notify, sendMail } from "./mail.ts";
 import { findActive, findSeat, gateOf, isActive, requireActive } from "./roster.ts";
-import type { RequestRow } from "./rows.ts";
+import type { MemberRow, RequestRow } from "./rows.ts";
 import { startRun } from "./runs.ts";
 import { type Actor, type TeamStore, within } from "./store.ts";
 
@@ -139,6 +139,15 @@ export function cancelRequests(team: TeamStore, requests: RequestRow[]): void {
 
 export function pendingIn(team: TeamStore, jobId: string): RequestRow[] {
   return team.requests.where("job_id = ? AND status = 'pending'", jobId);
+}
+
+export function pendingInThread(team: TeamStore, thread: string): RequestRow[] {
+  return team.requests.where("thread = ? AND status = 'pending'", thread);
+}
+
+/** The pending requests that a member has made. */
+export function requestsOf(team: TeamStore, { name, thread }: MemberRow): RequestRow[] {
+  return pendingInThread(team, thread).filter(({ record }) => record.from === name);
 }
 
 export function tellAskers(team: TeamStore, request: RequestRow): void {

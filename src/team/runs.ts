@@ -7,7 +7,7 @@ import { assignmentOf } from "./jobs.ts";
 import { notify } from "./mail.ts";
 import { hasOutput, storeOutput, wholeOutput } from "./outputs.ts";
 import { findActive, findMember, gateOf } from "./roster.ts";
-import type { RequestRow, RunRow } from "./rows.ts";
+import type { MemberRow, RequestRow, RunRow } from "./rows.ts";
 import { type Actor, type TeamStore, within } from "./store.ts";
 
 /** Runtime tasks. Team keeps their record, and the member's own object executes them. */
@@ -48,13 +48,10 @@ export function startRun(
 
 /** A call made with `background: true`. */
 export function startBackgroundRun(actor: Actor, call: DetachedCall): string {
-  const { team, job, member } = actor;
+  const { team, member } = actor;
   if (member.subagent)
     throw new Refusal("forbidden", "A subagent cannot leave work in the background. Run it without that.");
-  if (
-    runningIn(team, job.thread).filter(({ record }) => record.member === member.name).length >=
-    TEAM_LIMITS.runtimeTasksPerMember
-  ) {
+  if (runsOf(team, member).length >= TEAM_LIMITS.runtimeTasksPerMember) {
     throw new Refusal(
       "rate_limited",
       "You have 10 runs in the background, which is the limit. Wait for one, or stop one.",
@@ -80,6 +77,11 @@ export function inspectRun({ team, job, member }: Actor, id: string, action: "st
 
 export function runningIn(team: TeamStore, thread: string): RunRow[] {
   return team.runs.where("thread = ? AND status = 'running'", thread);
+}
+
+/** The runs that a member has started, and that have not ended. */
+export function runsOf(team: TeamStore, { name, thread }: MemberRow): RunRow[] {
+  return runningIn(team, thread).filter(({ record }) => record.member === name);
 }
 
 /** Records how a run came out, and wakes whoever awaits it. */

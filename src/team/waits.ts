@@ -3,8 +3,10 @@ import type { Wait } from "../records/jobs.ts";
 import type { Activity } from "../records/teammate-api.ts";
 import { isoTime, oneLine } from "../records/text.ts";
 import { eligibleFor } from "./claims.ts";
+import { requestsOf } from "./requests.ts";
 import { roster, type Seat } from "./roster.ts";
 import type { DeliveryRow, JobRow, MemberRow, RequestRow, RunRow, TaskRow } from "./rows.ts";
+import { runsOf } from "./runs.ts";
 import type { TeamStore } from "./store.ts";
 import { nameOf, openTasksOf } from "./tasks.ts";
 
@@ -27,13 +29,10 @@ export function jobWaits(team: TeamStore, job: JobRow): Wait[] {
 }
 
 export function memberWaits(team: TeamStore, member: MemberRow): Wait[] {
-  const { name, thread } = member;
-  const requests = team.requests.where("thread = ? AND status = 'pending'", thread);
-  const runs = team.runs.where("thread = ? AND status = 'running'", thread);
   return [
     ...(member.job_id === null ? [] : [queryWait(member)]),
-    ...requests.filter(({ record }) => record.from === name).map(requestWait),
-    ...runs.filter(({ record }) => record.member === name).map(runWait),
+    ...requestsOf(team, member).map(requestWait),
+    ...runsOf(team, member).map(runWait),
   ];
 }
 
