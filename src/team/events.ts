@@ -1,6 +1,7 @@
 import { deletePacked, pack, unpack } from "../platform/chunks.ts";
 import type { Database } from "../platform/database.ts";
 import { Slot } from "../platform/slot.ts";
+import type { EventType } from "../records/event-types.ts";
 import type { TeamEvent } from "../records/events.ts";
 import { type JsonObject, newId, type TeamIdentity } from "../records/ids.ts";
 import { numericCursor, type Page, type PageQuery, takePage } from "../records/page.ts";
@@ -42,7 +43,7 @@ export class EventLog {
     return this.#lastSeq;
   }
 
-  append(type: string, { thread, job_id, member }: Subject, data: JsonObject): TeamEvent {
+  append(type: EventType, { thread, job_id, member }: Subject, data: JsonObject): TeamEvent {
     const row = { seq: this.lastSeq + 1, at: Date.now(), thread: thread ?? null, job_id: job_id ?? null };
     const body = { id: newId("evt"), type, member, data };
     this.#db.run(

@@ -18,7 +18,6 @@ export interface Cleanup {
 
 /** Notes that these files came with a job, and are kept only for it. */
 export function keepFilesFor(team: TeamStore, { id, thread }: JobRow, paths: string[]): void {
-  if (paths.length === 0) return;
   const insert = "INSERT OR IGNORE INTO received_files (path, thread, job_id, at) VALUES (?, ?, ?, ?)";
   for (const path of paths) team.db.run(insert, path, thread, id, Date.now());
 }

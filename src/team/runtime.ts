@@ -26,6 +26,11 @@ export class TeamRuntime {
   isErased = false;
   readonly #ctx: DurableObjectState;
   #announcedSeq: number;
+  /** An idle member starts from an alarm of its own. Two busy ones, called from each other's calls, would make a chain. */
+  readonly #toIdleMembers: Duty = {
+    dueAt: () => this.team.toMembers.dueAt(),
+    start: (now) => this.team.toMembers.start(now, (id) => !this.team.members.get(id)?.job_id),
+  };
 
   constructor(ctx: DurableObjectState, env: Env) {
     migrate(ctx.storage, TEAM_MIGRATIONS);
@@ -58,7 +63,7 @@ export class TeamRuntime {
       settle(team);
       return value;
     });
-    this.pump.wakeAndStart([this.#toIdleMembers(), team.toQueue]);
+    this.pump.wakeAndStart([this.#toIdleMembers, team.toQueue]);
     return result;
   }
 
@@ -73,15 +78,6 @@ export class TeamRuntime {
     for (const socket of this.#ctx.getWebSockets()) {
       if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
     }
-  }
-
-  /** An idle member starts from an alarm of its own. Two busy ones, called from each other's calls, would make a chain. */
-  #toIdleMembers(): Duty {
-    const { toMembers, members } = this.team;
-    return {
-      dueAt: () => toMembers.dueAt(),
-      start: (now) => toMembers.start(now, (id) => !members.get(id)?.job_id),
-    };
   }
 
   #announce(): void {

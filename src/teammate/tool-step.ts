@@ -29,8 +29,9 @@ const MEDIA_CHARACTERS = LOOP_LIMITS.contextCharacters / 2;
 export async function runTools(active: ActiveQuery): Promise<Outcome> {
   const { member, query } = active;
   const site = await active.site();
-  const hasCollected = await collectDeferred(active, site);
-  const batch = nextBatch(withInputs(member, query), (call) => isConcurrent(site, call));
+  const calls = withInputs(member, query);
+  const hasCollected = await collectDeferred(active, site, calls);
+  const batch = nextBatch(calls, (call) => isConcurrent(site, call));
   if (batch.calls.length > 0) await runBatch(active, site, batch.calls);
   if (query.calls.some((call) => call.result === null)) {
     // A subagent that reported during the batch or a hook is found by one more pass.
@@ -157,10 +158,10 @@ function withinMediaLimit({ calls }: Query, output: ToolOutput): ToolOutput {
 }
 
 /** Takes the reports of subagents that have ended as the results of their calls. Returns whether there were any. */
-async function collectDeferred(active: ActiveQuery, site: CallSite): Promise<boolean> {
+async function collectDeferred(active: ActiveQuery, site: CallSite, calls: ToolCall[]): Promise<boolean> {
   const { member, query } = active;
   let hasCollected = false;
-  for (const { tracked, input } of withInputs(member, query)) {
+  for (const { tracked, input } of calls) {
     const answer = tracked.status === "deferred" ? member.inbox.answerTo(tracked.id) : undefined;
     if (!answer) continue;
     const askedAt = Date.parse(latestResponse(member)?.at ?? "");
