@@ -97,7 +97,7 @@ export interface TeamGrant {
 /** What a team route's handler passes on to its helpers. */
 export type TeamScope = TeamGrant & { env: Env };
 
-type RouteMaker<Grant> = <Params = unknown, Query = unknown, Body = unknown>(
+export type RouteMaker<Grant> = <Params = unknown, Query = unknown, Body = unknown>(
   spec: RouteSpec<Grant, Params, Query, Body>,
 ) => Route;
 
@@ -140,10 +140,10 @@ export const adminRoute = guardedBy({
 });
 
 /** For what a tenant's teams share. A key limited to some teams is refused. */
-export const tenantRoute = guardedBy<{ caller: Caller }>({
+export const tenantRoute = guardedBy<{ tenant: string }>({
   access: "tenant",
   prefix: "/v1",
-  admit: (incoming, scope) => admitKey(incoming, scope, null),
+  admit: async (incoming, scope) => ({ tenant: (await admitKey(incoming, scope, null)).caller.tenant }),
 });
 
 /** Like `tenantRoute`, but the admin token may also name no tenant, and see them all. */

@@ -26,14 +26,12 @@ const SUMMARY = `name, current_version, created_at,
   (SELECT max(version) FROM template_versions WHERE template = templates.name) AS version,
   (SELECT count(*) FROM teams WHERE template = templates.name) AS teams`;
 
-/** Makes the row that a template's secrets and skills belong to, and returns its id. They may be set before it is published. */
-export async function reserveOwner(db: D1Database, template: string): Promise<string> {
-  const id = templateOwner(template);
+/** Makes the hidden tenant that a template's secrets and skills belong to, unless it exists. */
+export async function reserveOwner(db: D1Database, template: string): Promise<void> {
   await db
     .prepare("INSERT INTO tenants (id, is_template) VALUES (?, 1) ON CONFLICT DO NOTHING")
-    .bind(id)
+    .bind(templateOwner(template))
     .run();
-  return id;
 }
 
 /** Stores the next version, unless the newest one is the same. */

@@ -278,6 +278,9 @@ describe("what a template shares", () => {
       [],
       [{ name: "refunds" }],
     ]);
+    expect((await template.get("/skills/refunds")).files).toMatchObject([{ path: "SKILL.md" }]);
+    expect((await template.raw("GET", "/skills/refunds/files/SKILL.md")).text).toContain("Count twice.");
+    expect((await team.tenant.raw("GET", "/skills/refunds/files/SKILL.md")).status).toBe(404);
   });
 
   test("its owner is not a tenant", async () => {

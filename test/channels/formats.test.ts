@@ -9,7 +9,6 @@ import {
 import { approvalMessages } from "../../src/channels/slack/messages.ts";
 import { defusePings, markdownPieces, splitText } from "../../src/channels/slack/text.ts";
 import { plainText } from "../../src/channels/slack/visible-text.ts";
-import { fillObject } from "../../src/channels/template.ts";
 import { cronFault, nextDue } from "../../src/util/cron.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
@@ -111,20 +110,6 @@ describe("due times", () => {
     "finds fault with %j",
     (cron) => expect(cronFault(cron)).toMatch(/never fires|not a cron expression/),
   );
-});
-
-it("fills a template once, and keeps a lone value's type", () => {
-  const values = { n: 17, text: '"{{n}}" $& \n', list: [1] };
-  const template = {
-    "{{n}}": "{{ n }}",
-    in: ["#{{n}} {{text}} {{list}}{{none}}", { deep: "{{none}}" }],
-    flag: true,
-  };
-  expect(fillObject(template, (path) => values[path])).toEqual({
-    "{{n}}": 17,
-    in: ['#17 "{{n}}" $& \n [1]', { deep: "" }],
-    flag: true,
-  });
 });
 
 describe("text for Slack", () => {

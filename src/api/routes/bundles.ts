@@ -22,9 +22,9 @@ import {
 import { INPUT_LIMITS } from "../../util/limits.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
-import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
+import { json, noContent, pageOf, type Route, type RouteMaker, tenantRoute } from "../route.ts";
 
-const params = z.object({ name: Name });
+export const BundlePath = z.object({ name: Name });
 
 export const bundleRoutes: Route[] = [
   ...routesFor("skill", SkillRecord, readLoneSkill),
@@ -43,16 +43,15 @@ function routesFor(
   schema: z.ZodObject,
   read: (files: BundleFiles, name: string) => BundleContents,
 ): Route[] {
-  const path = `/${kind}s/{name}`;
   return [
     tenantRoute({
       method: "PUT",
-      path,
+      path: `/${kind}s/{name}`,
       summary: `Upload a ${kind}, or replace it whole`,
-      params,
+      params: BundlePath,
       body: jsonBody(BundleUpload, INPUT_LIMITS.uploadBytes),
       replies: { 200: schema, 201: schema },
-      async handle({ env, caller: { tenant }, params: { name }, body }) {
+      async handle({ env, tenant, params: { name }, body }) {
         const files = checkedFiles(body);
         const { record, created } = await saveBundle(
           env.DB,
@@ -63,46 +62,57 @@ function routesFor(
         return json(record, created ? 201 : 200);
       },
     }),
-    tenantRoute({
+    ...storedBundleRoutes(tenantRoute, kind, schema),
+  ];
+}
+
+/** The routes that read and delete the bundles of whichever tenant `route` grants: the caller's, or a template's. */
+export function storedBundleRoutes(
+  route: RouteMaker<{ tenant: string }>,
+  kind: BundleKind,
+  schema: z.ZodObject,
+): Route[] {
+  const path = `/${kind}s/{name}`;
+  return [
+    route({
       method: "GET",
       path: `/${kind}s`,
       summary: `List ${kind}s`,
       query: PageQuery,
       replies: { 200: pageOf(schema) },
-      handle: async ({ env, caller: { tenant }, query }) =>
-        json(await listBundles(env.DB, { tenant, kind }, query)),
+      handle: async ({ env, tenant, query }) => json(await listBundles(env.DB, { tenant, kind }, query)),
     }),
-    tenantRoute({
+    route({
       method: "GET",
       path,
       summary: `Get a ${kind}, with the list of its files`,
-      params,
+      params: BundlePath,
       replies: { 200: schema.extend({ files: z.array(BundleFile) }) },
-      async handle({ env, caller: { tenant }, params: { name } }) {
+      async handle({ env, tenant, params: { name } }) {
         const bundle = await readBundle(env.DB, { tenant, kind, name });
         if (!bundle) throw notFound(kind, name);
         return json(bundle);
       },
     }),
-    tenantRoute({
+    route({
       method: "GET",
       path: `${path}/files/{path*}`,
       summary: `Read one file of a ${kind}`,
-      params: params.extend({ path: z.string().min(1) }),
+      params: BundlePath.extend({ path: z.string().min(1) }),
       replies: { 200: "application/octet-stream" },
-      async handle({ env, caller: { tenant }, params: { name, path: file } }) {
+      async handle({ env, tenant, params: { name, path: file } }) {
         const bytes = await readBundleFile(env.DB, { tenant, kind, name }, bundlePath(file));
         if (!bytes) throw notFound("file", `${name}/${file}`);
         return new Response(bytes, { headers: { "content-type": "application/octet-stream" } });
       },
     }),
-    tenantRoute({
+    route({
       method: "DELETE",
       path,
       summary: `Delete a ${kind}. Teams that name it go on without it`,
-      params,
+      params: BundlePath,
       replies: { 204: null },
-      async handle({ env, caller: { tenant }, params: { name } }) {
+      async handle({ env, tenant, params: { name } }) {
         if (!(await deleteBundle(env.DB, { tenant, kind, name }))) throw notFound(kind, name);
         return noContent();
       },

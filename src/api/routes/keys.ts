@@ -44,7 +44,7 @@ export const keyRoutes: Route[] = [
     summary: "Make a key",
     body: jsonBody(NewKey),
     replies: { 201: ApiKey.extend({ key: z.string().describe("Shown once.") }) },
-    handle: async ({ env, caller, body }) => json(await createKey(env.DB, caller.tenant, body), 201),
+    handle: async ({ env, tenant, body }) => json(await createKey(env.DB, tenant, body), 201),
   }),
   tenantRoute({
     method: "GET",
@@ -52,7 +52,7 @@ export const keyRoutes: Route[] = [
     summary: "List keys",
     query: PageQuery,
     replies: { 200: pageOf(ApiKey) },
-    handle: async ({ env, caller, query }) => json(await listKeys(env.DB, caller.tenant, query)),
+    handle: async ({ env, tenant, query }) => json(await listKeys(env.DB, tenant, query)),
   }),
   tenantRoute({
     method: "DELETE",
@@ -60,10 +60,10 @@ export const keyRoutes: Route[] = [
     summary: "Delete a key, which stops at once",
     params: IdPath,
     replies: { 204: null },
-    async handle({ env, caller, params }) {
-      const kind = await deleteKey(env.DB, caller.tenant, params.id);
+    async handle({ env, tenant, params }) {
+      const kind = await deleteKey(env.DB, tenant, params.id);
       // Also for a key that is gone already, so that repeating a request which failed here disconnects its runners.
-      if (kind !== "api") await dispatcherOf(env, caller).revokeKey(params.id);
+      if (kind !== "api") await dispatcherOf(env, { tenant }).revokeKey(params.id);
       if (kind === null) throw notFound("key", params.id);
       return noContent();
     },

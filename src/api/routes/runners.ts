@@ -35,8 +35,8 @@ export const runnerRoutes: Route[] = [
     path: "/runners",
     summary: "List runners",
     replies: { 200: pageOf(RunnerRecord) },
-    handle: async ({ env, caller }) =>
-      json({ data: await dispatcherOf(env, caller).listRunners(), next_cursor: null }),
+    handle: async ({ env, tenant }) =>
+      json({ data: await dispatcherOf(env, { tenant }).listRunners(), next_cursor: null }),
   }),
 
   runnerRoute({

@@ -5,9 +5,9 @@ import { SecretRecord, SecretValue } from "../../records/tenants.ts";
 import { deleteSecret, listSecrets, saveSecret } from "../../store/secrets.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
-import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
+import { json, noContent, pageOf, type Route, type RouteMaker, tenantRoute } from "../route.ts";
 
-const SecretPath = z.object({ name: SecretName });
+export const SecretPath = z.object({ name: SecretName });
 
 export const secretRoutes: Route[] = [
   tenantRoute({
@@ -17,28 +17,35 @@ export const secretRoutes: Route[] = [
     params: SecretPath,
     body: jsonBody(SecretValue),
     replies: { 200: SecretRecord, 201: SecretRecord },
-    async handle({ env, caller, params, body }) {
-      const { secret, created } = await saveSecret(env, caller.tenant, params.name, body.value);
+    async handle({ env, tenant, params, body }) {
+      const { secret, created } = await saveSecret(env, tenant, params.name, body.value);
       return json(secret, created ? 201 : 200);
     },
   }),
-  tenantRoute({
-    method: "GET",
-    path: "/secrets",
-    summary: "List the names of secrets",
-    query: PageQuery,
-    replies: { 200: pageOf(SecretRecord) },
-    handle: async ({ env, caller, query }) => json(await listSecrets(env.DB, caller.tenant, query)),
-  }),
-  tenantRoute({
-    method: "DELETE",
-    path: "/secrets/{name}",
-    summary: "Delete a secret",
-    params: SecretPath,
-    replies: { 204: null },
-    async handle({ env, caller, params }) {
-      if (!(await deleteSecret(env.DB, caller.tenant, params.name))) throw notFound("secret", params.name);
-      return noContent();
-    },
-  }),
+  ...storedSecretRoutes(tenantRoute),
 ];
+
+/** The routes that list and delete the secrets of whichever tenant `route` grants: the caller's, or a template's. */
+export function storedSecretRoutes(route: RouteMaker<{ tenant: string }>): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/secrets",
+      summary: "List the names of secrets",
+      query: PageQuery,
+      replies: { 200: pageOf(SecretRecord) },
+      handle: async ({ env, tenant, query }) => json(await listSecrets(env.DB, tenant, query)),
+    }),
+    route({
+      method: "DELETE",
+      path: "/secrets/{name}",
+      summary: "Delete a secret",
+      params: SecretPath,
+      replies: { 204: null },
+      async handle({ env, tenant, params }) {
+        if (!(await deleteSecret(env.DB, tenant, params.name))) throw notFound("secret", params.name);
+        return noContent();
+      },
+    }),
+  ];
+}

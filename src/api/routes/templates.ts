@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { Name } from "../../records/ids.ts";
 import { PageQuery } from "../../records/page.ts";
 import {
   NewRollout,
@@ -26,9 +25,7 @@ import { adminRoute, json, noContent, pageOf, type Route } from "../route.ts";
 import { publishTemplate } from "../templates/publish.ts";
 import { startRollout } from "../templates/rollout.ts";
 import { yamlBody } from "../yaml-body.ts";
-import { templateSharingRoutes } from "./template-sharing.ts";
-
-const TemplatePath = z.object({ template: Name });
+import { TemplatePath, templateSharingRoutes } from "./template-sharing.ts";
 
 export const templateRoutes: Route[] = [
   adminRoute({

@@ -2,9 +2,9 @@ import { deletePacked, pack, unpack } from "../../platform/chunks.ts";
 import type { Job } from "../../records/jobs.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
 import { type JsonObject, valueAt } from "../../util/json.ts";
+import { fillObject, fillText, type Lookup } from "../../util/placeholders.ts";
 import { endingText } from "../slack/messages.ts";
 import { postMarkdown } from "../slack/outbound.ts";
-import { fillObject, fillText, type Lookup } from "../template.ts";
 import { toolDelivery } from "./tool-delivery.ts";
 
 /** Keeps what `deliver` needs of a webhook's body, to be filled in one pass with the job's outcome. */

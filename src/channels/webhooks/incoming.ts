@@ -8,10 +8,10 @@ import { matchesAnyGlob } from "../../util/globs.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { cleanJson, parseJson, valueAt } from "../../util/json.ts";
 import { INPUT_LIMITS } from "../../util/limits.ts";
+import { clipped, fillObject, fillText, type Lookup, pathsIn } from "../../util/placeholders.ts";
 import { parseInput } from "../../util/problems.ts";
 import { clip, isBlank, oneLine, sliceText } from "../../util/text.ts";
 import { isFromGitHub, isStandardWebhook, type Signed } from "../signatures.ts";
-import { clipped, fillObject, fillText, type Lookup, pathsIn } from "../template.ts";
 
 export const WEBHOOK_LIMITS = {
   /** A body up to this long is shown whole. A longer one becomes a file. */
