@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { admin, anyone, newTeam, newTenant } from "../support/api.ts";
 import { brain, call, script, until } from "../support/model.ts";
 import { bodiesLike, JUNK_TEXT, valuesLike } from "./arbitraries.ts";
@@ -204,9 +204,10 @@ describe("isolation", () => {
       ({ access, name }) => ["team", "user"].includes(access) && name !== "PUT /v1/teams/{team}",
     );
     await expectAll(inTeams, stranger.key, [404]);
+    await stranger.put("/teams/crew", {});
     for (const operation of guarded) {
-      await stranger.put("/teams/crew", {});
       const { status, text } = await send(stranger.key, operation, ids);
+      if (operation.name === "DELETE /v1/teams/{team}") await stranger.put("/teams/crew", {});
       expect(text, operation.name).not.toContain(PRIVATE);
       // A chat's id is a thread, and every team has any thread that is asked for.
       if (/(?<!chat)\/\{id\}/.test(operation.path)) expect([400, 403, 404], operation.name).toContain(status);
@@ -219,6 +220,16 @@ describe("isolation", () => {
 describe("malformed input is never a 5xx", () => {
   const SEED = 20261225;
   const { schemas } = document.components;
+
+  /** With a cap of nothing, the jobs that get through call no model. */
+  const newIdleTeam = async () => newTeam({}, { tenant: await newTenant({ monthly_usd: 0 }) });
+  /** These would leave the shared team unable to take what later routes are sent. */
+  const SPOILS_TEAM = /^(PUT|DELETE) \/v1\/teams\/\{team\}$|\/stop$/;
+  let [shared, runner] = [];
+  beforeAll(async () => {
+    shared = await newIdleTeam();
+    runner = await shared.tenant.post("/keys", { name: "laptop", kind: "runner" });
+  });
 
   /** The id of something real for the route to act on, so that input gets past its 404. */
   async function openWork(team, { path }) {
@@ -259,23 +270,23 @@ describe("malformed input is never a 5xx", () => {
   }
 
   test.each(operations.filter(({ path }) => path !== "/openapi.json"))("$name", async (operation) => {
-    // With a cap of nothing, the jobs that get through call no model.
-    const team = await newTeam({}, { tenant: await newTenant({ monthly_usd: 0 }) });
-    const runner = await team.tenant.post("/keys", { name: "laptop", kind: "runner" });
-    const caller = anyone.as({ admin: admin.key, runner: runner.key }[operation.access] ?? team.key);
+    const team = SPOILS_TEAM.test(operation.name) ? await newIdleTeam() : shared;
+    const key = { admin: admin.key, runner: runner.key }[operation.access] ?? team.key;
+    // The rate limiter is left out, since it would count every route's requests together, and a 429 proves nothing.
+    const caller = anyone.as(key).on({ WRITE_LIMITER: undefined });
+    const passed = new Set();
     const isAnswered = async ({ values, query, headers, body }) => {
       const path = `${fill(operation.path, values)}?${query.join("&")}`;
+      // A route with few inputs is given the same request many times.
+      const request = JSON.stringify([path, headers, body]);
+      if (passed.has(request)) return;
       const { status, json } = await caller.raw(operation.method, path, body, headers);
       expect(status).toBeLessThan(500);
       if (status >= 400 && status !== 405 && operation.access !== "open")
         expect(json.error.message).toMatch(/\w/);
+      passed.add(request);
     };
-    const known = {
-      team: "crew",
-      tenant: team.tenant.id,
-      scope: "team",
-      id: await openWork(team, operation),
-    };
+    const known = { team: "crew", scope: "team", id: await openWork(team, operation) };
     const requests = requestsTo(operation, known);
     await fc.assert(fc.asyncProperty(requests, isAnswered), {
       seed: SEED,
@@ -286,7 +297,7 @@ describe("malformed input is never a 5xx", () => {
   test.each(JUNK_TEXT.map((text) => [JSON.stringify(text).slice(0, 30), text]))(
     "%s in every text of a job",
     async (_, text) => {
-      const team = await newTeam({}, { tenant: await newTenant({ monthly_usd: 0 }) });
+      const team = await newIdleTeam();
       const body = { content: `x${text}`, thread: `x${text}`, user: `x${text}`, metadata: { [text]: text } };
       const { status, json } = await team.raw("POST", "/jobs", body);
       expect([202, 400, 413]).toContain(status);

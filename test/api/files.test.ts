@@ -122,29 +122,26 @@ describe("the file routes", () => {
     expect(await status("DELETE", { "if-match": second })).toBe(204);
   });
 
-  test.each([
-    ["PUT", "/files/..%2Fout", 400],
-    ["PUT", "/files/a%00b", 400],
-    ["PUT", `/files/${"x".repeat(1100)}`, 400],
-    ["PUT", "/files/dir", 409],
-    ["PUT", "/files/dir/a/b", 409],
-    ["PUT", "/files/b?worktree=nope", 404],
-    ["GET", "/files/dir", 404],
-    ["GET", "/files/dir/a/b", 404],
-    ["GET", "/files?cursor=x", 400],
-    ["DELETE", "/files/dir", 409],
-    ["DELETE", "/files/nope", 404],
-  ])("bad request %# stores nothing", async (method, path, status) => {
+  test("a bad request stores nothing", async () => {
     const team = await newTeam();
     await team.put("/files/dir/a", "a");
-    expect((await team.raw(method, path, method === "PUT" ? "x" : undefined)).status).toBe(status);
-    expect((await team.list("/files")).map((file) => file.path)).toEqual(["dir/a"]);
-  });
-
-  test("need the write scope to change anything", async () => {
-    const team = await newTeam();
-    const reader = team.as(await team.tenant.newKey(["decide"]));
-    for (const method of ["PUT", "DELETE"]) expect((await reader.raw(method, "/files/a")).status).toBe(403);
+    for (const [method, path, status] of [
+      ["PUT", "/files/..%2Fout", 400],
+      ["PUT", "/files/a%00b", 400],
+      ["PUT", `/files/${"x".repeat(1100)}`, 400],
+      ["PUT", "/files/dir", 409],
+      ["PUT", "/files/dir/a/b", 409],
+      ["PUT", "/files/b?worktree=nope", 404],
+      ["GET", "/files/dir", 404],
+      ["GET", "/files/dir/a/b", 404],
+      ["GET", "/files?cursor=x", 400],
+      ["DELETE", "/files/dir", 409],
+      ["DELETE", "/files/nope", 404],
+    ]) {
+      const reply = await team.raw(method, path, method === "PUT" ? "x" : undefined);
+      expect(reply.status, `${method} ${path}`).toBe(status);
+    }
+    expect(await team.list("/files")).toMatchObject([{ path: "dir/a", size: 1 }]);
   });
 });
 

@@ -61,6 +61,8 @@ describe("a failing object", () => {
   });
 
   test("a wait goes on through more resets than a call is retried for", async () => {
+    const pause = vi.spyOn(scheduler, "wait").mockResolvedValue();
+    onTestFinished(() => pause.mockRestore());
     const readJob = vi.fn().mockResolvedValue(ok({ ...running, status: "completed" }));
     for (let reset = 0; reset < 4; reset++) readJob.mockRejectedValueOnce(failure("durableObjectReset"));
     const team = await teamWith({ openJob: async () => ok(running), readJob });

@@ -1,15 +1,13 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Secrets } from "../../src/records/secrets.ts";
-import { loadSecrets } from "../../src/store/secrets.ts";
+import { FRESH_MS, loadSecrets } from "../../src/store/secrets.ts";
 import { admin, anyone, newTeam, newTenant, readEvents } from "../support/api.ts";
 import { httpTool, newCrew } from "../support/crew.ts";
 import { call, script, serve, sleep } from "../support/model.ts";
 
 const holding = (value) => new Secrets(new Map([["K", value]]));
 const look = (url, more = {}) => ({ http_tools: [httpTool("look", url, { read_only: true, ...more })] });
-/** A little longer than a member trusts the secrets that it has read. */
-const pastFreshness = () => sleep(1100);
 
 describe("a secret is redacted", () => {
   const echo = () => serve(({ url, headers, query }) => ({ url, query, header: headers["x-key"] }));
@@ -70,7 +68,7 @@ test("a change or deletion reaches a query that is under way, and the old value 
   await tenant.put("/secrets/K", { value: "old-token" });
   const after = (change) => async () => {
     await change();
-    await pastFreshness();
+    await sleep(FRESH_MS);
     return call("look");
   };
   const lead = script(
@@ -98,7 +96,8 @@ test("a stranger's request decrypts one secret, and a refresh only those that ch
   expect((await anyone.raw("POST", `/webhooks/${tenant.id}/crew/in`, {})).status).toBe(401);
   expect(decrypt).toHaveBeenCalledTimes(1);
   await tenant.put("/secrets/B", { value: "changed" });
-  await pastFreshness();
+  const later = vi.spyOn(Date, "now").mockReturnValue(Date.now() + FRESH_MS);
+  onTestFinished(() => later.mockRestore());
   await secrets.refresh();
   expect(decrypt).toHaveBeenCalledTimes(2);
   expect(["A", "B"].map((name) => secrets.get(name))).toEqual(["token-A", "changed"]);

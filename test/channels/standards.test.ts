@@ -161,12 +161,12 @@ describe("a trace", () => {
 });
 
 describe.each(["auto", "legacy"])("a team as an MCP server, negotiated as %s", (mode) => {
-  async function connect(crew) {
+  async function connect(crew, bindings = {}) {
     const key = await crew.tenant.newKey(["write"]);
     const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode } });
     const transport = new StreamableHTTPClientTransport(new URL(`${ORIGIN}${crew.base}/mcp-server`), {
       requestInit: { headers: { authorization: `Bearer ${key}` } },
-      fetch: (url, init) => worker.fetch(new Request(url, init), env),
+      fetch: (url, init) => worker.fetch(new Request(url, init), { ...env, ...bindings }),
     });
     await client.connect(transport);
     return (name, input, options, _meta) => client.callTool({ name, arguments: input, _meta }, options);
@@ -227,7 +227,14 @@ describe.each(["auto", "legacy"])("a team as an MCP server, negotiated as %s", (
 
   test("reports progress while it waits", async () => {
     const hold = gate();
-    const use = await connect(await newCrew({ lead: script(hold.hold("Done.")) }));
+    // The first wait for the job times out as soon as the model is called, instead of after five seconds.
+    let waits = 0;
+    const getByName = (name) => ({
+      openJob: (opening) => env.TEAM.getByName(name).openJob(opening),
+      readJob: (id, seconds) =>
+        hold.reached().then(() => env.TEAM.getByName(name).readJob(id, waits++ === 0 ? 0 : seconds)),
+    });
+    const use = await connect(await newCrew({ lead: script(hold.hold("Done.")) }), { TEAM: { getByName } });
     const heard = [];
     const onprogress = ({ message }) => {
       heard.push(message);

@@ -1,4 +1,4 @@
-import { abortAllDurableObjects, runInDurableObject } from "cloudflare:test";
+import { abortAllDurableObjects, runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import * as z from "zod";
@@ -100,6 +100,9 @@ describe("a code tool", () => {
     const job = await crew.start();
     await hold.reached();
     await abortAllDurableObjects();
+    // The member's alarm is run now, instead of when the platform would retry it.
+    const { value } = await env.TEAM.getByName(crew.identity.team_id).locateMember("main", "lead");
+    await runDurableObjectAlarm(env.TEAMMATE.getByName(value.identity.member_id));
     const ended = await crew.end(job);
     hold.open();
     expect([keys.length, new Set(keys).size, ended.warnings.map(({ code }) => code)]).toEqual([
