@@ -1,12 +1,12 @@
+// What `kumi/worker` exports: `createKumi`, and all that a tool, a hook or a channel is written with.
+
 import { createApp } from "./api/app.ts";
 import { containerEgress, containerOf } from "./api/container-egress.ts";
 import { consumeBatch } from "./api/queue.ts";
 import { resumeRollouts } from "./api/templates/rollout.ts";
 import { BUILT_IN_CHANNELS } from "./channels/built-in.ts";
-// What `kumi/worker` exports: `createKumi`, and all that a tool, a hook or a channel is written with.
 import { Kumi } from "./client/index.ts";
-import type { KumiParts } from "./parts.ts";
-import { wireParts } from "./parts.ts";
+import { type KumiParts, wireParts } from "./parts.ts";
 import type { Env } from "./platform/env.ts";
 import { newId } from "./records/ids.ts";
 import { Team } from "./team/team.ts";
@@ -36,7 +36,7 @@ export type { CodeHook } from "./tools/pipeline/hooks.ts";
 export { Refusal } from "./util/errors.ts";
 export { parseInput } from "./util/problems.ts";
 
-/** Without a request's context, background work runs for as long as its caller does. */
+/** Stands in for a missing ExecutionContext. Background work then runs only for as long as its caller does. */
 const NO_EXECUTION = { waitUntil() {}, passThroughOnException() {}, props: {} };
 
 type ObjectClass<Instance> = new (ctx: DurableObjectState, env: Env) => Instance;
@@ -63,7 +63,7 @@ export function createKumi<Bindings extends object = object>(
   parts: KumiParts<Bindings> = {},
 ): KumiWorker<Bindings> {
   const channels = [...BUILT_IN_CHANNELS, ...(parts.channels ?? [])];
-  // The core is compiled without the Worker's type of `env`. The wrangler config gives it Kumi's bindings too.
+  // `Bindings` types only the user's own bindings. At run time the same `env` has Kumi's too.
   const wire = wireParts({ ...parts, channels } as KumiParts<object>) as (env: object) => Env;
   const app = createApp(channels.flatMap(({ routes = [] }) => routes));
   const consumers = Object.fromEntries(channels.flatMap(({ consumers = {} }) => Object.entries(consumers)));
@@ -96,9 +96,9 @@ export function createKumi<Bindings extends object = object>(
       fetch,
       queue: (batch, env) => consumeBatch(wire(env), batch, consumers),
       async scheduled({ scheduledTime }, env) {
-        const jobs = [resumeRollouts, ...channels.flatMap(({ onCron }) => onCron ?? [])];
-        // One that fails must not end the invocation under the others.
-        const outcomes = await Promise.allSettled(jobs.map(async (run) => run(wire(env), scheduledTime)));
+        const handlers = [resumeRollouts, ...channels.flatMap(({ onCron }) => onCron ?? [])];
+        // A failure is thrown only after all have settled, since it would end the invocation and cut the others off.
+        const outcomes = await Promise.allSettled(handlers.map(async (run) => run(wire(env), scheduledTime)));
         for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
       },
     },

@@ -1,16 +1,14 @@
 import { teamFileParts, withSettings } from "./api/apply/extensions.ts";
 import { CORE_CONSUMERS } from "./api/queue.ts";
 import type { Channel } from "./channels/channel.ts";
-import type { Env } from "./platform/env.ts";
-import { withLocationHint } from "./platform/env.ts";
+import { type Env, withLocationHint } from "./platform/env.ts";
 import { TeamConfig, ToolName } from "./records/team-file/config.ts";
 import { HookKind } from "./records/team-file/hooks.ts";
 import { teamListeners } from "./team/channels/listener.ts";
-import type { CodeTool } from "./tools/code/tool.ts";
-import { codeTools, toPipelineTool } from "./tools/code/tool.ts";
+import { type CodeTool, codeTools, toPipelineTool } from "./tools/code/tool.ts";
 import { channelTools, NATIVE_TOOLS, reservedNames } from "./tools/list.ts";
-import type { CodeHooks } from "./tools/pipeline/hooks.ts";
-import { codeHooks } from "./tools/pipeline/hooks.ts";
+import { type CodeHooks, codeHooks } from "./tools/pipeline/hooks.ts";
+
 /** What a Worker adds to Kumi. `Bindings` is the type of that Worker's `env`. */
 export interface KumiParts<Bindings> {
   /** By name. A team gets one by listing it in `code_tools`. */

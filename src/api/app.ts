@@ -1,4 +1,5 @@
 import { type Context, Hono } from "hono";
+import { TrieRouter } from "hono/router/trie-router";
 import * as z from "zod";
 import type { Env } from "../platform/env.ts";
 import { Refusal } from "../util/errors.ts";
@@ -30,7 +31,6 @@ import { tenantRoutes } from "./routes/tenants.ts";
 import { threadRoutes } from "./routes/threads.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
 import { usageRoutes } from "./routes/usage.ts";
-import { worktreeRoutes } from "./routes/worktrees.ts";
 import { createSetupCheck } from "./setup-check.ts";
 
 /** A reply may hold a model's text or a member's file, so a browser must never run, frame or keep it. */
@@ -65,7 +65,6 @@ const CORE_ROUTES: Route[] = [
   ...runtimeTaskRoutes,
   ...memoryRoutes,
   ...fileRoutes,
-  ...worktreeRoutes,
   ...mcpRoutes,
   ...oauthRoutes,
   ...runnerRoutes,
@@ -93,7 +92,8 @@ export function createApp(channelRoutes: Route[]): Hono<{ Bindings: Env }> {
     ...channelRoutes,
   ];
   const checkSetup = createSetupCheck();
-  const app = new Hono<{ Bindings: Env }>();
+  // Hono's default router compiles all paths into one regular expression, which delays a new isolate's first request.
+  const app = new Hono<{ Bindings: Env }>({ router: new TrieRouter() });
   app.use("/v1/teams/:team/*", teamCors);
 
   for (const route of routes) {
@@ -128,7 +128,7 @@ async function serve(
   }
 }
 
-/** A route's own value for a security header stands. */
+/** Drains what is left of the request's body, and adds each security header that the reply has not set itself. */
 async function finish(request: Request, reply: Response): Promise<Response> {
   await discardBody(request);
   const response = new Response(reply.body, reply);

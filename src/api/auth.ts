@@ -49,6 +49,13 @@ export async function authenticate(env: Env, request: Request, team: string | nu
   };
 }
 
+/** Throws if the key or token of a request that was admitted earlier has since expired or been deleted. */
+export async function reauthenticate(env: Env, request: Request): Promise<void> {
+  const bearer = bearerToken(request);
+  if (!isUserToken(bearer)) await authenticate(env, request, null);
+  else if (!(await findToken(env.DB, bearer))) throw unknownToken();
+}
+
 /** Admits a runner's key, and no other. */
 export async function authenticateRunner(
   env: Env,
@@ -60,7 +67,7 @@ export async function authenticateRunner(
   throw new Refusal("forbidden", "This needs a runner's key. Make one with: kumi key create NAME --runner");
 }
 
-export async function isAdmin(env: Env, request: Request): Promise<boolean> {
+async function isAdmin(env: Env, request: Request): Promise<boolean> {
   const token = bearerToken(request);
   return env.ADMIN_TOKEN ? secretsEqual(token, env.ADMIN_TOKEN) : false;
 }
@@ -70,6 +77,11 @@ export async function requireAdmin(env: Env, request: Request): Promise<void> {
   const found = await findKey(env.DB, bearerToken(request), null);
   const code = found ? "forbidden" : (await refusalOfNonKey(env, request)).code;
   throw new Refusal(code, "This route needs the deployment's ADMIN_TOKEN.");
+}
+
+/** Whether the request has the admin token and names no tenant, so that it is about the whole deployment. */
+export async function isAdminWithoutTenant(env: Env, request: Request): Promise<boolean> {
+  return tenantHeader(request) === null && isAdmin(env, request);
 }
 
 export function tenantHeader(request: Request): string | null {
@@ -85,7 +97,7 @@ export function requireScope(caller: Caller, scope: Scope): void {
   throw new Refusal("forbidden", `This needs a key with the ${scope} scope. Make one with POST /v1/keys.`);
 }
 
-/** For what all of a tenant's teams share. */
+/** Refuses a key that is limited to some teams. Call it before touching what all of a tenant's teams share. */
 export function requireWholeTenant(caller: Caller): void {
   if (caller.teams === null) return;
   throw new Refusal(
@@ -99,7 +111,10 @@ export function requireTeam(caller: Caller, team: string): void {
   throw new Refusal("forbidden", "This key is limited to other teams. Use one that names this team.");
 }
 
-/** Counts one write. A route that takes no key calls this after verifying, so that strangers cannot use it up. */
+/**
+ * Counts one write against the tenant's rate limit. A route that takes no key calls this only after it has verified
+ * the request, so that strangers cannot use the limit up.
+ */
 export async function limitWrites(env: Env, tenant: string): Promise<void> {
   const outcome = await env.WRITE_LIMITER?.limit({ key: tenant });
   if (!outcome || outcome.success) return;
@@ -113,7 +128,10 @@ export function unknownToken(): Refusal {
   return new Refusal("unauthorized", "This token has expired, or is not known. Get a new one.");
 }
 
-/** Why a bearer that is no key is refused, by a route that takes no end user's token. */
+/**
+ * The refusal for a bearer that matches no key: it is unknown, or it is an end user's token on a route that takes
+ * none.
+ */
 async function refusalOfNonKey(env: Env, request: Request): Promise<Refusal> {
   const bearer = bearerToken(request);
   if (!isUserToken(bearer))

@@ -4,6 +4,7 @@ import { parseJson } from "../util/json.ts";
 import { INPUT_LIMITS, SECOND } from "../util/limits.ts";
 import { parseInput } from "../util/problems.ts";
 import { byteSize, isBlank } from "../util/text.ts";
+import { YamlSource } from "../util/yaml-source.ts";
 
 /** How long the rest of an unread body is waited for. */
 const DISCARD_MS = 2 * SECOND;
@@ -33,7 +34,7 @@ export function streamedBody(limitBytes: number): BodyStreamer<AsyncIterable<Uin
   return { limitBytes, mediaTypes: ["application/octet-stream"], open };
 }
 
-/** An empty body reads as `{}`. */
+/** A JSON body that `schema` checks. An empty one reads as `{}`. */
 export function jsonBody<T>(
   schema: z.ZodType<T>,
   limitBytes: number = INPUT_LIMITS.bodyBytes,
@@ -45,12 +46,22 @@ export function jsonBody<T>(
   return { limitBytes, mediaTypes: ["application/json"], schema, decode };
 }
 
+/** A body in YAML or JSON, which its handler checks. `schema` only describes it, for OpenAPI. */
+export function yamlBody(schema: z.ZodType): BodyReader<YamlSource> {
+  return {
+    limitBytes: INPUT_LIMITS.bodyBytes,
+    mediaTypes: ["application/json", "application/yaml"],
+    schema,
+    decode: (bytes) => new YamlSource(decodeText(bytes)),
+  };
+}
+
 /** The bytes exactly as sent: a file, or what a signature covers. */
 export function rawBody(limitBytes: number = INPUT_LIMITS.bodyBytes): BodyReader<Uint8Array> {
   return { limitBytes, mediaTypes: ["application/octet-stream"], decode: (bytes) => bytes };
 }
 
-/** UTF-8, without its BOM. */
+/** Decodes a body as UTF-8, without its BOM, or refuses it. */
 export function decodeText(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
@@ -59,8 +70,8 @@ export function decodeText(bytes: Uint8Array): string {
   }
 }
 
-/** Never holds more than the limit, whether or not the length was declared. */
-export async function readBytes(request: Request, limitBytes: number): Promise<Uint8Array> {
+/** Reads a body whole. It never holds more than the limit, whether or not the length was declared. */
+async function readBytes(request: Request, limitBytes: number): Promise<Uint8Array> {
   let buffer = new Uint8Array(declaredLength(request, limitBytes));
   let size = 0;
   for await (const chunk of piecesOf(request, limitBytes)) {
@@ -77,7 +88,10 @@ export async function readBytes(request: Request, limitBytes: number): Promise<U
   return size === buffer.length ? buffer : buffer.slice(0, size);
 }
 
-/** A connection with an unread body is reset, and a client that is still sending then never sees the reply. */
+/**
+ * Reads and drops the rest of a body. A connection with an unread body is reset, and a client that is still sending
+ * would then never see the reply.
+ */
 export async function discardBody(request: Request): Promise<void> {
   if (!request.body || request.body.locked) return;
   const reader = request.body.getReader();

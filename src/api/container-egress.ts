@@ -5,16 +5,18 @@ import { KUMI_FROM_CONTAINER } from "../records/containers.ts";
 import { hostRefusal } from "../tools/builtin/web.ts";
 import { teamHandle } from "./objects.ts";
 
-/** The Worker as a container's only way out. The runner's own proxy is the first check, and this is the second. */
+/** All of a container's requests leave through the Worker, which checks them again after the runner's own proxy has. */
 
-const ContainerProps = z.object({ container: z.object({ team_id: z.string() }) });
+const ContainerProps = z.object({ container: z.object({ team_id: z.string() }).optional() });
 
-/** The team whose container a request has left. Only the Worker's own code can give a request such props. */
+/** The team whose container sent this request, if one did. Only the Worker's own code can give a request such props. */
 export function containerOf(execution: { props?: unknown } | undefined): { team_id: string } | undefined {
-  return ContainerProps.safeParse(execution?.props).data?.container;
+  return ContainerProps.safeParse(execution?.props ?? {}).data?.container;
 }
 
-/** `serve` answers the runner's own requests to Kumi, which still need its key. */
+/**
+ * Forwards a request that the team's `network` allows. The runner's calls to Kumi go to `serve`, and still need a key.
+ */
 export async function containerEgress(
   request: Request,
   env: Env,

@@ -2,21 +2,23 @@ import { dispatcherOf } from "../platform/dispatcher.ts";
 import type { Env } from "../platform/env.ts";
 import { deleteTeamRow, deleteTeamRows, listTeamIds } from "../store/teams.ts";
 import { closeTenant, deleteTenantRow } from "../store/tenants.ts";
-import { Refusal } from "../util/errors.ts";
 import { notFound } from "./errors.ts";
-import { teamHandle } from "./objects.ts";
+import { nullIfNotFound, teamHandle } from "./objects.ts";
 
 const TEAMS_PER_BATCH = 20;
 /** With every retry, 2,000 teams take 8,000 of a request's 10,000 subrequests, and 200 of its 1,000 D1 queries. */
 const BATCHES_PER_REQUEST = 100;
 
-/** The row goes last, so that a failure leaves a team that can be deleted again, never one that is lost. */
+/** Erases a team's objects and then its row, so that after a failure the team can be found and deleted again. */
 export async function eraseTeam(env: Env, teamId: string): Promise<void> {
   await eraseObjects(env, teamId);
   await deleteTeamRow(env.DB, teamId);
 }
 
-/** Returns whether it finished. If not, the tenant stays closed, and another call goes on from there. */
+/**
+ * Erases a tenant's teams and then the tenant, and returns whether it finished. If not, the tenant stays closed, and
+ * another call goes on from there.
+ */
 export async function eraseTenant(
   env: Env,
   tenant: string,
@@ -36,15 +38,5 @@ export async function eraseTenant(
 }
 
 async function eraseObjects(env: Env, teamId: string): Promise<void> {
-  await unlessGone(teamHandle(env, teamId).retrying((team) => team.erase()));
-}
-
-/** A Team answers `not_found` before its first file and after it is erased. That becomes null. */
-export async function unlessGone<T>(call: Promise<T>): Promise<T | null> {
-  try {
-    return await call;
-  } catch (error) {
-    if (error instanceof Refusal && error.code === "not_found") return null;
-    throw error;
-  }
+  await nullIfNotFound(teamHandle(env, teamId).retrying((team) => team.erase()));
 }

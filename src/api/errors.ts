@@ -23,7 +23,7 @@ const HEADERS: Partial<Record<ErrorCode, Record<string, string>>> = {
   unavailable: { "retry-after": "1" },
 };
 
-/** D1 tells a passing failure from a faulty query only by its wording. */
+/** Matches D1's temporary failures, which differ from a faulty query only in their wording. */
 const D1_OUTAGE = /^D1_.*(connection lost|was updated|to be reset|transient issue|overloaded)/is;
 export const INTERNAL_ERROR = "Internal error.";
 const QUOTED_NAME_CHARACTERS = 100;

@@ -5,8 +5,8 @@ export const IF_MATCH = {
   "If-Match": "The ETag that was read. If it is no longer current, the write is a 412.",
 };
 
-/** `id` is never given twice, so what is deleted and made again under the same name has another tag. */
-export function etagOf(id: string | number, version: number): string {
+/** The ETag of one version of a team or memory. Ids are never reused, so one that is made again has another tag. */
+export function versionEtag(id: string | number, version: number): string {
   return `"${id}.${version}"`;
 }
 

@@ -1,9 +1,9 @@
 import type { Env } from "../platform/env.ts";
 import { Signal } from "../platform/signal.ts";
 import { CROWDED_OUT, type LiveEvent, type TeamEvent, type WatchMessage } from "../records/events.ts";
-import type { Filter } from "../records/rpc/team.ts";
+import type { Filter, TeamApi } from "../records/rpc/team.ts";
 import { KB, MB } from "../util/limits.ts";
-import { callWithRetries, teamHandle } from "./objects.ts";
+import { type ObjectHandle, objectHandle } from "./objects.ts";
 
 /**
  * A stalled client holds one read of the log, and the live events that wait for it. Later live events are
@@ -12,12 +12,12 @@ import { callWithRetries, teamHandle } from "./objects.ts";
 const BYTES_PER_READ = 256 * KB;
 const WAITING_CHARACTERS = MB;
 const EVENTS_PER_READ = 500;
-/** Of a request's 10,000 subrequests. The feed then ends, and its client resumes in a new request. */
+/** A request may make 10,000 subrequests. After this many the feed ends, and its client resumes in a new request. */
 const CALLS_PER_FEED = 8000;
 
 export type FeedEvent = TeamEvent | LiveEvent;
 
-/** A thread has room for only so many chats' feeds. */
+/** Who is watching. The Team limits how many chat feeds one thread may have open. */
 type Audience = "program" | "chat";
 
 /** A message from the Team, with the size of its JSON. */
@@ -28,13 +28,12 @@ type Received = WatchMessage & { size: number };
  * Team hibernate, and reads the log only when told how far it goes, which the Team does first on each socket.
  */
 export class EventFeed {
-  readonly #env: Env;
-  readonly #teamId: string;
+  readonly #team: ObjectHandle<TeamApi & Pick<Fetcher, "fetch">>;
   readonly #filter: Filter;
   readonly #audience: Audience;
   #socket: WebSocket | null = null;
   readonly #messages: Received[] = [];
-  /** The size of the live ones among them. */
+  /** The total size of the live events in `#messages`. */
   #waitingCharacters = 0;
   readonly #news = new Signal();
   /** The log has been read this far. What was read ahead of its `stored` message waits in `#unsent`. */
@@ -44,8 +43,7 @@ export class EventFeed {
   #calls = 0;
 
   constructor(env: Env, teamId: string, filter: Filter, after: number, audience: Audience = "program") {
-    this.#env = env;
-    this.#teamId = teamId;
+    this.#team = objectHandle(env.TEAM, teamId);
     this.#filter = filter;
     this.#audience = audience;
     this.#readThrough = after;
@@ -55,14 +53,13 @@ export class EventFeed {
     return this.#isClosed || this.#calls >= CALLS_PER_FEED;
   }
 
-  /** Listens before it reads, so that no event falls between the two. */
+  /** Opens the socket. The log is read only after that, so no event can fall between the two. */
   async connect(): Promise<void> {
     const url = new URL("https://team/watch");
     if (this.#filter.thread !== undefined) url.searchParams.set("thread", this.#filter.thread);
     if (this.#audience === "chat") url.searchParams.set("chat", "");
-    const socket = await callWithRetries(async () => {
+    const socket = await this.#team.retrying(async (team) => {
       this.#calls++;
-      const team = this.#env.TEAM.getByName(this.#teamId);
       const { webSocket } = await team.fetch(url.href, { headers: { upgrade: "websocket" } });
       if (webSocket) return { ok: true, value: webSocket };
       return { ok: false, error: { code: "not_found", message: "The team has been deleted." } };
@@ -116,7 +113,7 @@ export class EventFeed {
       max_bytes: BYTES_PER_READ,
       order: "asc",
     } as const;
-    const page = await teamHandle(this.#env, this.#teamId).retrying((team) => {
+    const page = await this.#team.retrying((team) => {
       this.#calls++;
       return team.listEvents(query);
     });

@@ -5,9 +5,9 @@ import type { EventFeed, FeedEvent } from "./event-feed.ts";
 
 /** Proxies drop a connection that is silent for 30 s or more. */
 const HEARTBEAT_MS = 15 * SECOND;
-/** A deleted key or an expired token is sent nothing later than this. */
+/** How often the watcher's key or token is checked again, and so how long a deleted one still gets events. */
 const RECHECK_MS = SECOND;
-/** Of a request's 1,000 D1 queries. The stream then ends, and its client resumes in a new request. */
+/** A request may make 1,000 D1 queries. After this many the stream ends, and its client resumes in a new request. */
 const CHECKS_PER_STREAM = 900;
 
 const encoder = new TextEncoder();
@@ -50,7 +50,7 @@ export function eventStream(feed: EventFeed, watcher: Watcher): Response {
   return new Response(body, { headers });
 }
 
-/** However it ends, it ends cleanly: a client that reconnects gets the rest, or a status that says why not. */
+/** Yields a stream's text. It never throws: a client that reconnects gets the rest, or a status that says why not. */
 async function* framesOf(feed: EventFeed, watcher: Watcher): AsyncGenerator<string> {
   let checks = 0;
   let checkedAt = Date.now();

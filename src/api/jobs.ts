@@ -7,11 +7,11 @@ import { type Problem, Refusal, Unreachable } from "../util/errors.ts";
 import { canonicalJson } from "../util/json.ts";
 import { SECOND } from "../util/limits.ts";
 import { refusalOf } from "../util/problems.ts";
-import { callWithRetries, type TeamHandle } from "./objects.ts";
+import { type TeamHandle, workspaceHandle } from "./objects.ts";
 import type { TeamScope } from "./route.ts";
 
 const IDEMPOTENCY_KEY_CHARACTERS = 255;
-/** The fields that every version of the header starts with. */
+/** The length of the fields with which every version of `traceparent` starts. The rest is dropped. */
 const TRACEPARENT_CHARACTERS = 55;
 
 /** Opens a job that came by the API, or gives the one that its idempotency key opened before. */
@@ -19,7 +19,7 @@ export async function openJob(scope: TeamScope, spec: JobSpec, headers: Headers)
   const { team, revision } = scope;
   refuseNamelessEndUser(spec);
   refuseToolDeliveries(spec);
-  const idempotency = await idempotencyOf(headers.get("idempotency-key"), spec);
+  const idempotency = await idempotencyOf(headers, spec);
   const problems = await checkAttachments(scope, spec.thread, spec.attachments);
   if (problems.length > 0) {
     // A repeat's attachments were there the first time, and may have gone since.
@@ -40,13 +40,19 @@ export async function steerJob(
   steering: Steering,
   headers: Headers,
 ): Promise<Job> {
-  const idempotency = await idempotencyOf(headers.get("idempotency-key"), steering);
+  const idempotency = await idempotencyOf(headers, steering);
   if (steering.attachments?.length) {
     const { thread } = await scope.team.retrying((it) => it.readJob(id, 0));
     const problems = await checkAttachments(scope, thread, steering.attachments);
     if (problems.length > 0) throw refusalOf(problems);
   }
   return scope.team[idempotency ? "retrying" : "once"]((it) => it.steerJob(id, steering, idempotency));
+}
+
+/** Opens a new job with the spec of one that has ended. With an idempotency key, a repeat gives the same new job. */
+export async function retryJob(team: TeamHandle, id: string, headers: Headers): Promise<Job> {
+  const idempotency = await idempotencyOf(headers, { retry_of: id });
+  return team[idempotency ? "retrying" : "once"]((it) => it.retryJob(id, idempotency));
 }
 
 /** Waits for a job to end or need input, through any resets of its Team. */
@@ -67,18 +73,21 @@ export function traceparentIn(headers: Headers): string | undefined {
   return headers.get("traceparent")?.slice(0, TRACEPARENT_CHARACTERS);
 }
 
-/** An end user's memory and daily cap are found by `user`. */
-function refuseNamelessEndUser({ end_user, user }: JobSpec): void {
-  if (end_user && user === undefined)
-    throw refusalOf([{ path: "user", message: "This is required with end_user. Add it." }]);
-}
-
-/** A job is accepted whatever becomes of a wait for it. If the wait fails, its caller must still learn its id. */
+/**
+ * Returns what `waiting` gives, or the job as it was opened if the Team stops answering, so that the caller always
+ * learns the job's id.
+ */
 export function orAsOpened(opened: Job, waiting: Promise<Job>): Promise<Job> {
   return waiting.catch((error: unknown) => {
     if (error instanceof Unreachable) return opened;
     throw error;
   });
+}
+
+/** Refuses `end_user` without `user`, since an end user's memory and daily cap are found by that name. */
+function refuseNamelessEndUser({ end_user, user }: JobSpec): void {
+  if (end_user && user === undefined)
+    throw refusalOf([{ path: "user", message: "This is required with end_user. Add it." }]);
 }
 
 function refuseToolDeliveries(spec: JobSpec): void {
@@ -90,7 +99,7 @@ function refuseToolDeliveries(spec: JobSpec): void {
   if (problems.length > 0) throw refusalOf(problems);
 }
 
-/** One at a time, since each is read whole. */
+/** Returns a problem for each attachment that cannot be read. It tries one at a time, since each is read whole. */
 async function checkAttachments(
   { env, identity, team }: TeamScope,
   thread: string,
@@ -98,12 +107,11 @@ async function checkAttachments(
 ): Promise<Problem[]> {
   if (paths.length === 0) return [];
   const layer = await team.retrying((it) => it.layerOf(thread));
+  const workspace = workspaceHandle(env, identity.team_id);
   const problems: Problem[] = [];
   for (const [index, path] of paths.entries()) {
     try {
-      await callWithRetries(() =>
-        env.WORKSPACE.getByName(identity.team_id).readAttachment(path, FULL_ACCESS, { layer }),
-      );
+      await workspace.retrying((it) => it.readAttachment(path, FULL_ACCESS, { layer }));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       problems.push({ path: `attachments[${index}]`, message: error.message });
@@ -112,8 +120,9 @@ async function checkAttachments(
   return problems;
 }
 
-/** What makes a repeat of a request the same request, if it has an Idempotency-Key. */
-export async function idempotencyOf(key: string | null, request: object): Promise<Idempotency | undefined> {
+/** A request's Idempotency-Key, if it has one, with a hash of `request` by which a repeat is told from a misuse. */
+async function idempotencyOf(headers: Headers, request: object): Promise<Idempotency | undefined> {
+  const key = headers.get("idempotency-key");
   if (!key) return undefined;
   if (key.length > IDEMPOTENCY_KEY_CHARACTERS) {
     throw new Refusal(

@@ -1,27 +1,61 @@
-import type { Env } from "../platform/env.ts";
+import type { Env, Namespace } from "../platform/env.ts";
 import { callPart } from "../platform/parts.ts";
 import type { TeamApi } from "../records/rpc/team.ts";
-import { type Result, Unreachable, unwrap } from "../util/errors.ts";
+import type { WorkspaceApi } from "../records/workspace.ts";
+import { Refusal, type Result, Unreachable, unwrap } from "../util/errors.ts";
 
 /** The pauses between attempts. A reset object is usually back within a second. */
 const RETRY_DELAYS_MS = [50, 250, 1000];
 
-/** Calls an object once, for a change that must not happen twice. A refusal is thrown, and so is a bug, as it is. */
-export async function callOnce<T>(call: () => Promise<Result<T>>): Promise<T> {
-  return unwrap(await callPart("An object", call, isObjectFailure));
+/**
+ * How a request calls one Durable Object: `await team.retrying((it) => it.readConfig())`. Both methods throw the
+ * Refusal that the object returns, and Unreachable if it does not answer.
+ */
+export interface ObjectHandle<Api> {
+  /** For reads, and changes that are safe to repeat. */
+  retrying<T>(call: (object: Api) => Promise<Result<T>>): Promise<T>;
+  /** For a change that must not happen twice. */
+  once<T>(call: (object: Api) => Promise<Result<T>>): Promise<T>;
 }
 
-/** For a call that is safe to repeat. `call` must get its stub anew: one that has thrown stays broken. */
-export async function callWithRetries<T>(call: () => Promise<Result<T>>): Promise<T> {
-  for (const delay of RETRY_DELAYS_MS) {
-    try {
-      return await callOnce(call);
-    } catch (error) {
-      if (!(error instanceof Unreachable) || hasFlag(error.cause, "overloaded")) throw error;
-      await scheduler.wait(delay);
-    }
+export type TeamHandle = ObjectHandle<TeamApi>;
+
+export function teamHandle(env: Env, teamId: string): TeamHandle {
+  return objectHandle(env.TEAM, teamId);
+}
+
+export function workspaceHandle(env: Env, teamId: string): ObjectHandle<WorkspaceApi> {
+  return objectHandle(env.WORKSPACE, teamId);
+}
+
+export function objectHandle<Api>(namespace: Namespace<Api>, name: string): ObjectHandle<Api> {
+  // Each call takes a fresh stub, because one that has thrown stays broken.
+  const once: ObjectHandle<Api>["once"] = async (call) =>
+    unwrap(await callPart("An object", () => call(namespace.getByName(name)), isObjectFailure));
+  return {
+    once,
+    async retrying(call) {
+      for (const delay of RETRY_DELAYS_MS) {
+        try {
+          return await once(call);
+        } catch (error) {
+          if (!(error instanceof Unreachable) || hasFlag(error.cause, "overloaded")) throw error;
+          await scheduler.wait(delay);
+        }
+      }
+      return once(call);
+    },
+  };
+}
+
+/** Turns a `not_found` into null. A Team gives that answer to any call before its first file, and once it is erased. */
+export async function nullIfNotFound<T>(call: Promise<T>): Promise<T | null> {
+  try {
+    return await call;
+  } catch (error) {
+    if (error instanceof Refusal && error.code === "not_found") return null;
+    throw error;
   }
-  return callOnce(call);
 }
 
 /** Whether the platform failed a call to an object, as opposed to the object's code throwing. */
@@ -31,18 +65,4 @@ export function isObjectFailure(error: unknown): boolean {
 
 function hasFlag(error: unknown, flag: string): boolean {
   return error instanceof Error && Reflect.get(error, flag) === true;
-}
-
-/** One team's object: `await team.retrying((it) => it.readConfig())`. */
-export interface TeamHandle {
-  /** For reads, and changes that are safe to repeat. */
-  retrying<T>(call: (team: TeamApi) => Promise<Result<T>>): Promise<T>;
-  once<T>(call: (team: TeamApi) => Promise<Result<T>>): Promise<T>;
-}
-
-export function teamHandle(env: Env, teamId: string): TeamHandle {
-  return {
-    retrying: (call) => callWithRetries(() => call(env.TEAM.getByName(teamId))),
-    once: (call) => callOnce(() => call(env.TEAM.getByName(teamId))),
-  };
 }

@@ -104,7 +104,10 @@ function parameters(route: Route, schemas: Components): JsonObject[] {
   return [...path, ...query, ...headers];
 }
 
-/** Converts schemas, and gathers those that have an id. What is sent and what is returned differ by defaults. */
+/**
+ * Converts zod schemas to JSON Schema, and collects those that have an id. A schema gets a second name for input, in
+ * which fields with defaults are optional.
+ */
 class Components {
   readonly named: JsonObject = {};
 

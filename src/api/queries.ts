@@ -19,7 +19,7 @@ export const threadField = { thread: ThreadKey.optional().describe("Default: `?t
 
 export const VersionNumber = z.coerce.number().int().positive();
 
-/** Strict, so that a misspelt dry_run does not apply the file. */
+/** It is strict, so that a misspelt `dry_run` is refused and does not apply the file. */
 export const DryRunQuery = z.strictObject({
   dry_run: z.stringbool().default(false).describe("Check the file, and store nothing."),
 });

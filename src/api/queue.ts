@@ -9,7 +9,7 @@ const RETRY_DELAY_SECONDS = 2;
 
 const Typed = z.object({ type: z.string() });
 
-/** By the `type` of a message's body. A consumer parses the body itself. */
+/** Handlers of the Queue's messages, by the `type` in their body. Each parses the body itself. */
 export type QueueConsumers = Record<string, (env: Env, body: unknown) => Promise<void>>;
 
 export const CORE_CONSUMERS: QueueConsumers = {

@@ -8,13 +8,12 @@ import {
   type Authentication,
   authenticate,
   type Caller,
-  isAdmin,
+  isAdminWithoutTenant,
   limitWrites,
   requireAdmin,
   requireScope,
   requireTeam,
   requireWholeTenant,
-  tenantHeader,
 } from "./auth.ts";
 import { type RouteBody, readBody } from "./body.ts";
 import { notFound } from "./errors.ts";
@@ -25,9 +24,9 @@ import { type TeamHandle, teamHandle } from "./objects.ts";
  * by a function such as `teamRoute`, `adminRoute` or `openRoute`, so none exists without saying who may call it.
  */
 
-/** How long a guard's answer is trusted. An ordinary body arrives sooner, and so costs no second query. */
-const ADMISSION_MS = 100;
-/** Keeps a header small, whatever the query holds. */
+/** If a body takes this long to arrive, its key is checked again. Most arrive sooner, and so cost no second query. */
+export const ADMISSION_MS = 100;
+/** How much of the ignored parameters' names a Kumi-Warning header quotes. */
 const WARNING_CHARACTERS = 200;
 
 export interface Incoming {
@@ -90,7 +89,7 @@ export interface TeamGrant {
   caller: Caller;
   identity: TeamIdentity;
   team: TeamHandle;
-  /** Read with the key. A job that opens with it spares its Team a query. See `TEAM_REVISION`. */
+  /** The team's revision, read along with the key. Passing it to a new job spares Team a query. See `TEAM_REVISION`. */
   revision: string | undefined;
 }
 
@@ -101,6 +100,7 @@ export type RouteMaker<Grant> = <Params = unknown, Query = unknown, Body = unkno
   spec: RouteSpec<Grant, Params, Query, Body>,
 ) => Route;
 
+/** Returns a function that makes routes behind `guard`. Each admits its caller, parses the input, and then handles it. */
 export function guardedBy<Grant>(guard: Guard<Grant>): RouteMaker<Grant> {
   return <Params, Query, Body>(spec: RouteSpec<Grant, Params, Query, Body>): Route => {
     const scope = spec.scope ?? (spec.method === "GET" ? undefined : "manage");
@@ -151,8 +151,7 @@ export const anyTenantRoute = guardedBy<{ tenant: string | null }>({
   access: "tenant",
   prefix: "/v1",
   async admit(incoming, scope) {
-    const { env, request } = incoming;
-    if (tenantHeader(request) === null && (await isAdmin(env, request))) return { tenant: null };
+    if (await isAdminWithoutTenant(incoming.env, incoming.request)) return { tenant: null };
     return { tenant: (await admitKey(incoming, scope, null)).caller.tenant };
   },
 });
@@ -202,7 +201,10 @@ function readSearch(request: Request): Record<string, string> {
   return Object.fromEntries([...url.searchParams].filter(([, value]) => value !== ""));
 }
 
-/** A misspelt filter would otherwise widen a list with no sign of it. Refusing one would break older programs. */
+/**
+ * Names in a Kumi-Warning header the query parameters that the route does not know, since a misspelt filter would
+ * otherwise widen a list with no sign of it. Refusing them would break older programs.
+ */
 function warnOfIgnored(response: Response, sent: string[], schema: z.ZodType | undefined): Response {
   const known = schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
   const ignored = sent.filter((name) => !known.includes(name)).map(encodeURIComponent);
@@ -224,4 +226,10 @@ export function json(value: unknown, status = 200): Response {
 
 export function noContent(): Response {
   return new Response(null, { status: 204 });
+}
+
+export const BYTES = "application/octet-stream";
+
+export function binary(body: BodyInit, headers: Record<string, string> = {}): Response {
+  return new Response(body, { headers: { "content-type": BYTES, ...headers } });
 }

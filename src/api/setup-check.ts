@@ -6,7 +6,7 @@ export const NEWEST_MIGRATION = { name: "0014_revisions.sql", probe: "SELECT rev
 
 const BINDINGS = ["DB", "QUEUE", "TEAM", "TEAMMATE", "WORKSPACE"] as const;
 
-/** D1 tells a missing table or column from an outage only by its wording. */
+/** Matches D1's error for a missing table or column, which differs from an outage only in its wording. */
 const OLD_SCHEMA = /no such (table|column)/;
 
 /**

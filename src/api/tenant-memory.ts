@@ -10,7 +10,7 @@ import type { Caller } from "./auth.ts";
 const TENANT_LINE = /^- \[tenant\] [^\n]*/gm;
 const WITHHELD = "- [tenant] (withheld from a key that is limited to some teams)";
 
-/** A reply that may hold what a member was shown: a prompt, a transcript or a recording. */
+/** A JSON reply without tenant memories that `caller` may not read. Use it for prompts, transcripts and recordings. */
 export function jsonFor(caller: Caller, value: unknown): Response {
   if (caller.teams === null) return Response.json(value);
   const withheld = JSON.stringify(value, (_, item) =>
@@ -19,7 +19,7 @@ export function jsonFor(caller: Caller, value: unknown): Response {
   return new Response(withheld, { headers: { "content-type": "application/json" } });
 }
 
-/** An event about a tenant's memory gives its key. */
+/** Whether `caller` may see an event. One about a tenant's memory is hidden too, since it names the memory's key. */
 export function maySee(caller: Caller, { type, data }: TeamEvent | LiveEvent): boolean {
   return caller.teams === null || !(type.startsWith("memory.") && data.scope === "tenant");
 }

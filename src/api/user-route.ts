@@ -2,11 +2,10 @@ import { isChatJobOf, TOKEN_LIMITS, type UserToken } from "../records/chat.ts";
 import type { Job } from "../records/jobs.ts";
 import { countTokenRequest, findToken, isUserToken } from "../store/user-tokens.ts";
 import { Refusal } from "../util/errors.ts";
-import { authenticate, bearerIn, type Caller, limitWrites, unknownToken } from "./auth.ts";
-import { unlessGone } from "./erase.ts";
+import { bearerIn, type Caller, limitWrites, unknownToken } from "./auth.ts";
 import { notFound } from "./errors.ts";
-import { type TeamHandle, teamHandle } from "./objects.ts";
-import { guardedBy, type Incoming, TEAM_GUARD, type TeamGrant, teamNameIn } from "./route.ts";
+import { nullIfNotFound, type TeamHandle, teamHandle } from "./objects.ts";
+import { guardedBy, TEAM_GUARD, type TeamGrant, teamNameIn } from "./route.ts";
 
 export type UserGrant = Omit<TeamGrant, "caller"> &
   ({ caller: Caller; token?: undefined } | { caller?: undefined; token: UserToken });
@@ -35,16 +34,9 @@ export const userRoute = guardedBy<UserGrant>({
   },
 });
 
-/** Throws if the key or token of a request that was admitted has since expired or been deleted. */
-export async function requireStillValid({ env, request }: Pick<Incoming, "env" | "request">): Promise<void> {
-  const bearer = bearerIn(request) ?? "";
-  if (!isUserToken(bearer)) await authenticate(env, request, null);
-  else if (!(await findToken(env.DB, bearer))) throw unknownToken();
-}
-
 /** One of a token's own jobs. Null for any other id, so that a token cannot tell whether a job exists. */
-export async function findTokensJob(team: TeamHandle, token: UserToken, id: string): Promise<Job | null> {
-  const job = await unlessGone(team.retrying((it) => it.readJob(id, 0)));
+export async function findJobOfToken(team: TeamHandle, token: UserToken, id: string): Promise<Job | null> {
+  const job = await nullIfNotFound(team.retrying((it) => it.readJob(id, 0)));
   return job && isChatJobOf(token, job) ? job : null;
 }
 

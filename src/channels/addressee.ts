@@ -9,6 +9,7 @@ import type { TeamConfig } from "../records/team-file/config.ts";
 import { loadSecrets } from "../store/secrets.ts";
 import { findTeam } from "../store/teams.ts";
 import { Refusal } from "../util/errors.ts";
+import { TOLERANCE_MINUTES } from "./signatures.ts";
 
 /** How a channel's route, which takes no key, finds its team and verifies its caller. */
 
@@ -44,6 +45,6 @@ export async function requireSigned(
   else if (await verify(secrets.resolve(template))) return;
   throw new Refusal(
     "unauthorized",
-    "The signature or token is missing, wrong or over five minutes old. Check that both sides have the same secret.",
+    `The signature or token is missing, wrong or over ${TOLERANCE_MINUTES} minutes old. Check that both sides have the same secret.`,
   );
 }

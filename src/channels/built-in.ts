@@ -8,6 +8,7 @@ import { schedules } from "./schedules/channel.ts";
 import { slack } from "./slack/channel.ts";
 import { traces } from "./traces/channel.ts";
 import { webhooks } from "./webhooks/channel.ts";
+
 /** The channels that every deployment has. A new one is a folder beside these, and an entry here. */
 export const BUILT_IN_CHANNELS: Channel[] = [
   schedules,

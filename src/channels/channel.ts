@@ -4,6 +4,7 @@ import type { Route } from "../api/route.ts";
 import type { Env } from "../platform/env.ts";
 import type { TeamListener } from "../team/channels/listener.ts";
 import type { Tool } from "../tools/tool.ts";
+
 /**
  * A way for work to arrive and results to leave. Every field but `name` is optional, and Kumi's own channels
  * use nothing that yours cannot.

@@ -5,7 +5,7 @@ import { MINUTE, SECOND } from "../util/limits.ts";
 /** Each check reads the body's bytes as they were sent, and compares in constant time. */
 
 /** Slack and Standard Webhooks both allow this much between the sender's clock and ours. */
-const TOLERANCE_MS = 5 * MINUTE;
+export const TOLERANCE_MINUTES = 5;
 const STANDARD_PREFIX = "whsec_";
 
 const encoder = new TextEncoder();
@@ -21,8 +21,8 @@ export async function isFromGitHub(secret: string, { headers, body }: Signed): P
 
 export async function isFromSlack(secret: string, { headers, body }: Signed): Promise<boolean> {
   const timestamp = headers.get("x-slack-request-timestamp") ?? "";
-  if (!/^\d+$/.test(timestamp) || Math.abs(Date.now() - Number(timestamp) * SECOND) > TOLERANCE_MS)
-    return false;
+  const skewMs = Math.abs(Date.now() - Number(timestamp) * SECOND);
+  if (!/^\d+$/.test(timestamp) || skewMs > TOLERANCE_MINUTES * MINUTE) return false;
   const content = await new Blob([`v0:${timestamp}:`, body]).bytes();
   return secretsEqual(headers.get("x-slack-signature") ?? "", `v0=${await hmacHex(secret, content)}`);
 }
@@ -55,7 +55,10 @@ export function isStandardSecret(secret: string): boolean {
   }
 }
 
-/** A secret is base64, as the specification has it. One that is not, and does not claim to be, is its own key. */
+/**
+ * The signer for a secret, which the specification has in base64. Any other text is used as the key itself, unless its
+ * prefix claims that it is base64.
+ */
 function standardSigner(secret: string): Webhook {
   try {
     return new Webhook(secret);

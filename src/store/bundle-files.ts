@@ -4,9 +4,12 @@ import { bundlesOf, type NamedBundle } from "../records/bundles/folders.ts";
 import type { TeamBundles } from "../records/workspace.ts";
 import { INPUT_LIMITS, KB } from "../util/limits.ts";
 
-/** As base64, a chunk fits the 100 KB statement that restores it from an export. Stored data depends on this. */
+/**
+ * The size of a stored chunk. As base64 it fits the 100 KB statement that restores it from an export. Stored uploads
+ * depend on this number, so never change it.
+ */
 const CHUNK_BYTES = 64 * KB;
-/** Keeps a batch under 3 MB, so that an upload never holds the database for long. The largest upload takes 13. */
+/** Keeps a batch under 3 MB, so that an upload never holds the database for long. */
 const CHUNKS_PER_BATCH = 32;
 
 /** A file, and where it begins among its upload's bytes. */

@@ -1,6 +1,7 @@
 import type { TeamIdentity } from "../records/ids.ts";
 import type { RequestRecord } from "../records/requests.ts";
-import { type DailyUsage, Usage } from "../records/usage.ts";
+import type { DailyUsage } from "../records/usage.ts";
+import { USAGE_AMOUNTS } from "./usage.ts";
 
 /** What Teams copy to D1 for the lists across teams. It is safe to write the same copies again, in order. */
 
@@ -33,8 +34,6 @@ const COPY_TYPES: string[] = [
   "job_totals",
 ] satisfies Copy["type"][];
 
-export const USAGE_AMOUNTS = Usage.keyof().options;
-
 /** D1 refuses a row of over 2 MB, and a refused copy would hold up all of its team's writes. */
 const PAYLOAD_CHARACTERS = 100_000;
 
@@ -42,7 +41,7 @@ export function isCopy(write: { type: string }): write is Copy {
   return COPY_TYPES.includes(write.type);
 }
 
-/** A copy that arrives after its team or tenant was deleted does nothing. */
+/** Writes copies in one batch. One that arrives after its team or tenant was deleted does nothing. */
 export async function writeCopies(db: D1Database, identity: TeamIdentity, copies: Copy[]): Promise<void> {
   if (copies.length > 0) await db.batch(copies.map((copy) => statementFor(db, identity, copy)));
 }

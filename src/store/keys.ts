@@ -69,7 +69,7 @@ export async function findKey(
   return row && { tenant: row.tenant, team_id: row.team_id, revision: row.revision, key: toKey(row) };
 }
 
-/** What `findKey` finds, for the admin token acting as a tenant. */
+/** Finds a tenant by its id, and its team named `team`. A template's hidden tenant is never found. */
 export function findTenant(
   db: D1Database,
   tenant: string,

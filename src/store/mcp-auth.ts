@@ -41,12 +41,17 @@ export interface SignIn {
 
 type Table = "mcp_grants" | "mcp_sign_ins";
 
-function seal(env: SecretsEnv, table: Table, key: ServerKey, value: Grant | SignIn): Promise<string> {
+function encryptValue(env: SecretsEnv, table: Table, key: ServerKey, value: Grant | SignIn): Promise<string> {
   return encrypt(env, JSON.stringify(value), [table, key.team_id, key.server]);
 }
 
-/** What cannot be decrypted counts as absent, so that signing in again repairs it. */
-async function unseal<T>(env: SecretsEnv, table: Table, key: ServerKey, sealed: string): Promise<T | null> {
+/** Decrypts a stored value. One that cannot be decrypted counts as absent, so that signing in again repairs it. */
+async function decryptValue<T>(
+  env: SecretsEnv,
+  table: Table,
+  key: ServerKey,
+  sealed: string,
+): Promise<T | null> {
   return JSON.parse((await decrypt(env, sealed, [table, key.team_id, key.server])) ?? "null");
 }
 
@@ -54,7 +59,7 @@ export async function readGrant(env: SecretsEnv, key: ServerKey): Promise<Stored
   const row = await env.DB.prepare("SELECT sealed, revision FROM mcp_grants WHERE team_id = ? AND server = ?")
     .bind(key.team_id, key.server)
     .first<{ sealed: string; revision: string }>();
-  const grant = row && (await unseal<Grant>(env, "mcp_grants", key, row.sealed));
+  const grant = row && (await decryptValue<Grant>(env, "mcp_grants", key, row.sealed));
   return row && grant && { ...grant, revision: row.revision };
 }
 
@@ -64,7 +69,7 @@ export async function saveGrant(env: SecretsEnv, key: ServerKey, grant: Grant): 
   await env.DB.batch([
     env.DB.prepare(
       "REPLACE INTO mcp_grants (team_id, server, sealed, revision) SELECT id, ?, ?, ? FROM teams WHERE id = ?",
-    ).bind(server, await seal(env, "mcp_grants", key, grant), newId("rev"), team_id),
+    ).bind(server, await encryptValue(env, "mcp_grants", key, grant), newId("rev"), team_id),
     env.DB.prepare("DELETE FROM mcp_sign_ins WHERE team_id = ? AND server = ?").bind(team_id, server),
   ]);
 }
@@ -101,7 +106,7 @@ export async function replaceGrant(
 ): Promise<StoredGrant> {
   const next = newId("rev");
   await env.DB.prepare(`UPDATE mcp_grants SET sealed = ?4, revision = ?5, locked_until = 0 ${AT_REVISION}`)
-    .bind(key.team_id, key.server, revision, await seal(env, "mcp_grants", key, grant), next)
+    .bind(key.team_id, key.server, revision, await encryptValue(env, "mcp_grants", key, grant), next)
     .run();
   return { ...grant, revision: next };
 }
@@ -116,7 +121,7 @@ export async function saveSignIn(
   state: string,
   signIn: SignIn,
 ): Promise<void> {
-  const sealed = await seal(env, "mcp_sign_ins", key, signIn);
+  const sealed = await encryptValue(env, "mcp_sign_ins", key, signIn);
   await env.DB.batch([
     env.DB.prepare("DELETE FROM mcp_sign_ins WHERE team_id = ? AND expires_at <= ?").bind(
       key.team_id,
@@ -137,7 +142,7 @@ export async function findSignIn(env: SecretsEnv, key: ServerKey, until: number)
   )
     .bind(key.team_id, key.server, until)
     .first<string>("sealed");
-  return sealed === null ? null : unseal(env, "mcp_sign_ins", key, sealed);
+  return sealed === null ? null : decryptValue(env, "mcp_sign_ins", key, sealed);
 }
 
 /** Returns the sign-in of an OAuth `state`, and deletes it so that it works once. Null if it is unknown or expired. */
@@ -153,6 +158,6 @@ export async function takeSignIn(
     .first<TeamIdentity & { server: string; sealed: string }>();
   if (!row) return null;
   const { server, sealed, ...identity } = row;
-  const signIn = await unseal<SignIn>(env, "mcp_sign_ins", row, sealed);
+  const signIn = await decryptValue<SignIn>(env, "mcp_sign_ins", row, sealed);
   return signIn && { identity, server, signIn };
 }

@@ -32,7 +32,7 @@ function statusValues(row: ConnectionRow): unknown[] {
   return [team_id, server, fingerprint, status, last_error, challenge, checked_at, refresh_at];
 }
 
-/** Does nothing if a later attempt has already been saved, or if the team is gone. */
+/** Saves a connection with its catalog, unless a later attempt has been saved or the team is gone. */
 export async function saveConnection(db: D1Database, row: ConnectionRow): Promise<void> {
   await db
     .prepare(

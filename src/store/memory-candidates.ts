@@ -26,7 +26,7 @@ export async function holdCandidate(
   throw new Refusal("conflict", message);
 }
 
-/** Those that are pending. */
+/** One page of the candidates that are pending. */
 export async function listCandidates(
   db: D1Database,
   { team_id }: TeamIdentity,
@@ -37,7 +37,7 @@ export async function listCandidates(
   return mapPage(await selectPage<{ record: string }>(db, selection, query), (row) => JSON.parse(row.record));
 }
 
-/** Null if the team has no such candidate. Of two decisions at once, one is refused. */
+/** Approves or rejects a candidate, or returns null if there is none. Of two decisions at once, one is refused. */
 export async function decideCandidate(
   db: D1Database,
   identity: TeamIdentity,

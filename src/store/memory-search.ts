@@ -3,16 +3,13 @@ import type { MemoryEntry, MemoryOwner, MemoryScope } from "../records/memory.ts
 import type { Page, PageQuery } from "../records/page.ts";
 import type { Remembered } from "../records/rpc/preload.ts";
 import { foldText, termsOf, wordsOf } from "../util/search-terms.ts";
-import { type Condition, ENTRY_COLUMNS, shelfOf } from "./memory.ts";
+import { type Condition, ENTRY_COLUMNS, type RevisedEntry, shelfOf } from "./memory.ts";
 import { selectPage } from "./paging.ts";
 
-/** These two bound the work of ranking, however many memories there are. */
+/** This and `MEMORIES_PER_TERM` bound the work of ranking, however many memories there are. */
 const TERMS_PER_QUERY = 100;
 /** A term in more memories than this says little, so only its newest count. */
 const MEMORIES_PER_TERM = 100;
-
-/** An entry with what tells one state of it from another. */
-export type StoredMemory = MemoryEntry & { id: number; version: number };
 
 /** Whose memories are being read. */
 export interface Shelves {
@@ -42,7 +39,7 @@ function ranked(
     .bind(shelves, JSON.stringify(termsOf(text, TERMS_PER_QUERY)), limit);
 }
 
-/** Each word is plain text to `instr`: no wildcards, and none of the limit that D1 puts on LIKE. */
+/** The condition that a memory contains every word. It uses `instr`, since LIKE has wildcards and a limit in D1. */
 function containingAll(words: string[]): Condition {
   const longest = words.reduce((a, b) => (b.length > a.length ? b : a), "");
   // The first test is much the cheaper, and few rows pass it.
@@ -74,7 +71,7 @@ export async function searchMemories(
          ORDER BY id DESC`,
       )
       .bind(onShelves, ...values, limit);
-  const batches = await db.batch<StoredMemory>([
+  const batches = await db.batch<RevisedEntry>([
     select({ sql: "key = ?", values: [query.trim()] }),
     ranked(db, onShelves, query, limit, columns),
     select(containingAll(words)),
@@ -93,7 +90,10 @@ export async function searchMemories(
 /** How much of a value a prompt shows. */
 export const SHOWN_VALUE_CHARACTERS = 1000;
 
-/** Cut by bytes, since SQLite ends a text at a NUL. These hold more than is shown, which tells that there is more. */
+/**
+ * The columns for a prompt. A value is cut by bytes, since SQLite ends a text at a NUL. More is read than is shown, so
+ * that the prompt can tell that a value goes on.
+ */
 const REMEMBERED_COLUMNS = `id, version, scope, key, source, updated_at,
   CAST(substr(CAST(value AS BLOB), 1, ${4 * SHOWN_VALUE_CHARACTERS}) AS TEXT) AS value`;
 
@@ -136,7 +136,7 @@ export async function recallMemories(
 ): Promise<Recalled> {
   const onShelves = shelfList(shelves);
   const statements = [
-    newest(db, onShelves, query.limit, REMEMBERED_COLUMNS),
+    newest(db, onShelves, query.limit),
     ranked(db, onShelves, query.about, query.limit, REMEMBERED_COLUMNS),
   ];
   if (query.knownIds.length > 0) statements.push(versionsOf(db, onShelves, query.knownIds));
@@ -149,10 +149,10 @@ export async function recallMemories(
 }
 
 /** Selects each shelf's `limit` newest memories. */
-function newest(db: D1Database, shelves: string, limit: number, columns: string): D1PreparedStatement {
+function newest(db: D1Database, shelves: string, limit: number): D1PreparedStatement {
   return db
     .prepare(
-      `SELECT ${columns} FROM memories WHERE id IN (
+      `SELECT ${REMEMBERED_COLUMNS} FROM memories WHERE id IN (
          SELECT newest.value FROM json_each(?1) AS shelf, json_each((
            SELECT json_group_array(id) FROM (
              SELECT m.id FROM memories AS m WHERE m.shelf = shelf.value
@@ -179,7 +179,7 @@ export interface MemoryFilter {
   withTenant: boolean;
 }
 
-/** With `member` or `user`, only theirs. */
+/** One page of a team's memories. With `member` or `user`, it has only theirs. */
 export function listMemories(
   db: D1Database,
   { tenant, team_id }: TeamIdentity,

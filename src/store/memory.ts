@@ -4,7 +4,10 @@ import { foldText, termsOf } from "../util/search-terms.ts";
 import { isoTime, sliceText } from "../util/text.ts";
 import { recordOperation } from "./operations.ts";
 
-/** Each term costs two row writes. What comes later in a long value is still found by its exact words. */
+/**
+ * How many terms of a memory are indexed, each of which costs two row writes. The rest of a long value is still found
+ * by its exact words.
+ */
 const TERMS_PER_MEMORY = 300;
 /** Bounds the copy that is searched, because folding case and accents can lengthen a text. */
 const FOLDED_CHARACTERS = 12_000;
@@ -23,17 +26,12 @@ export interface Condition {
   values: unknown[];
 }
 
-/** The condition that the team has not been deleted. */
-function whileTeamExists({ team_id }: TeamIdentity): Condition {
-  return { sql: "EXISTS (SELECT 1 FROM teams WHERE id = ?)", values: [team_id] };
-}
-
 function unlessApplied({ team_id }: TeamIdentity, callId: string): Condition {
   const sql = "NOT EXISTS (SELECT 1 FROM operations WHERE team_id = ? AND id = ?)";
   return { sql, values: [team_id, callId] };
 }
 
-/** Which write of which memory a row holds. An id is never given twice. */
+/** One version of one memory. Ids are never reused. */
 export interface Revision {
   id: number;
   version: number;
@@ -42,12 +40,12 @@ export interface Revision {
 export type RevisedEntry = MemoryEntry & Revision;
 
 /** The condition that the team still exists and, if `expected` is given, that the memory is still at that revision. */
-function whileAt(identity: TeamIdentity, expected: Revision | undefined): Condition {
-  const { sql, values } = whileTeamExists(identity);
-  if (!expected) return { sql, values };
+function whileAt({ team_id }: TeamIdentity, expected: Revision | undefined): Condition {
+  const teamExists = "EXISTS (SELECT 1 FROM teams WHERE id = ?)";
+  if (!expected) return { sql: teamExists, values: [team_id] };
   return {
-    sql: `${sql} AND EXISTS (SELECT 1 FROM memories WHERE id = ? AND version = ?)`,
-    values: [...values, expected.id, expected.version],
+    sql: `${teamExists} AND EXISTS (SELECT 1 FROM memories WHERE id = ? AND version = ?)`,
+    values: [team_id, expected.id, expected.version],
   };
 }
 

@@ -30,3 +30,15 @@ export function recordOperation(
       .bind(team_id, now - OBJECT_LIMITS.seenIdsMs),
   ];
 }
+
+/** The answer that was recorded for a call, or null if the call has not been applied. */
+export function findAnswer(
+  db: D1Database,
+  { team_id }: Pick<TeamIdentity, "team_id">,
+  id: string,
+): Promise<string | null> {
+  return db
+    .prepare("SELECT answer FROM operations WHERE team_id = ? AND id = ?")
+    .bind(team_id, id)
+    .first<string>("answer");
+}

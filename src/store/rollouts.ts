@@ -17,7 +17,7 @@ export interface RolloutPosition {
 }
 
 /** One batch of a rollout's teams, with the number of attempts at it so far. */
-export interface Step extends RolloutPosition {
+export interface RolloutStep extends RolloutPosition {
   seq: number;
   template: string;
   version: number;
@@ -72,19 +72,19 @@ export async function createRollout(db: D1Database, template: string, wanted: Ne
 }
 
 /** Counts an attempt at a step. Null if that step is done already, or if the rollout is no longer running. */
-export function beginStep(db: D1Database, { id, position }: RolloutPosition): Promise<Step | null> {
+export function beginStep(db: D1Database, { id, position }: RolloutPosition): Promise<RolloutStep | null> {
   return db
     .prepare(
       `UPDATE rollouts SET attempts = attempts + 1, updated_at = ? WHERE id = ? AND position = ? AND status = 'running'
        RETURNING id, position, seq, template, version, attempts`,
     )
     .bind(isoTime(Date.now()), id, position)
-    .first<Step>();
+    .first<RolloutStep>();
 }
 
 export async function teamsOfStep(
   db: D1Database,
-  { seq, position }: Step,
+  { seq, position }: RolloutStep,
   limit: number,
 ): Promise<(TeamIdentity & { position: number })[]> {
   const { results } = await db
@@ -100,7 +100,7 @@ export async function teamsOfStep(
 /** Records a step's result once, however often it ran. Returns whether this call was the one that did. */
 export async function finishStep(
   db: D1Database,
-  { seq, position }: Step,
+  { seq, position }: RolloutStep,
   result: StepResult,
 ): Promise<boolean> {
   const isUnfinished = "seq = ?1 AND position = ?2";

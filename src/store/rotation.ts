@@ -72,7 +72,9 @@ async function readBatch(
   return results;
 }
 
-/** Returns how many rows changed. One that was set anew meanwhile keeps its newer value. */
+/**
+ * Encrypts rows under the current key, and returns how many changed. One that was set meanwhile keeps its new value.
+ */
 async function rewrite(env: SecretsEnv, { table, column }: EncryptedColumn, rows: Row[]): Promise<number> {
   const update = env.DB.prepare(`UPDATE ${table} SET ${column} = ? WHERE rowid = ? AND ${column} = ?`);
   const updates: D1PreparedStatement[] = [];

@@ -114,7 +114,10 @@ class SecretReader {
     return values;
   }
 
-  /** If D1 is down the last values serve, since nobody can change a secret then either. */
+  /**
+   * Returns the values, read again if they are stale. If D1 is down the last ones serve, since nobody can change a
+   * secret then either.
+   */
   async readIfStale(): Promise<ReadonlyMap<string, string>> {
     if (Date.now() - this.#readAt >= FRESH_MS) {
       this.#rereading ??= this.read()

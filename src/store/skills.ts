@@ -70,7 +70,10 @@ export async function findFilesEnding(
   return results;
 }
 
-/** `path` is from the root of the skill's bundle. One batch, so the file and the list are of the same upload. */
+/**
+ * Reads one file of a skill, by its path in the bundle, and lists the skill's files. It is one batch, so both come
+ * from the same upload.
+ */
 export async function readSkillContent(
   db: D1Database,
   teamTenant: string,

@@ -8,7 +8,7 @@ import { INPUT_LIMITS } from "../util/limits.ts";
 export type TaskWrite =
   { type: "save"; seq: number; version: number; record: TaskRecord } | { type: "delete_job"; job_id: string };
 
-/** The SELECT makes a write that arrives after its team was deleted do nothing. */
+/** Saves a task unless D1 has a newer version. Because of the SELECT, it does nothing once the team is deleted. */
 const SAVE = `
   INSERT INTO tasks (team_id, tenant, seq, id, thread, job_id, status, version, record)
   SELECT id, tenant, ?3, ?4, ?5, ?6, ?7, ?8, ?9 FROM teams WHERE id = ?1 AND tenant = ?2

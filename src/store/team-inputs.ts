@@ -5,9 +5,12 @@ import { type ShelvedMemory, selectShelved } from "./memory-search.ts";
 import { TEAM_REVISION } from "./revision.ts";
 import { selectEncrypted } from "./secrets.ts";
 
-/** What a team's work depends on in D1, read for the Team's copy. */
+/** Reads what a Team keeps a copy of: its spending cap, secrets and memories. */
 
-/** The copy is held in memory, and crosses with each query's first permit. Past these, members read D1 themselves. */
+/**
+ * The most that Team copies, since it holds the copy in memory and sends it with each query's first permit. Past these
+ * limits, members read D1 themselves.
+ */
 const COPY_LIMITS = { secretCharacters: 256 * KB, memories: 100 };
 
 export interface Allowance {
@@ -19,7 +22,7 @@ export interface Allowance {
   spent_by_others_usd: number;
 }
 
-/** The part that is read most often. */
+/** What Team reads to check its cap, and to learn whether the rest of its copy is current. */
 export interface Standing {
   allowance: Allowance;
   /** Null for a team that D1 does not have. */
@@ -35,12 +38,12 @@ export interface TeamInputs extends Standing {
 
 type StandingRow = Omit<Allowance, "is_default"> & { is_default: number; revision: string | null };
 
-/** `month` is such as "2026-12". */
+/** Reads the standing for a month, such as "2026-12". */
 export async function readStanding(db: D1Database, identity: TeamIdentity, month: string): Promise<Standing> {
   return standingOf(await selectStanding(db, identity, month).first<StandingRow>());
 }
 
-/** One batch, so that the revision is that of the secrets and memories beside it. */
+/** Reads all of the copy in one batch, so that the revision matches the secrets and memories. */
 export async function readInputs(db: D1Database, identity: TeamIdentity, month: string): Promise<TeamInputs> {
   const batch = await db.batch([
     selectStanding(db, identity, month),
@@ -80,7 +83,7 @@ function selectStanding(
     .bind(tenant, TEAM_LIMITS.defaultMonthlyUsd, month, team_id);
 }
 
-/** A tenant that has been deleted may spend nothing. */
+/** Without a row the tenant has been deleted, and so may spend nothing. */
 function standingOf(row: StandingRow | null | undefined): Standing {
   if (!row) return { allowance: { cap_usd: 0, is_default: false, spent_by_others_usd: 0 }, revision: null };
   const { revision, is_default, ...amounts } = row;

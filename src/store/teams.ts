@@ -7,7 +7,7 @@ import { findTenant } from "./keys.ts";
 import { selectPage } from "./paging.ts";
 import { beingDeleted } from "./tenants.ts";
 
-/** For routes that take no key. Names are matched in any case. */
+/** Finds a team by its tenant's id and its name, in any case. */
 export async function findTeam(db: D1Database, tenant: string, name: string): Promise<TeamIdentity | null> {
   const team = name.toLowerCase();
   const found = await findTenant(db, tenant.toLowerCase(), team);
@@ -68,7 +68,7 @@ export async function readTeamVersion(db: D1Database, teamId: string): Promise<n
   );
 }
 
-/** `only` narrows the list to those names. */
+/** One page of a tenant's teams, or of those that `only` names. */
 export function listTeams(
   db: D1Database,
   tenant: string,

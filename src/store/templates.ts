@@ -55,7 +55,7 @@ export async function saveTemplateVersion(
   return { version: saved?.results[0]?.version ?? 0, created: made?.results.length === 1 };
 }
 
-/** Without a number, the newest version. */
+/** Reads one version of a template, or the newest. */
 export async function readTemplateVersion(
   db: D1Database,
   name: string,
@@ -74,8 +74,8 @@ export async function readTemplateVersion(
 }
 
 /**
- * The version that a team gets when it applies its file: the current one, unless a rollout to some teams has
- * since given it the one that it has. Null if there is no such template.
+ * The version that a team gets when it applies its file. That is the current one, unless a later, partial rollout gave
+ * the team `held`, which it then keeps. Null if there is no such template.
  */
 export function versionToFollow(db: D1Database, name: string, held: number | null): Promise<number | null> {
   return db

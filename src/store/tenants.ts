@@ -64,7 +64,7 @@ export async function closeTenant(db: D1Database, id: string): Promise<boolean> 
   return meta.changes > 0;
 }
 
-/** Call it only once the tenant's teams are erased: their ids are lost with it. */
+/** Deletes a closed tenant. Erase its teams first, since their ids are deleted with it. */
 export async function deleteTenantRow(db: D1Database, id: string): Promise<void> {
   await db.prepare("DELETE FROM tenants WHERE id = ? AND deleting").bind(id).run();
 }

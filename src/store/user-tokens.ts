@@ -7,7 +7,7 @@ import { TEAM_REVISION } from "./revision.ts";
 
 /** No key starts like this, since ids have no letter u. */
 const PREFIX = "kumi_user";
-/** Keeps one tick's query short. The next tick takes the rest. */
+/** How many expired tokens one cron tick deletes, which keeps its query short. The next tick takes the rest. */
 const DELETED_AT_ONCE = 10_000;
 
 export interface FoundToken {

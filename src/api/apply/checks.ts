@@ -3,17 +3,18 @@ import type { TeamIdentity } from "../../records/ids.ts";
 import { secretFields } from "../../records/team-file/secret-fields.ts";
 import { toolProblems } from "../../tools/check.ts";
 import { refusalOf } from "../../util/problems.ts";
+import type { Draft } from "./drafts.ts";
 import { checkExtensions, teamFileSchema } from "./extensions.ts";
+import { mergeFindings } from "./findings.ts";
 import { checkNames } from "./names.ts";
 import { checkPlugins } from "./plugins.ts";
 import { checkProviders } from "./providers.ts";
 import { runnerWarnings } from "./runners.ts";
 import { checkSecrets } from "./secrets.ts";
 import { checkSkills } from "./skills.ts";
-import type { Draft } from "./team.ts";
 
 /** Refuses a file that would not work for this tenant in this deployment. Returns the warnings about one that would. */
-export async function refuseFaults(
+export async function checkDraft(
   env: Env,
   { tenant, team }: Omit<TeamIdentity, "team_id">,
   { config, template, locate }: Draft,
@@ -31,7 +32,7 @@ export async function refuseFaults(
     checkNames(config, env),
     checkExtensions(env, { tenant, team }, config),
   ]);
-  const problems = findings.flatMap((found) => found.problems);
+  const { problems, warnings } = mergeFindings(findings);
   if (problems.length > 0) throw refusalOf(problems.map(locate));
-  return findings.flatMap((found) => found.warnings);
+  return warnings;
 }

@@ -7,13 +7,15 @@ import type { ConfigChange, ConfigOutcome } from "../../records/versions.ts";
 import { saveOrigins } from "../../store/origins.ts";
 import { readTeamVersion, saveTeamVersion } from "../../store/teams.ts";
 import { Refusal } from "../../util/errors.ts";
-import { eraseTeam, unlessGone } from "../erase.ts";
-import { teamHandle } from "../objects.ts";
+import { eraseTeam } from "../erase.ts";
+import { nullIfNotFound, teamHandle } from "../objects.ts";
 import { notifyExtensions } from "./extensions.ts";
 
-/** Each round needs yet another apply to have overlapped it, and the last of those finishes the work itself. */
+/**
+ * Bounds `syncToD1`. A round is repeated only if yet another apply overlapped it, and the last apply syncs by itself.
+ */
 const CATCH_UP_ROUNDS = 3;
-/** One of the changes that race wins each attempt, so this many can be sent at once. */
+/** Of the changes that race, one wins each attempt. So this many can be sent at once, and all succeed. */
 const STALE_ATTEMPTS = 5;
 
 /**
@@ -26,14 +28,14 @@ export async function commitConfig(
   change: ConfigChange,
 ): Promise<ConfigOutcome | null> {
   const team = teamHandle(env, identity.team_id);
-  const outcome = await unlessGone(team.retrying((it) => it.applyConfig(identity, change)));
+  const outcome = await nullIfNotFound(team.retrying((it) => it.applyConfig(identity, change)));
   if (!outcome || outcome.overtaken) return outcome;
   const { version } = outcome;
   if (!(await saveTeamVersion(env.DB, identity, version, change.template))) {
     await eraseTeam(env, identity.team_id);
     throw deletedMeanwhile();
   }
-  await followFile(env, identity, { version, config: change.config });
+  await syncToD1(env, identity, { version, config: change.config });
   log("team.applied", { ...identity, version });
   return outcome;
 }
@@ -54,14 +56,17 @@ export function deletedMeanwhile(): Refusal {
   return new Refusal("conflict", "The team was deleted while its file was being applied. Apply it again.");
 }
 
-/** Updates what D1 keeps of a file, such as its schedules. If that may have undone a newer file's, it redoes those. */
-async function followFile(env: Env, identity: TeamIdentity, applied: VersionedConfig): Promise<void> {
+/**
+ * Updates what D1 keeps of a file, such as its schedules. If a newer file was applied meanwhile, that may have undone
+ * its updates, so they are made again.
+ */
+async function syncToD1(env: Env, identity: TeamIdentity, applied: VersionedConfig): Promise<void> {
   let file: VersionedConfig | null = applied;
   for (let round = 0; file && round < CATCH_UP_ROUNDS; round++) {
     await notifyExtensions(env, identity, file.config);
     await saveOrigins(env.DB, identity, file.config.allowed_origins ?? []);
     await resetServers(env.DB, identity, file.config);
     if ((await readTeamVersion(env.DB, identity.team_id)) <= file.version) return;
-    file = await unlessGone(teamHandle(env, identity.team_id).retrying((team) => team.readConfig()));
+    file = await nullIfNotFound(teamHandle(env, identity.team_id).retrying((team) => team.readConfig()));
   }
 }

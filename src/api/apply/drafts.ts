@@ -1,18 +1,26 @@
 import type { Env } from "../../platform/env.ts";
+import type { TeamConfig } from "../../records/team-file/config.ts";
 import { checkTeamFile, teamFileFrom } from "../../records/team-file/read.ts";
-import type { TeamVersion } from "../../records/versions.ts";
+import type { TeamVersion, TemplateUse } from "../../records/versions.ts";
 import { versionToFollow } from "../../store/templates.ts";
-import { Refusal } from "../../util/errors.ts";
+import { type Problem, Refusal } from "../../util/errors.ts";
 import { canonicalJson, isJsonObject } from "../../util/json.ts";
 import { refusalOfFaults } from "../../util/problems.ts";
 import type { YamlSource } from "../../util/yaml-source.ts";
 import type { Caller } from "../auth.ts";
 import { draftFromTemplate, draftOf } from "../templates/follow.ts";
-import { Resolver } from "../templates/resolve.ts";
+import { TemplateResolver } from "../templates/resolve.ts";
 import { teamFileSchema } from "./extensions.ts";
-import type { Draft } from "./team.ts";
 
 /** Where a team's next file comes from: a file that was sent, or an earlier version. */
+
+/** A file that fits the schema, and has yet to be checked against its tenant and the deployment. */
+export interface Draft {
+  config: TeamConfig;
+  template: TemplateUse | null;
+  /** Adds the line and column to a problem, where those are known. */
+  locate(problem: Problem): Problem;
+}
 
 export async function draftFromFile(
   env: Env,
@@ -33,7 +41,9 @@ export async function draftFromFile(
   return { config, template: null, locate };
 }
 
-/** A version that came from a template is filled in again, so that it can name only what is shared today. */
+/**
+ * The draft for a rollback. A version from a template is filled in again, so that it names only what is shared today.
+ */
 export async function draftFromVersion(
   env: Env,
   caller: Caller,
@@ -48,7 +58,7 @@ export async function draftFromVersion(
     return { config: checked.value, template, locate: (problem) => problem };
   }
   const { name, version } = template;
-  const resolver = await Resolver.load(env, name, version);
+  const resolver = await TemplateResolver.load(env, name, version);
   const held = current.template?.name === name ? current.template.version : null;
   if (!caller.isAdmin && version !== held && version !== (await versionToFollow(env.DB, name, held))) {
     // The operator may have withdrawn that version, and it would still have the template's secrets.

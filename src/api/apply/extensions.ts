@@ -3,12 +3,13 @@ import type { Env } from "../../platform/env.ts";
 import { ExtensionPoint } from "../../platform/extension-point.ts";
 import type { TeamIdentity } from "../../records/ids.ts";
 import { TeamConfig } from "../../records/team-file/config.ts";
-import type { Findings } from "./team.ts";
+import { type Findings, mergeFindings } from "./findings.ts";
+
 /** What a channel adds to the team file. */
 export interface TeamFileExtension {
   /** Top-level keys of its own. Make each optional, since stored team files lack it. */
   settings?: z.ZodRawShape;
-  /** Finds, before a file is stored, what would otherwise fail with nobody watching. */
+  /** Checks a file before it is stored, for mistakes that would otherwise fail later with nobody watching. */
   check?(env: Env, owner: Omit<TeamIdentity, "team_id">, config: TeamConfig): Findings | Promise<Findings>;
   /** Runs after a file is stored. It must be safe to repeat. */
   onApplied?(env: Env, identity: TeamIdentity, config: TeamConfig): Promise<void>;
@@ -26,18 +27,14 @@ export function teamFileSchema(env: Env): z.ZodType<TeamConfig> {
   return teamFileParts.of(env).schema;
 }
 
-/** Checks a file against the deployment's tools and channels. */
+/** Runs each channel's check of a file. */
 export async function checkExtensions(
   env: Env,
   owner: Omit<TeamIdentity, "team_id">,
   config: TeamConfig,
 ): Promise<Findings> {
   const { extensions } = teamFileParts.of(env);
-  const findings = await Promise.all(extensions.map((extension) => extension.check?.(env, owner, config)));
-  return {
-    problems: findings.flatMap((found) => found?.problems ?? []),
-    warnings: findings.flatMap((found) => found?.warnings ?? []),
-  };
+  return mergeFindings(await Promise.all(extensions.map((it) => it.check?.(env, owner, config))));
 }
 
 export async function notifyExtensions(env: Env, identity: TeamIdentity, config: TeamConfig): Promise<void> {

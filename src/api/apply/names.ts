@@ -4,14 +4,10 @@ import { LEAD } from "../../records/ids.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { builtInTools } from "../../tools/list.ts";
 import { matchesGlob } from "../../util/globs.ts";
-import type { Findings } from "./team.ts";
+import { COMPARED_CHARACTERS, type Findings, LISTED_WARNINGS, noMatchWarning } from "./findings.ts";
 
-/** Enough to show that a file has slips, while the reply stays small. */
-export const LISTED_WARNINGS = 20;
-/** Longer than any name, so not worth comparing. */
-export const COMPARED_CHARACTERS = 128;
-/** A name this many edits from a member's is likely a slip. Any other may be meant for a spawned member. */
-const SLIP_EDITS = 2;
+/** A name within this many edits of a member's is likely a typo. Any other may be meant for a spawned member. */
+const TYPO_EDITS = 2;
 
 interface Mention {
   path: string;
@@ -20,11 +16,11 @@ interface Mention {
 
 /** Warns of globs that match nothing, since a deny rule or a hook with a misspelt name guards nothing. */
 export function checkNames(config: TeamConfig, env: Env): Findings {
-  const kinds = [strayTools(config, env), strayMembers(config)];
-  return { problems: [], warnings: kinds.flatMap((strays) => strays.take(LISTED_WARNINGS).toArray()) };
+  const kinds = [unmatchedTools(config, env), misspeltMembers(config)];
+  return { problems: [], warnings: kinds.flatMap((warnings) => warnings.take(LISTED_WARNINGS).toArray()) };
 }
 
-function* strayTools(config: TeamConfig, env: Env): Generator<string> {
+function* unmatchedTools(config: TeamConfig, env: Env): Generator<string> {
   const names = [...builtInTools(env), ...config.http_tools]
     .map((tool) => tool.name)
     .concat("web_search", config.code_tools ?? []);
@@ -32,11 +28,11 @@ function* strayTools(config: TeamConfig, env: Env): Generator<string> {
   for (const { path, glob } of toolMentions(config)) {
     if (glob === undefined || mayMeanMcp(glob, hasServers)) continue;
     if (names.some((name) => matchesGlob(glob, name))) continue;
-    yield `${path}: This matches no tool. The nearest is "${closest(glob.slice(0, COMPARED_CHARACTERS), names)}".`;
+    yield noMatchWarning(path, glob, "tool", names);
   }
 }
 
-/** A server's tools are not known until it is asked. */
+/** Whether a glob may be meant for an MCP server's tools, which are not known until the server is asked. */
 function mayMeanMcp(glob: string, hasServers: boolean): boolean {
   return glob.startsWith("mcp__") || (hasServers && /[*?]/.test(glob));
 }
@@ -55,13 +51,13 @@ function toolMentions({ tools, members, permissions, hooks }: TeamConfig): Menti
   ];
 }
 
-function* strayMembers({ members, permissions }: TeamConfig): Generator<string> {
+function* misspeltMembers({ members, permissions }: TeamConfig): Generator<string> {
   const names = [LEAD, ...members.map((member) => member.name)];
   for (const [index, { member: glob }] of permissions.rules.entries()) {
     if (glob === undefined || names.some((name) => matchesGlob(glob, name))) continue;
     const written = glob.slice(0, COMPARED_CHARACTERS);
     const nearest = closest(written, names);
-    if (distance(written, nearest) > SLIP_EDITS) continue;
+    if (distance(written, nearest) > TYPO_EDITS) continue;
     yield `permissions.rules[${index}].member: This matches no member in the file. Did you mean "${nearest}"?`;
   }
 }

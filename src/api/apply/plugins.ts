@@ -8,7 +8,7 @@ import {
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { findPlugins, type InstalledPlugin } from "../../store/plugins.ts";
 import type { Problem } from "../../util/errors.ts";
-import type { Findings } from "./team.ts";
+import type { Findings } from "./findings.ts";
 
 export async function checkPlugins(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
   const plugins = await findPlugins(env.DB, tenant, config.plugins);
@@ -36,7 +36,7 @@ function partsLeftOut({ details }: InstalledPlugin): string[] {
   );
 }
 
-/** A plugin can name any secret and any URL, and the team file shows neither. */
+/** Warns of each secret that a plugin's server is sent, and where, since the team file shows neither. */
 function secretsSent(declared: PluginServer, isSet: InstalledPlugin["isSet"]): string[] {
   const server = serverConfig(declared, isSet);
   const needed = secretsOf(server);

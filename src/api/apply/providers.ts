@@ -1,7 +1,7 @@
 import { isKnownModel } from "../../model/catalog.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { locateModel, type ProviderConfig } from "../../records/team-file/providers.ts";
-import type { Findings } from "./team.ts";
+import type { Findings } from "./findings.ts";
 
 type Settings = Pick<TeamConfig, "model" | "fallback_model">;
 

@@ -5,11 +5,11 @@ import type { SecretField } from "../../records/team-file/secret-fields.ts";
 import { loadSecrets } from "../../store/secrets.ts";
 import type { Problem } from "../../util/errors.ts";
 import { formatPath } from "../../util/problems.ts";
-import type { Findings } from "./team.ts";
+import type { Findings } from "./findings.ts";
 
 interface Owner {
   tenant: string;
-  /** Only then may the file name a shared secret, since only filling in a template finds that one is set. */
+  /** Only a template's file may name a shared secret. Filling the template in has already found that it is set. */
   isFromTemplate: boolean;
 }
 

@@ -4,9 +4,9 @@ import type { TeamConfig } from "../../records/team-file/config.ts";
 import { poolsOf } from "../../records/team-file/runner.ts";
 import { findFilesEnding, readRegistry } from "../../store/skills.ts";
 import type { Problem } from "../../util/errors.ts";
-import type { Findings } from "./team.ts";
+import type { Findings } from "./findings.ts";
 
-/** Languages that the interpreter cannot run. It does run shell scripts, JavaScript and TypeScript. */
+/** The endings of scripts that need a runner. The interpreter runs only shell scripts, JavaScript and TypeScript. */
 const RUNNER_SCRIPTS = [".py", ".rb", ".pl", ".php", ".r", ".lua", ".ps1"];
 
 export async function checkSkills(env: Env, tenant: string, config: TeamConfig): Promise<Findings> {
@@ -20,10 +20,10 @@ export async function checkSkills(env: Env, tenant: string, config: TeamConfig):
     const message = `A team has at most ${SKILL_LIMITS.perTeam} skills, counting those of its plugins. Remove some.`;
     problems.push({ path: "plugins", message });
   }
-  return { problems, warnings: await runnerWarnings(env, tenant, config) };
+  return { problems, warnings: await scriptWarnings(env, tenant, config) };
 }
 
-async function runnerWarnings(env: Env, tenant: string, config: TeamConfig): Promise<string[]> {
+async function scriptWarnings(env: Env, tenant: string, config: TeamConfig): Promise<string[]> {
   const { skills, plugins } = config;
   if (skills.length + plugins.length === 0 || poolsOf(config).length > 0) return [];
   const scripts = await findFilesEnding(env.DB, { tenant, skills, plugins }, RUNNER_SCRIPTS);

@@ -1,35 +1,20 @@
 import type { Env } from "../../platform/env.ts";
 import { newId, type TeamIdentity } from "../../records/ids.ts";
-import type { TeamConfig } from "../../records/team-file/config.ts";
 import { secretsUsedBy } from "../../records/team-file/secret-fields.ts";
 import type { AppliedTeam, TeamRecord } from "../../records/tenants.ts";
-import type { TeamVersion, TemplateUse } from "../../records/versions.ts";
+import type { TeamVersion } from "../../records/versions.ts";
 import { deleteTeamRow, findTeam, reserveTeam } from "../../store/teams.ts";
 import { versionToFollow } from "../../store/templates.ts";
-import { type Problem, Refusal } from "../../util/errors.ts";
+import { Refusal } from "../../util/errors.ts";
 import type { Caller } from "../auth.ts";
-import { unlessGone } from "../erase.ts";
-import { etagOf, requireMatch, staleWrite } from "../etags.ts";
-import { teamHandle } from "../objects.ts";
-import { refuseFaults } from "./checks.ts";
+import { requireMatch, staleWrite, versionEtag } from "../etags.ts";
+import { nullIfNotFound, teamHandle } from "../objects.ts";
+import { checkDraft } from "./checks.ts";
 import { commitConfig, deletedMeanwhile, retryIfStale } from "./commit.ts";
+import type { Draft } from "./drafts.ts";
 import { teamFileSchema } from "./extensions.ts";
 
-/** What a check found in a team file. A problem refuses the file, and a warning goes in the reply. */
-export interface Findings {
-  problems: Problem[];
-  warnings: string[];
-}
-
-/** A file that fits the schema, and has yet to be checked against its tenant and the deployment. */
-export interface Draft {
-  config: TeamConfig;
-  template: TemplateUse | null;
-  /** Adds the line and column to a problem, where those are known. */
-  locate(problem: Problem): Problem;
-}
-
-interface Application {
+interface ApplyRequest {
   caller: Caller;
   name: string;
   dry_run: boolean;
@@ -44,45 +29,51 @@ interface Applied {
   created: boolean;
 }
 
-/** Nothing is stored until every check has passed. Each later step is safe to repeat, by applying again. */
-export function applyTeam(env: Env, application: Application): Promise<Applied> {
-  const attempt = (): Promise<Applied> => tryToApply(env, application);
-  return application.if_match === null ? retryIfStale(attempt) : attempt();
+/**
+ * Checks a team's next file, and then stores it. Nothing is stored until every check has passed, and whatever fails
+ * after that is mended by applying again.
+ */
+export function applyTeam(env: Env, request: ApplyRequest): Promise<Applied> {
+  const attempt = (): Promise<Applied> => tryToApply(env, request);
+  return request.if_match === null ? retryIfStale(attempt) : attempt();
 }
 
-/** Applies a file that was sent. A team that begins to follow a template just as a rollout passes catches up. */
-export async function applyTeamFile(env: Env, application: Application): Promise<Applied> {
-  const applied = await applyTeam(env, application);
+/**
+ * Applies a file that was sent. If a rollout of its template began meanwhile, it may have missed this team, so the
+ * file is applied once more.
+ */
+export async function applyTeamFile(env: Env, request: ApplyRequest): Promise<Applied> {
+  const applied = await applyTeam(env, request);
   const { template } = applied.team;
-  if (!template || application.dry_run) return applied;
+  if (!template || request.dry_run) return applied;
   if ((await versionToFollow(env.DB, template.name, template.version)) === template.version) return applied;
-  return { ...(await applyTeam(env, { ...application, if_match: null })), created: applied.created };
+  return { ...(await applyTeam(env, { ...request, if_match: null })), created: applied.created };
 }
 
 export function teamRecord(
   { team, team_id }: TeamIdentity,
   { version, config, template }: Pick<TeamVersion, "version" | "config" | "template">,
 ): TeamRecord {
-  return { name: team, version, etag: etagOf(team_id, version), template, config };
+  return { name: team, version, etag: versionEtag(team_id, version), template, config };
 }
 
-async function tryToApply(env: Env, application: Application): Promise<Applied> {
-  const { caller, name, dry_run, if_match } = application;
+async function tryToApply(env: Env, request: ApplyRequest): Promise<Applied> {
+  const { caller, name, dry_run, if_match } = request;
   const found = await findTeam(env.DB, caller.tenant, name);
   const current =
-    found && (await unlessGone(teamHandle(env, found.team_id).retrying((it) => it.readVersion())));
-  const etag = found && current && etagOf(found.team_id, current.version);
+    found && (await nullIfNotFound(teamHandle(env, found.team_id).retrying((it) => it.readVersion())));
+  const etag = found && current && versionEtag(found.team_id, current.version);
   requireMatch(if_match, etag, "team");
-  const draft = await application.draft(current);
+  const draft = await request.draft(current);
   if (caller.teams) refuseNewSharedAccess(env, draft, current);
-  const warnings = await refuseFaults(env, { tenant: caller.tenant, team: name }, draft);
+  const warnings = await checkDraft(env, { tenant: caller.tenant, team: name }, draft);
   const { config, template } = draft;
   if (dry_run) {
     const team = { name, version: current?.version ?? 0, etag, template, config, dry_run, warnings };
     return { team, created: false };
   }
 
-  // The write is conditional wherever what was read has decided it.
+  // In these cases `current` has shaped or allowed the file, so the write must fail if the team has changed since.
   const if_version = if_match !== null || template || caller.teams ? current?.version : undefined;
   const identity = found && current ? found : await reserveTeam(env.DB, caller.tenant, name);
   const change = { id: newId("change"), config, template, applied_by: caller.name, if_version };
@@ -98,8 +89,8 @@ async function tryToApply(env: Env, application: Application): Promise<Applied> 
 }
 
 /**
- * A file can send a secret anywhere, so a key limited to some teams may name only what the team already has.
- * That goes for a template too, since a later version of it may name any secret.
+ * Refuses a key that is limited to some teams any secret, skill, plugin or template that the team does not use yet. A
+ * file can send a secret anywhere, and a later version of a template may name any secret.
  */
 function refuseNewSharedAccess(env: Env, draft: Draft, current: TeamVersion | null): void {
   const sharedThingsIn = ({ config, template }: Pick<Draft, "config" | "template">): string[] => [

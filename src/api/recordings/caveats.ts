@@ -2,34 +2,26 @@ import type { TeamEvent } from "../../records/events.ts";
 import { RECORDING_LIMITS, type Recording } from "../../records/recording.ts";
 import type { JobArchive } from "../../records/rpc/recording.ts";
 import { plural } from "../../util/text.ts";
+import type { StartingFiles } from "./files.ts";
 
 const NAMED_FILES = 10;
 
-export interface Evidence {
-  archive: JobArchive;
-  /** The thread's events while the job was open. */
-  events: TeamEvent[];
-  /** Null if the files were kept as the job found them. Otherwise those that have been written since it opened. */
-  changedFiles: string[] | null;
-  /** Those that were made since it opened, and are left out. */
-  newFiles: string[];
-  /** Those that are too large to be searched for secrets. */
-  largeFiles: string[];
-}
-
-/** Each way in which a recording may fall short of its job, so that a difference in its replay is no surprise. */
+/**
+ * Lists each way in which a recording may fall short of its job, so that a difference in its replay is no surprise.
+ * `events` are the whole thread's.
+ */
 export function caveatsOf(
   recording: Omit<Recording, "caveats">,
-  { archive, events, changedFiles, newFiles, largeFiles }: Evidence,
+  { job, team }: JobArchive,
+  events: TeamEvent[],
+  { changed, newer, tooLarge }: StartingFiles,
 ): string[] {
-  const { job, team } = archive;
   const own = events.filter(({ job_id }) => job_id === job.id);
   const others = new Set(events.flatMap(({ job_id = job.id }) => (job_id === job.id ? [] : [job_id])));
   const caveats = [
-    changedFiles && startingStateCaveat(changedFiles),
-    newFiles.length > 0 &&
-      `These files were made since the job opened, and are left out: ${someOf(newFiles)}.`,
-    largeFiles.length > 0 && `These files are too large to include: ${someOf(largeFiles)}.`,
+    changed && startingStateCaveat(changed),
+    newer.length > 0 && `These files were made since the job opened, and are left out: ${someOf(newer)}.`,
+    tooLarge.length > 0 && `These files are too large to include: ${someOf(tooLarge)}.`,
     !team.is_original && "The team file that the job ran on was not kept, so this is today's.",
     others.size > 0 &&
       `${plural(others.size, "other job")} ran in the thread at the same time, and may have changed what its members did.`,

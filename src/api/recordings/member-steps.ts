@@ -12,6 +12,7 @@ import {
 } from "../../records/recording.ts";
 import { NO_USAGE } from "../../records/usage.ts";
 import { isJsonObject } from "../../util/json.ts";
+import { withoutThinking } from "./transcripts.ts";
 
 const TASK_ID = /\btask_[0-9a-z]+/g;
 
@@ -68,7 +69,7 @@ export class MemberSteps {
   #isPaused = false;
   /** The calls of the latest response that have not started yet. */
   #unstarted: Omit<PlacedCall, "seq">[] = [];
-  /** The calls of the latest response that have. */
+  /** The calls of the latest response that have started. */
   #started: PlacedCall[] = [];
   /** Answers of `query_start` and `stop` hooks, which belong to the next step. */
   #hooks: RecordedHook[] = [];
@@ -101,12 +102,12 @@ export class MemberSteps {
     this.#started = [];
   }
 
-  /** If a query is still open, it was abandoned at some time before `at`. */
+  /** Closes a query that is still open, which was abandoned at some time before `at`. */
   cutShort(at: string): void {
-    // A call that had no result yet was told of that instead.
+    // If a call had not finished, the transcript has a notice of the interruption, which is not the call's result.
     for (const { step, finished } of this.#started.splice(0)) {
-      const isTrue = finished && step.result?.text.startsWith(finished.data.result.slice(0, -1));
-      if (!isTrue) step.result = null;
+      const isRealResult = finished && step.result?.text.startsWith(finished.data.result.slice(0, -1));
+      if (!isRealResult) step.result = null;
     }
     const mail = this.#isInQuery ? this.#claimUntil(at).flatMap(mailIn) : [];
     if (mail.length > 0) this.#addTurn(mail, { content: [], stop_reason: INTERRUPTED, usage: NO_USAGE });
@@ -138,7 +139,7 @@ export class MemberSteps {
       case "hook.replied":
       case "hook.decided":
       case "hook.failed":
-        this.#hearHook(event);
+        this.#takeHookEvent(event);
         return;
       default:
         if (isEffect(event)) this.#placeOpenCall(seq);
@@ -149,14 +150,8 @@ export class MemberSteps {
     const before = this.#claimBefore(event.data.message_seq ?? this.#guessPlace(event));
     const mail = before.flatMap(mailIn);
     const response = this.#messages[0]?.role === "assistant" ? this.#messages.shift() : undefined;
-    const content = (response?.content ?? []).filter(
-      ({ type }) => type !== "thinking" && type !== "redacted_thinking",
-    );
-    this.#addTurn(mail, {
-      content: content.map((block) => ({ ...block })),
-      stop_reason,
-      usage: event.data.usage,
-    });
+    const content = withoutThinking(response?.content ?? []);
+    this.#addTurn(mail, { content, stop_reason, usage: event.data.usage });
     this.#isPaused = stop_reason === "pause_turn";
     this.#unstarted = response ? this.#callsIn(response) : [];
   }
@@ -174,7 +169,7 @@ export class MemberSteps {
     });
   }
 
-  /** Release 0.1.0 did not log a response's place. It is that of the next one stored by the time of the event. */
+  /** Guesses a response's place in the transcript, which release 0.1.0 did not log, from the time of its event. */
   #guessPlace({ at }: TeamEvent): number {
     const next = this.#messages.find((message) => message.role === "assistant" || message.at > at);
     return next?.seq ?? Number.POSITIVE_INFINITY;
@@ -204,7 +199,7 @@ export class MemberSteps {
       });
   }
 
-  /** Calls start in the order in which they were asked. */
+  /** Matches a `tool.started` event to the next call of the response, since calls start in the order asked for. */
   #startCall({ seq, data }: TeamEvent<"tool.started">): void {
     const asked = this.#unstarted.shift();
     if (!asked) return;
@@ -215,13 +210,16 @@ export class MemberSteps {
     this.steps.push(call);
   }
 
-  /** A slow hook or check puts time between a call's start and its effect, and only the effect's place counts. */
+  /**
+   * Moves the one running call to the place of its effect, since a slow hook or check can put that well after its
+   * start.
+   */
   #placeOpenCall(seq: number): void {
     const [open, ...others] = this.#started.filter(({ finished }) => !finished);
     if (open && others.length === 0 && !open.has_effect) Object.assign(open, { seq, has_effect: true });
   }
 
-  #hearHook(event: TeamEvent<"hook.replied" | "hook.decided" | "hook.failed">): void {
+  #takeHookEvent(event: TeamEvent<"hook.replied" | "hook.decided" | "hook.failed">): void {
     const { call_id = this.#started.at(-1)?.step.id ?? "", kind } = event.data;
     const step = kind === "query_start" || kind === "stop" ? undefined : this.calls.get(call_id)?.step;
     if (step) step.hooks ??= [];

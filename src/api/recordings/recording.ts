@@ -1,10 +1,6 @@
-import { Buffer } from "node:buffer";
 import * as z from "zod";
 import type { Env } from "../../platform/env.ts";
-import { workspaceOf } from "../../platform/parts.ts";
 import type { TeamEvent } from "../../records/events.ts";
-import type { TeamIdentity } from "../../records/ids.ts";
-import { FULL_ACCESS } from "../../records/permissions.ts";
 import {
   RECORDING_FORMAT,
   RECORDING_LIMITS,
@@ -18,41 +14,31 @@ import type { Secrets } from "../../records/secrets.ts";
 import type { NewTask, TaskRecord } from "../../records/tasks.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { poolsOf } from "../../records/team-file/runner.ts";
-import { type FileRecord, WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { loadSecrets } from "../../store/secrets.ts";
 import { visibleMemories } from "../../store/visible-memories.ts";
 import { mcpTools } from "../../tools/mcp/tools.ts";
-import { Refusal, unwrap } from "../../util/errors.ts";
+import { Refusal } from "../../util/errors.ts";
 import { byteSize } from "../../util/text.ts";
 import type { TeamHandle } from "../objects.ts";
+import type { TeamScope } from "../route.ts";
 import { caveatsOf } from "./caveats.ts";
+import { listStartingFiles } from "./files.ts";
 import { stepsOf } from "./steps.ts";
 import { portableConfig } from "./team-file.ts";
 import { paged, readTranscript, type Transcript } from "./transcripts.ts";
 
-export interface Source {
-  env: Env;
-  identity: TeamIdentity;
-  team: TeamHandle;
-}
-
 /** Puts a job's recording together from what Team, its members and the workspace have kept. It holds no secret. */
-export async function recordJob(source: Source, jobId: string): Promise<Recording> {
-  const { env, identity, team } = source;
+export async function recordJob(scope: TeamScope, jobId: string): Promise<Recording> {
+  const { env, identity, team } = scope;
   const archive = await team.retrying((it) => it.readArchive(jobId));
   const { job, spec, task, roster } = archive;
-  const allowance = new Allowance();
-  const events = await threadEvents(team, archive, allowance);
-  const transcripts = await readTranscripts(env, archive, events, allowance);
+  const budget = new SizeBudget();
+  const events = await threadEvents(team, archive, budget);
+  const transcripts = await readTranscripts(env, archive, events, budget);
   const secrets = await loadSecrets(env, identity);
   const keptMemory = archive.outputs[startingMemoryId(jobId)];
-  const snapshot = keptMemory === undefined ? undefined : jobId;
-  const listed = await listFiles(source, job.thread, snapshot);
-  // Today's files include what the job itself made, and an eval must not start with its answer in the workspace.
-  const isNew = (file: FileRecord): boolean =>
-    !snapshot && (file.created_at ?? "") > job.created_at && !spec.attachments.includes(file.path);
-  const files = listed.filter((file) => !isNew(file));
-  const fits = ({ size }: { size: number }): boolean => size <= WORKSPACE_LIMITS.wholeFileBytes;
+  // A job with `record` keeps its memories and a snapshot of its files together.
+  const files = await listStartingFiles(scope, archive, keptMemory !== undefined);
   const { config, written } = portableConfig(archive.team.config);
   const { id, created_at, status, error, result, output, usage } = job;
   const started = events
@@ -73,8 +59,8 @@ export async function recordJob(source: Source, jobId: string): Promise<Recordin
     tasks: events.flatMap(({ type, job_id, data }) =>
       type === "task.created" && job_id === id ? [data.id] : [],
     ),
-    tools: await serverTools(source, archive.team.config, secrets),
-    files: pathsOf(files.filter(fits)),
+    tools: await serverTools(scope, archive.team.config, secrets),
+    files: files.included,
     memory:
       keptMemory === undefined
         ? await visibleMemories(env.DB, identity, job.user)
@@ -84,51 +70,12 @@ export async function recordJob(source: Source, jobId: string): Promise<Recordin
       poolsOf(archive.team.config).length > 0 ||
       steps.some((it) => "outside" in it && it.outside?.kind === "command"),
   };
-  const changedFiles = snapshot ? null : pathsOf(files.filter((it) => it.modified_at >= created_at));
-  const [newFiles, largeFiles] = [pathsOf(listed.filter(isNew)), pathsOf(files.filter((it) => !fits(it)))];
-  const caveats = caveatsOf(recording, { archive, events, changedFiles, newFiles, largeFiles });
+  const caveats = caveatsOf(recording, archive, events, files);
   return written.redactJson(secrets.redactJson({ ...recording, caveats }));
 }
 
-function pathsOf(files: FileRecord[]): string[] {
-  return files.map(({ path }) => path);
-}
-
-async function listFiles(
-  { env, identity, team }: Source,
-  thread: string,
-  snapshot: string | undefined,
-): Promise<FileRecord[]> {
-  const layer = await team.retrying((it) => it.layerOf(thread));
-  const files: FileRecord[] = [];
-  const workspace = workspaceOf(env, identity);
-  for await (const file of paged(async (query) =>
-    unwrap(await workspace.listFiles({ ...query, layer, snapshot })),
-  ))
-    files.push(file);
-  return files;
-}
-
-/** One of the files that a recording lists. */
-export async function recordedFile(
-  { env, identity, team }: Source,
-  jobId: string,
-  path: string,
-): Promise<Uint8Array> {
-  const { id, thread } = await team.retrying((it) => it.readJob(jobId, 0));
-  const layer = await team.retrying((it) => it.layerOf(thread));
-  const workspace = workspaceOf(env, identity);
-  const hasSnapshot = (await workspace.listFiles({ snapshot: id, limit: 1, order: "asc" })).ok;
-  const request = { path, layer, snapshot: hasSnapshot ? id : undefined, access: FULL_ACCESS };
-  const { buffer, byteOffset, length } = unwrap(await workspace.readFile(request));
-  const bytes = Buffer.from(buffer, byteOffset, length);
-  // Latin-1 gives back any bytes unchanged, so a file that is not UTF-8 loses only its secrets.
-  const encoding = Buffer.compare(Buffer.from(bytes.toString()), bytes) === 0 ? "utf8" : "latin1";
-  return Buffer.from((await loadSecrets(env, identity)).redact(bytes.toString(encoding)), encoding);
-}
-
 /** Refuses a recording as soon as its parts pass the limit, before they can exhaust the Worker's memory. */
-class Allowance {
+class SizeBudget {
   #left: number = RECORDING_LIMITS.characters;
 
   spend<Part>(part: Part): Part {
@@ -141,27 +88,32 @@ class Allowance {
   }
 }
 
-/** The whole thread's, since stopping or reviving a member belongs to no job. */
+/**
+ * The thread's events while the job was open. The job's own would not do, since stopping a member belongs to no job.
+ */
 async function threadEvents(
   team: TeamHandle,
   { job, span }: JobArchive,
-  allowance: Allowance,
+  budget: SizeBudget,
 ): Promise<TeamEvent[]> {
   const events: TeamEvent[] = [];
   const filter = { thread: job.thread, after: span.after };
   for await (const event of paged((query) => team.retrying((it) => it.listEvents({ ...query, ...filter })))) {
     if (event.seq > span.through) break;
-    events.push(allowance.spend(event));
+    events.push(budget.spend(event));
   }
   return events;
 }
 
-/** Of those that took part in the job, and of the rest of the roster, whom a changed prompt may bring in. */
+/**
+ * Reads the transcripts of those who took part in the job, and of the rest of the roster, since a changed prompt may
+ * bring them in.
+ */
 async function readTranscripts(
   env: Env,
   { job, objects }: JobArchive,
   events: TeamEvent[],
-  allowance: Allowance,
+  budget: SizeBudget,
 ): Promise<Map<string, Transcript>> {
   const calls = events
     .filter((event) => event.type === "model.completed")
@@ -169,12 +121,15 @@ async function readTranscripts(
   const transcripts = new Map<string, Transcript>();
   for (const [name, memberId] of objects) {
     const pivot = calls.find(({ member }) => member === name)?.data.message_seq;
-    transcripts.set(name, allowance.spend(await readTranscript(env, memberId, job, pivot)));
+    transcripts.set(name, budget.spend(await readTranscript(env, memberId, job, pivot)));
   }
   return transcripts;
 }
 
-/** Whoever holds a task becomes its `owner`, so that is kept only if nothing else says who may take it. */
+/**
+ * The task as it was first given. Whoever takes a task becomes its `owner`, so the owner is kept only if no role or
+ * label says who may take it.
+ */
 function asFirstGiven({ title, description, owner, role, labels, check }: TaskRecord): NewTask {
   const audience =
     role === null && labels.length === 0
@@ -185,7 +140,7 @@ function asFirstGiven({ title, description, owner, role, labels, check }: TaskRe
 
 /** The tools that the team's MCP servers have today. */
 async function serverTools(
-  { env, identity }: Source,
+  { env, identity }: TeamScope,
   config: TeamConfig,
   secrets: Secrets,
 ): Promise<RecordedTool[]> {

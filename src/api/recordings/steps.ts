@@ -21,6 +21,7 @@ import { MemberSteps, type Moment, noteHook, type Placed, type PlacedCall } from
 
 /** Puts all that happened in a job into one order, which a replay then follows. */
 
+/** The codes with which a job fails when its owner's query does. */
 const OWNERS_ERRORS = ["max_turns", "model_error", "refusal", "repeating"];
 
 const AFTER_ALL: Moment = { seq: Number.MAX_SAFE_INTEGER, at: "9999" };
@@ -29,7 +30,7 @@ const FILE_CHANGING_TOOLS = ["write_file", "edit_file", "bash", "run_js", "workt
 const WORKSPACE_TOOLS = [...FILE_CHANGING_TOOLS, "read_file", "worktree_enter"];
 const REACHES_REMOTE = /^git (?:-[cC] \S+ |--\S+ )*(?:clone|fetch|pull|push|ls-remote)(?: |$)/;
 
-/** What the tool path puts between a tool's answer and the first thing that a hook adds to it. */
+/** What the pipeline puts between a tool's result and the first thing that a hook adds to it. */
 const HOOK_CONTEXT = withContext({ text: "" }, [""]).text;
 
 /** `events` are the thread's, from the job's first to its last. `messages` are each member's in this job. */
@@ -44,9 +45,9 @@ export function stepsOf(
   const facts = { existsFrom: placesOfMailAndTasks(own), runIds };
   const members = new Map([...messages].map(([name, its]) => [name, new MemberSteps(name, its, facts)]));
   const ownerFailed = hasOwnerFailed(job, own);
-  const course = beforeTheEnd(events, job, ownerFailed);
+  const untilEnd = beforeTheEnd(events, job, ownerFailed);
 
-  for (const event of course.filter(({ job_id }) => job_id === job.id)) follow(event, members);
+  for (const event of untilEnd.filter(({ job_id }) => job_id === job.id)) dispatch(event, members);
   if (ownerFailed) members.get(job.owner ?? "")?.endQuery(AFTER_ALL);
   for (const member of members.values()) member.cutShort(AFTER_ALL.at);
 
@@ -62,7 +63,9 @@ export function stepsOf(
   );
   const steering = fromPeople.filter(({ from, type }) => from === HUMAN && type === "message");
   placed.push(
-    ...course.flatMap((event) => personSteps(event, job, steering).map((step) => ({ seq: event.seq, step }))),
+    ...untilEnd.flatMap((event) =>
+      personSteps(event, job, steering).map((step) => ({ seq: event.seq, step })),
+    ),
   );
   const steps = placed.sort((a, b) => a.seq - b.seq).map(({ step }) => step);
   markAfterOutsideCommand(steps, own, poolsOf(archive.team.config).length > 0);
@@ -97,14 +100,14 @@ function hasOwnerFailed({ error, owner }: Job, events: TeamEvent[]): boolean {
 /** Leaves out the job's end. When a job is aborted its members go idle just before it ends, and that is no step of theirs. */
 function beforeTheEnd(events: TeamEvent[], job: Job, ownerFailed: boolean): TeamEvent[] {
   const end = events.findIndex(({ type, job_id }) => job_id === job.id && type === `job.${job.status}`);
-  const course = events.slice(0, end < 0 ? undefined : end);
+  const untilEnd = events.slice(0, end < 0 ? undefined : end);
   const wasAborted =
     ownerFailed ||
     job.status === "cancelled" ||
     !["gave_up", "invalid_output", undefined].includes(job.error?.code);
-  if (!wasAborted) return course;
-  const lastOfWork = course.findLastIndex((event) => event.at !== events[end]?.at || !isPartOfAbort(event));
-  return course.slice(0, lastOfWork + 1);
+  if (!wasAborted) return untilEnd;
+  const lastOfWork = untilEnd.findLastIndex((event) => event.at !== events[end]?.at || !isPartOfAbort(event));
+  return untilEnd.slice(0, lastOfWork + 1);
 }
 
 function isPartOfAbort({ type, data }: TeamEvent): boolean {
@@ -112,7 +115,7 @@ function isPartOfAbort({ type, data }: TeamEvent): boolean {
   return ["request.cancelled", "runtime_task.killed", "task.cancelled", "warning.raised"].includes(type);
 }
 
-function follow(event: TeamEvent, members: Map<string, MemberSteps>): void {
+function dispatch(event: TeamEvent, members: Map<string, MemberSteps>): void {
   const { type, data } = event;
   const member = members.get(event.member ?? "");
   member?.take(event);
@@ -122,7 +125,7 @@ function follow(event: TeamEvent, members: Map<string, MemberSteps>): void {
   if (type === "member.status" && data.status === "idle") member?.endQuery(event);
 }
 
-/** A step can be placed later than the event that follows it, but a member's own steps never change order. */
+/** Moves steps later where needed, so that sorting by `seq` never changes the order of one member's own steps. */
 function inOwnOrder<Step>(steps: Placed<Step>[]): Placed<Step>[] {
   let latest = 0;
   return steps.map(({ seq, step }) => {
@@ -155,7 +158,7 @@ function markOutside(
   };
 }
 
-/** Release 0.1.0 did not log whether a call reached its tool. One that succeeded surely did. */
+/** Whether a call reached its tool. Release 0.1.0 did not log that, but a call that succeeded surely did. */
 function hasRun({ held, is_error, ran = !held && !is_error }: EventData["tool.finished"]): boolean {
   return ran;
 }
@@ -164,7 +167,7 @@ function startsRun({ type, tool, input }: StepOf<"call" | "run">): boolean {
   return type === "call" && (tool === "bash" || tool === "run_js") && input.background === true;
 }
 
-/** A replay asks the hooks again, so a tool's answer must be without what they made of it. */
+/** A tool's result without what hooks added to it, since a replay asks the hooks again. */
 function beforeHooks({ hooks = [] }: StepOf<"call" | "run">, told: RecordedResult): RecordedResult {
   const wasAddedTo = hooks.some(({ reply }) => reply?.context || reply?.input);
   const [text = ""] = wasAddedTo ? told.text.split(HOOK_CONTEXT) : [told.text];
@@ -195,7 +198,7 @@ function markAfterOutsideCommand(steps: RecordedStep[], events: TeamEvent[], has
   }
 }
 
-/** The log does not say which of two members reached the workspace first, if their calls overlapped. */
+/** Marks the workspace calls that overlap another member's change, since the log does not say which came first. */
 function markRaces(calls: PlacedCall[]): void {
   const changes = calls.filter(({ step }) => FILE_CHANGING_TOOLS.includes(step.tool));
   const touches = calls.filter(({ step }) => WORKSPACE_TOOLS.includes(step.tool));
@@ -211,8 +214,9 @@ const RUN_ENDINGS = ["completed", "failed", "timed_out", "interrupted", "killed"
 );
 
 /**
- * A command is placed where it ended, since only then could others count on its files. Any other run acts as
- * it starts. One that was killed is left out, and so waits in a replay until it is killed again.
+ * The steps for background and approved calls. A command is placed where it ended, since only then could others count
+ * on its files, and any other run where it started. One that was killed is left out, so in a replay it waits until it
+ * is killed again.
  */
 function runSteps(archive: JobArchive, events: TeamEvent[], calls: PlacedCall[]): Placed<StepOf<"run">>[] {
   const requests = events.filter((event) => event.type === "request.created");
@@ -255,7 +259,10 @@ function runSteps(archive: JobArchive, events: TeamEvent[], calls: PlacedCall[])
     });
 }
 
-/** `steering` is people's mail as members read it, whole. Each is taken out as its event is found. */
+/**
+ * The steps that a person took in an event. Events cut mail short, so the whole text is taken out of `steering`, which
+ * is people's mail as members read it.
+ */
 function personSteps(event: TeamEvent, job: Job, steering: { to: string; content: string }[]): PersonStep[] {
   const { type, data, member = "" } = event;
   if (type === "member.status" && data.by === "person") return [{ type: "member_stopped", name: member }];

@@ -2,8 +2,7 @@ import { renameSecrets, Secrets, secretNamesIn } from "../../records/secrets.ts"
 import { storedAs } from "../../records/shared-names.ts";
 import { TeamConfig } from "../../records/team-file/config.ts";
 import { type SecretField, secretFields } from "../../records/team-file/secret-fields.ts";
-import { isJsonObject, type JsonObject } from "../../util/json.ts";
-import type { Path } from "../../util/problems.ts";
+import { type JsonObject, mapTexts } from "../../util/json.ts";
 
 /** Headers and variables with such names are taken to hold credentials. Others, such as `accept`, are kept. */
 const CREDENTIAL_NAME = /auth|key|token|secret|passw|cookie|signature/i;
@@ -20,7 +19,7 @@ export interface PortableConfig {
  */
 export function portableConfig(stored: TeamConfig): PortableConfig {
   const ownName = (name: string): string => storedAs("", name).name;
-  const config = structuredClone({ ...stored, skills: stored.skills.map(ownName) });
+  const texts = new Map<string, string>();
   const written = new Map<string, string>();
   for (const field of secretFields(TeamConfig, stored)) {
     let text = renameSecrets(field.text, ownName);
@@ -29,8 +28,10 @@ export function portableConfig(stored: TeamConfig): PortableConfig {
       written.set(name, credential);
       text = text.replaceAll(credential, () => `\${secret:${name}}`);
     }
-    setAt(config, field.path, text);
+    texts.set(JSON.stringify(field.path), text);
   }
+  const file = { ...stored, skills: stored.skills.map(ownName) };
+  const config = mapTexts(file, (text, path) => texts.get(JSON.stringify(path)) ?? text);
   return { config, written: new Secrets(written) };
 }
 
@@ -46,11 +47,4 @@ function credentialsIn({ path, kind, text }: SecretField): string[] {
     .filter(([, name = ""]) => CREDENTIAL_NAME.test(name))
     .map(([, , value = ""]) => value);
   return [password, ...inQuery].filter(isWrittenOut);
-}
-
-function setAt(root: unknown, path: Path, text: string): void {
-  const [key, ...rest] = path;
-  if (key === undefined || !(isJsonObject(root) || Array.isArray(root))) return;
-  if (rest.length === 0) Reflect.set(root, key, text);
-  else setAt(Reflect.get(root, key), rest, text);
 }

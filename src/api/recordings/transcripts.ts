@@ -4,8 +4,9 @@ import type { Job } from "../../records/jobs.ts";
 import type { Message } from "../../records/messages.ts";
 import type { Page, PageQuery } from "../../records/page.ts";
 import { RECORDING_LIMITS, type RecordedMember } from "../../records/recording.ts";
+import type { JsonObject } from "../../util/json.ts";
 import { INPUT_LIMITS, MINUTE } from "../../util/limits.ts";
-import { callWithRetries } from "../objects.ts";
+import { objectHandle } from "../objects.ts";
 
 /** A member hears a moment later than Team that its job has ended, and may write a last message then. */
 const LATE_MESSAGES_MS = MINUTE;
@@ -36,11 +37,9 @@ export async function readTranscript(
   job: Job,
   pivot: number | undefined,
 ): Promise<Transcript> {
+  const member = objectHandle(env.TEAMMATE, memberId);
   const messages = (order: PageQuery["order"], from: number | undefined): AsyncGenerator<Message> =>
-    paged((query) => callWithRetries(() => env.TEAMMATE.getByName(memberId).listMessages(query)), {
-      order,
-      cursor: from?.toString(),
-    });
+    paged((query) => member.retrying((it) => it.listMessages(query)), { order, cursor: from?.toString() });
   const during: Message[] = [];
   const endedAt = Date.parse(job.ended_at ?? "");
   if (pivot !== undefined) {
@@ -57,6 +56,13 @@ export async function readTranscript(
   return { during, history: earlier.history };
 }
 
+/** A message's blocks without its thinking, whose signature would not hold in a replay. */
+export function withoutThinking(content: Message["content"]): (JsonObject & { type: string })[] {
+  return content
+    .filter(({ type }) => type !== "thinking" && type !== "redacted_thinking")
+    .map((block) => ({ ...block }));
+}
+
 /** Collects a context from its end backwards, as far as its last restart, or as far as fits. */
 class EarlierContext {
   readonly #messages: Message[] = [];
@@ -71,7 +77,10 @@ class EarlierContext {
     return first?.type !== "text" || readFrame(first.text)?.attributes.kind !== "restart";
   }
 
-  /** Valid for the Messages API: no result without its call or the reverse, and no thinking, whose signature would not hold. */
+  /**
+   * The messages, trimmed so that the Messages API accepts them: no result without its call, and no call without its
+   * result.
+   */
   get history(): RecordedMember["history"] {
     const messages = this.#messages.toReversed();
     const has = (message: Message, type: string): boolean =>
@@ -80,12 +89,7 @@ class EarlierContext {
     const end = messages.findLastIndex((message) => !has(message, "tool_use"));
     return messages
       .slice(start < 0 ? messages.length : start, end + 1)
-      .map(({ role, content }) => ({
-        role,
-        content: content
-          .filter(({ type }) => type !== "thinking" && type !== "redacted_thinking")
-          .map((it) => ({ ...it })),
-      }))
+      .map(({ role, content }) => ({ role, content: withoutThinking(content) }))
       .filter(({ content }) => content.length > 0);
   }
 }

@@ -1,8 +1,8 @@
+import { callPart } from "../../platform/parts.ts";
 import { PageQuery } from "../../records/page.ts";
 import { DeadLetter, Rotation } from "../../records/tenants.ts";
 import { deleteDeadLetter, listDeadLetters, readDeadLetter } from "../../store/dead-letters.ts";
 import { rotateSecrets } from "../../store/rotation.ts";
-import { Unreachable } from "../../util/errors.ts";
 import { notFound } from "../errors.ts";
 import { IdPath } from "../queries.ts";
 import { adminRoute, json, noContent, pageOf, type Route } from "../route.ts";
@@ -32,10 +32,8 @@ export const adminRoutes: Route[] = [
     async handle({ env, params }) {
       const letter = await readDeadLetter(env.DB, params.id);
       if (!letter) throw notFound("dead letter", params.id);
-      // Sent before it is forgotten: a receiver drops a repeat, and nothing would notice a loss.
-      await env.QUEUE.send(letter.body).catch((cause: unknown) => {
-        throw new Unreachable("The queue did not answer.", { cause });
-      });
+      // It is sent before it is deleted, because a receiver drops a repeat, while nothing would notice a loss.
+      await callPart("The queue", () => env.QUEUE.send(letter.body));
       await deleteDeadLetter(env.DB, letter.id);
       return json(letter, 202);
     },

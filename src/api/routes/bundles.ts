@@ -22,22 +22,32 @@ import {
 import { INPUT_LIMITS } from "../../util/limits.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
-import { json, noContent, pageOf, type Route, type RouteMaker, tenantRoute } from "../route.ts";
+import {
+  BYTES,
+  binary,
+  json,
+  noContent,
+  pageOf,
+  type Route,
+  type RouteMaker,
+  tenantRoute,
+} from "../route.ts";
 
 export const BundlePath = z.object({ name: Name });
 
 export const bundleRoutes: Route[] = [
-  ...routesFor("skill", SkillRecord, readLoneSkill),
+  ...routesFor("skill", SkillRecord, readSkillUpload),
   ...routesFor("plugin", PluginRecord, readPlugin),
 ];
 
-export function readLoneSkill(files: BundleFiles, name: string): BundleContents {
+/** Parses a skill that was uploaded by itself, and not as part of a plugin. */
+export function readSkillUpload(files: BundleFiles, name: string): BundleContents {
   const { header, warnings } = readSkill(files, "", name);
   const details: SkillDetails = { description: header.description, warnings };
   return { skills: [header], details };
 }
 
-/** `read` refuses an upload before any of it is stored. */
+/** The routes of one kind of bundle. `read` parses an upload, and so can refuse it before any of it is stored. */
 function routesFor(
   kind: BundleKind,
   schema: z.ZodObject,
@@ -99,11 +109,11 @@ export function storedBundleRoutes(
       path: `${path}/files/{path*}`,
       summary: `Read one file of a ${kind}`,
       params: BundlePath.extend({ path: z.string().min(1) }),
-      replies: { 200: "application/octet-stream" },
+      replies: { 200: BYTES },
       async handle({ env, tenant, params: { name, path: file } }) {
         const bytes = await readBundleFile(env.DB, { tenant, kind, name }, bundlePath(file));
         if (!bytes) throw notFound("file", `${name}/${file}`);
-        return new Response(bytes, { headers: { "content-type": "application/octet-stream" } });
+        return binary(bytes);
       },
     }),
     route({

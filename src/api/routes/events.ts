@@ -3,7 +3,7 @@ import { TeamEvent } from "../../records/events.ts";
 import { TeamStatus } from "../../records/rpc/team.ts";
 import { SECOND } from "../../util/limits.ts";
 import { parseInput } from "../../util/problems.ts";
-import { authenticate } from "../auth.ts";
+import { reauthenticate } from "../auth.ts";
 import { EventFeed, type FeedEvent } from "../event-feed.ts";
 import { eventStream } from "../event-stream.ts";
 import { FilterQuery, ListQuery } from "../queries.ts";
@@ -30,15 +30,11 @@ export const eventRoutes: Route[] = [
         "Last-Event-ID": request.headers.get("last-event-id") || undefined,
       });
       const after = resume["Last-Event-ID"] ?? query.after ?? 0;
-      const feed = new EventFeed(
-        env,
-        identity.team_id,
-        { thread: query.thread, job_id: query.job_id },
-        after,
-      );
+      const { thread, job_id } = query;
+      const feed = new EventFeed(env, identity.team_id, { thread, job_id }, after);
       await feed.connect();
       return eventStream(feed, {
-        check: () => authenticate(env, request, null),
+        check: () => reauthenticate(env, request),
         opening: `retry: ${SECOND}\n\n`,
         framesOf: (event) => (maySee(caller, event) ? frameOf(event) : ""),
       });
@@ -59,7 +55,7 @@ function frameOf(event: FeedEvent): string {
   return `${id}event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 }
 
-/** Hono answers HEAD with a GET route, and nobody would read that stream. */
+/** Whether to stream. Hono also answers HEAD with a GET route, and nobody would read that stream. */
 function wantsStream(request: Request): boolean {
   return request.method === "GET" && /text\/event-stream/i.test(request.headers.get("accept") ?? "");
 }

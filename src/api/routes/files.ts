@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Env } from "../../platform/env.ts";
-import { type CallWorkspace, downloadFile, uploadFile } from "../../platform/file-streams.ts";
+import { downloadFile, uploadFile } from "../../platform/file-streams.ts";
 import { Name, newId, type TeamIdentity, ThreadKey } from "../../records/ids.ts";
 import { PageQuery } from "../../records/page.ts";
 import { FULL_ACCESS } from "../../records/permissions.ts";
@@ -10,29 +10,24 @@ import {
   type Layer,
   type Preconditions,
   WORKSPACE_LIMITS,
+  WorktreeRecord,
 } from "../../records/workspace.ts";
 import { Refusal } from "../../util/errors.ts";
-import { authenticate } from "../auth.ts";
+import { reauthenticate } from "../auth.ts";
 import { streamedBody } from "../body.ts";
-import { unlessGone } from "../erase.ts";
 import { notFound } from "../errors.ts";
-import { callOnce, callWithRetries, type TeamHandle } from "../objects.ts";
-import { json, noContent, pageOf, type Route, teamRoute } from "../route.ts";
-
-/** A quicker body is not worth a second look at its key. */
-const SLOW_BODY_MS = 100;
+import { IF_MATCH } from "../etags.ts";
+import { nullIfNotFound, type TeamHandle, workspaceHandle } from "../objects.ts";
+import { ADMISSION_MS, BYTES, binary, json, noContent, pageOf, type Route, teamRoute } from "../route.ts";
 
 const FilePath = z.object({ path: z.string().min(1) });
-export const ThreadQuery = z.object({
+const LayerQuery = z.object({
   thread: ThreadKey.optional().describe(
     "With `workspace: per_thread`, a thread's files. Default: the team's.",
   ),
 });
-const TreeQuery = ThreadQuery.extend({ worktree: Name.optional().describe("Default: the main worktree.") });
+const TreeQuery = LayerQuery.extend({ worktree: Name.optional().describe("Default: the main worktree.") });
 const file = { path: "/files/{path*}", params: FilePath, query: TreeQuery };
-const IF_MATCH = {
-  "If-Match": "The file's ETag, as you last read it. If the file has changed since, the reply is 412.",
-};
 
 export const fileRoutes: Route[] = [
   teamRoute({
@@ -46,21 +41,22 @@ export const fileRoutes: Route[] = [
     replies: { 200: pageOf(FileRecord) },
     async handle({ env, identity, team, query: { thread, ...query } }) {
       const layer = await layerToRead(team, thread);
-      return json(await workspaceCaller(env, identity)((it) => it.listFiles({ ...query, layer })));
+      const workspace = workspaceHandle(env, identity.team_id);
+      return json(await workspace.retrying((it) => it.listFiles({ ...query, layer })));
     },
   }),
   teamRoute({
     ...file,
     method: "GET",
     summary: "Read a file",
-    replies: { 200: "application/octet-stream" },
+    replies: { 200: BYTES },
     async handle({ env, identity, team, params, query: { thread, worktree } }) {
       const request = { ...params, worktree, layer: await layerToRead(team, thread), access: FULL_ACCESS };
-      const { body, ...content } = await downloadFile(workspaceCaller(env, identity), request);
-      const headers = { "content-type": "application/octet-stream", etag: etagOf(content) };
+      const workspace = workspaceHandle(env, identity.team_id);
+      const { body, ...content } = await downloadFile(workspace.retrying, request);
       // With a declared length, a client can tell a download that broke off from a whole one.
       const sized = body instanceof Uint8Array ? body : body.pipeThrough(new FixedLengthStream(content.size));
-      return new Response(sized, { headers });
+      return binary(sized, { etag: etagOf(content) });
     },
   }),
   teamRoute({
@@ -83,7 +79,8 @@ export const fileRoutes: Route[] = [
         access: FULL_ACCESS,
         call_id: newId("put"),
       };
-      const upload = uploadFile(workspaceCaller(env, identity), write, thenCheckKey(body, env, request));
+      const workspace = workspaceHandle(env, identity.team_id);
+      const upload = uploadFile(workspace.retrying, write, thenCheckKey(body, env, request));
       const { file, created } = await upload.finally(() => refuseIfDeleted(env, identity, team));
       return Response.json(file, { status: created ? 201 : 200, headers: { etag: file.etag } });
     },
@@ -98,13 +95,25 @@ export const fileRoutes: Route[] = [
     async handle({ env, identity, team, request, params, query: { thread, worktree } }) {
       const layer = await layerToWrite(team, thread);
       const removal = { ...params, worktree, layer, ...preconditionsOf(request), access: FULL_ACCESS };
-      await callOnce(() => env.WORKSPACE.getByName(identity.team_id).deleteFile(removal));
+      await workspaceHandle(env, identity.team_id).once((it) => it.deleteFile(removal));
       return noContent();
+    },
+  }),
+  teamRoute({
+    method: "GET",
+    path: "/worktrees",
+    summary: "List worktrees",
+    query: PageQuery.extend(LayerQuery.shape),
+    replies: { 200: pageOf(WorktreeRecord) },
+    async handle({ env, identity, team, query: { thread, ...query } }) {
+      const layer = await layerToRead(team, thread);
+      const workspace = workspaceHandle(env, identity.team_id);
+      return json(await workspace.retrying((it) => it.listWorktrees({ ...query, layer })));
     },
   }),
 ];
 
-export async function layerToRead(team: TeamHandle, thread: string | undefined): Promise<Layer | undefined> {
+async function layerToRead(team: TeamHandle, thread: string | undefined): Promise<Layer | undefined> {
   return thread === undefined ? undefined : team.retrying((it) => it.layerOf(thread));
 }
 
@@ -117,10 +126,6 @@ async function layerToWrite(team: TeamHandle, thread: string | undefined): Promi
     "conflict",
     "All of this team's threads share its files. Leave out `thread`, or put `workspace: per_thread` in the team file.",
   );
-}
-
-function workspaceCaller(env: Env, { team_id }: TeamIdentity): CallWorkspace {
-  return (call) => callWithRetries(() => call(env.WORKSPACE.getByName(team_id)));
 }
 
 function preconditionsOf({ headers }: Request): Preconditions {
@@ -138,12 +143,12 @@ async function* thenCheckKey(
 ): AsyncGenerator<Uint8Array> {
   const startedAt = Date.now();
   yield* body;
-  if (Date.now() - startedAt >= SLOW_BODY_MS) await authenticate(env, request, null);
+  if (Date.now() - startedAt >= ADMISSION_MS) await reauthenticate(env, request);
 }
 
-/** A team can be deleted while a body is still arriving. The write has then made its workspace again, so erase that. */
+/** Refuses an upload whose team was deleted while it arrived, and erases the workspace that it made again. */
 async function refuseIfDeleted(env: Env, identity: TeamIdentity, team: TeamHandle): Promise<void> {
-  if (await unlessGone(team.retrying((it) => it.readConfig()))) return;
+  if (await nullIfNotFound(team.retrying((it) => it.readConfig()))) return;
   await env.WORKSPACE.getByName(identity.team_id).erase();
   throw notFound("team", identity.team);
 }

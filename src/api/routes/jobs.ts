@@ -3,10 +3,10 @@ import { Job, JobSpec, JobStatus, Steering } from "../../records/jobs.ts";
 import { INPUT_LIMITS } from "../../util/limits.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
-import { awaitJob, idempotencyOf, openJob, orAsOpened, steerJob } from "../jobs.ts";
+import { awaitJob, openJob, orAsOpened, retryJob, steerJob } from "../jobs.ts";
 import { IdPath, ListQuery, ThreadQuery, threadField } from "../queries.ts";
 import { json, pageOf, type Route, teamRoute } from "../route.ts";
-import { findTokensJob, nameOfUser, userRoute } from "../user-route.ts";
+import { findJobOfToken, nameOfUser, userRoute } from "../user-route.ts";
 
 const WaitQuery = z.object({
   wait: z.coerce
@@ -78,15 +78,7 @@ export const jobRoutes: Route[] = [
     params: IdPath,
     headers: { "Idempotency-Key": "The same key gives the same new job." },
     replies: { 202: Job },
-    async handle({ request, team, params }) {
-      const idempotency = await idempotencyOf(request.headers.get("idempotency-key"), {
-        retry_of: params.id,
-      });
-      return json(
-        await team[idempotency ? "retrying" : "once"]((it) => it.retryJob(params.id, idempotency)),
-        202,
-      );
-    },
+    handle: async ({ request, team, params }) => json(await retryJob(team, params.id, request.headers), 202),
   }),
   userRoute({
     method: "POST",
@@ -98,7 +90,7 @@ export const jobRoutes: Route[] = [
     replies: { 200: Job },
     async handle({ caller, token, team, params: { id } }) {
       if (caller) return json(await team.retrying((it) => it.cancelJob(id, caller.name)));
-      if (!(await findTokensJob(team, token, id))) throw notFound("job", id);
+      if (!(await findJobOfToken(team, token, id))) throw notFound("job", id);
       const { status } = await team.retrying((it) => it.cancelJob(id, nameOfUser(token.user)));
       return json({ id, status });
     },

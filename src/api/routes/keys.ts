@@ -4,7 +4,7 @@ import { Identity } from "../../records/identity.ts";
 import { PageQuery } from "../../records/page.ts";
 import { ApiKey, NewKey } from "../../records/tenants.ts";
 import { createKey, deleteKey, listKeys } from "../../store/keys.ts";
-import { authenticate, isAdmin, tenantHeader } from "../auth.ts";
+import { authenticate, isAdminWithoutTenant } from "../auth.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
 import { IdPath } from "../queries.ts";
@@ -15,17 +15,11 @@ const identityRoute = guardedBy<{ identity: Identity }>({
   access: "key",
   prefix: "/v1",
   async admit({ env, request }) {
-    if (tenantHeader(request) === null && (await isAdmin(env, request))) {
+    if (await isAdminWithoutTenant(env, request)) {
       return { identity: { name: "admin", tenant: null, scopes: ["manage"], teams: null, is_admin: true } };
     }
-    const {
-      name,
-      tenant,
-      scopes,
-      teams,
-      isAdmin: is_admin,
-    } = (await authenticate(env, request, null)).caller;
-    return { identity: { name, tenant, scopes, teams, is_admin: is_admin ?? false } };
+    const { name, tenant, scopes, teams, isAdmin = false } = (await authenticate(env, request, null)).caller;
+    return { identity: { name, tenant, scopes, teams, is_admin: isAdmin } };
   },
 });
 
@@ -62,7 +56,7 @@ export const keyRoutes: Route[] = [
     replies: { 204: null },
     async handle({ env, tenant, params }) {
       const kind = await deleteKey(env.DB, tenant, params.id);
-      // Also for a key that is gone already, so that repeating a request which failed here disconnects its runners.
+      // A key that is gone already is revoked too, so that repeating a request which failed here disconnects its runners.
       if (kind !== "api") await dispatcherOf(env, { tenant }).revokeKey(params.id);
       if (kind === null) throw notFound("key", params.id);
       return noContent();

@@ -6,7 +6,7 @@ import { keyOf, type McpHost, routeOf, takesOAuth } from "../../mcp/servers.ts";
 import { signInUrl } from "../../mcp/sign-in.ts";
 import { Name } from "../../records/ids.ts";
 import { ConnectionState, MCP_LIMITS, type MCPServerConfig } from "../../records/mcp.ts";
-import { mapPage, numericCursor, PageQuery, takePage } from "../../records/page.ts";
+import { numericCursor, PageQuery, takePage } from "../../records/page.ts";
 import { forgetServer } from "../../store/mcp.ts";
 import { loadSecrets } from "../../store/secrets.ts";
 import { toResult } from "../../util/errors.ts";
@@ -19,7 +19,7 @@ const HIDDEN = "[hidden]";
 
 const ServerPath = z.object({ name: Name });
 
-type Visit = Omit<Incoming, "segments"> & TeamGrant;
+type TeamRequest = Omit<Incoming, "segments"> & TeamGrant;
 
 export const mcpRoutes: Route[] = [
   teamRoute({
@@ -28,17 +28,14 @@ export const mcpRoutes: Route[] = [
     summary: "List the team's MCP servers, and connect to those that are pending",
     query: PageQuery,
     replies: { 200: pageOf(ConnectionState) },
-    async handle(visit) {
-      const { after, start } = numericCursor(visit.query);
-      const { host, servers } = await survey(visit);
+    async handle(input) {
+      const { after, start } = numericCursor(input.query);
+      const { host, servers } = await loadServers(input);
       const numbered = [...servers.entries()];
       const rest = after === ">" ? numbered.slice(start + 1) : numbered.slice(0, start).reverse();
-      const page = mapPage(
-        takePage(rest, visit.query.limit, ([index]) => index),
-        ([, server]) => server,
-      );
+      const page = takePage(rest, input.query.limit, ([index]) => index);
       const offer = offerOf(servers, host.config);
-      const data = await Promise.all(page.data.map((server) => show(visit, host, server, offer)));
+      const data = await Promise.all(page.data.map(([, server]) => stateFor(input, host, server, offer)));
       return json({ ...page, data });
     },
   }),
@@ -48,11 +45,11 @@ export const mcpRoutes: Route[] = [
     summary: "List a server's tools again, now",
     params: ServerPath,
     replies: { 200: ConnectionState },
-    async handle(visit) {
-      const { host, servers } = await survey(visit);
-      const server = named(servers, visit.params.name);
+    async handle(input) {
+      const { host, servers } = await loadServers(input);
+      const server = requireServer(servers, input.params.name);
       if (!server.config.disabled) server.row = await relist(host, server.config, server.row);
-      return json(await show(visit, host, server, offerOf(servers, host.config)));
+      return json(await stateFor(input, host, server, offerOf(servers, host.config)));
     },
   }),
   teamRoute({
@@ -61,20 +58,20 @@ export const mcpRoutes: Route[] = [
     summary: "Sign out of a server, and erase its tokens",
     params: ServerPath,
     replies: { 204: null },
-    async handle(visit) {
-      const { host, servers } = await survey(visit);
-      await forgetServer(visit.env.DB, keyOf(host, named(servers, visit.params.name).config));
+    async handle(input) {
+      const { host, servers } = await loadServers(input);
+      await forgetServer(input.env.DB, keyOf(host, requireServer(servers, input.params.name).config));
       return noContent();
     },
   }),
 ];
 
-async function survey({
+async function loadServers({
   env,
   identity,
   team,
   execution,
-}: Visit): Promise<{ host: McpHost; servers: KnownServer[] }> {
+}: TeamRequest): Promise<{ host: McpHost; servers: KnownServer[] }> {
   const [{ config }, secrets] = await Promise.all([
     team.retrying((it) => it.readConfig()),
     loadSecrets(env, identity),
@@ -84,15 +81,18 @@ async function survey({
   return { host, servers: await knownServers(reader, config) };
 }
 
-function named(servers: KnownServer[], name: string): KnownServer {
+function requireServer(servers: KnownServer[], name: string): KnownServer {
   const server = servers.find(({ config }) => config.name === name);
   if (!server) throw notFound("MCP server", name);
   return server;
 }
 
-/** Whoever opens `auth_url` chooses whose account the team acts in, so only a manage key sees it. */
-async function show(
-  { caller, request }: Visit,
+/**
+ * A server's state as this caller may see it. Only a manage key gets `auth_url`, because whoever opens that link
+ * chooses whose account the team acts in.
+ */
+async function stateFor(
+  { caller, request }: TeamRequest,
   host: McpHost,
   server: KnownServer,
   offer: Offer,
@@ -128,7 +128,7 @@ function stateOf(server: KnownServer, { kept, excess }: Offer): ConnectionState 
   };
 }
 
-/** A credential may be written out, also in a plugin that the caller's key cannot read. */
+/** Hides the values that may be credentials. They can be written out, even in a plugin that the caller cannot read. */
 function withoutCredentials({ headers, env, client_secret, ...config }: MCPServerConfig): MCPServerConfig {
   const hidden = (values: Record<string, string>): Record<string, string> =>
     Object.fromEntries(Object.keys(values).map((name) => [name, HIDDEN]));

@@ -6,7 +6,7 @@ import { UnreadMail } from "../../records/tenants.ts";
 import { JsonObject } from "../../util/json.ts";
 import { isoTime } from "../../util/text.ts";
 import { jsonBody } from "../body.ts";
-import { callWithRetries } from "../objects.ts";
+import { objectHandle } from "../objects.ts";
 import { ThreadQuery, threadField } from "../queries.ts";
 import { json, pageOf, type Route, teamRoute } from "../route.ts";
 import { jsonFor } from "../tenant-memory.ts";
@@ -65,10 +65,8 @@ export const memberRoutes: Route[] = [
     replies: { 200: pageOf(Message) },
     async handle({ env, caller, team, params, query }) {
       const { identity } = await team.retrying((it) => it.locateMember(query.thread, params.name));
-      const page = await callWithRetries(() =>
-        env.TEAMMATE.getByName(identity.member_id).listMessages(query),
-      );
-      return jsonFor(caller, page);
+      const member = objectHandle(env.TEAMMATE, identity.member_id);
+      return jsonFor(caller, await member.retrying((it) => it.listMessages(query)));
     },
   }),
   teamRoute({
@@ -80,7 +78,8 @@ export const memberRoutes: Route[] = [
     replies: { 200: pageOf(UnreadMail) },
     async handle({ env, team, params, query }) {
       const { identity } = await team.retrying((it) => it.locateMember(query.thread, params.name));
-      await callWithRetries(() => env.TEAMMATE.getByName(identity.member_id).flushJournal());
+      // Team learns from the member's journal which mail has been read.
+      await objectHandle(env.TEAMMATE, identity.member_id).retrying((it) => it.flushJournal());
       const page = await team.retrying((it) => it.listInbox(query.thread, params.name, query));
       const data = page.data.map((mail): UnreadMail => ({ ...mail, timestamp: isoTime(mail.timestamp) }));
       return json({ ...page, data });
@@ -95,8 +94,8 @@ export const memberRoutes: Route[] = [
     replies: { 200: MemberPrompt },
     async handle({ env, caller, team, params, query }) {
       const address = await team.retrying((it) => it.locateMember(query.thread, params.name));
-      const member = address.identity.member_id;
-      return jsonFor(caller, await callWithRetries(() => env.TEAMMATE.getByName(member).readPrompt(address)));
+      const member = objectHandle(env.TEAMMATE, address.identity.member_id);
+      return jsonFor(caller, await member.retrying((it) => it.readPrompt(address)));
     },
   }),
   teamRoute({

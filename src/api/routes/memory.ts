@@ -29,7 +29,7 @@ import { Refusal } from "../../util/errors.ts";
 import { type Caller, requireScope, requireWholeTenant } from "../auth.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
-import { etagOf, IF_MATCH, requireMatch, staleWrite, withEtag } from "../etags.ts";
+import { IF_MATCH, requireMatch, staleWrite, versionEtag, withEtag } from "../etags.ts";
 import { IdPath } from "../queries.ts";
 import { json, noContent, pageOf, type Route, teamRoute } from "../route.ts";
 
@@ -142,7 +142,7 @@ export const memoryRoutes: Route[] = [
 ];
 
 function entryReply({ id, version, ...entry }: RevisedEntry, status: number): Response {
-  const etag = etagOf(id, version);
+  const etag = versionEtag(id, version);
   return withEtag(json({ ...entry, etag }, status), etag);
 }
 
@@ -156,7 +156,7 @@ async function expectedRevision(
   const ifMatch = request.headers.get("if-match");
   if (ifMatch === null) return undefined;
   const entry = await readMemory(db, identity, address);
-  requireMatch(ifMatch, entry && etagOf(entry.id, entry.version), "memory");
+  requireMatch(ifMatch, entry && versionEtag(entry.id, entry.version), "memory");
   return entry ?? undefined;
 }
 
@@ -169,7 +169,10 @@ function writableAddress(
   return addressOf(caller, path, query);
 }
 
-/** An owner that does not fit the scope is refused: ignored, it would share what was meant for one. */
+/**
+ * The address that a request names. A `member` or `user` that does not fit the scope is refused, because ignoring it
+ * would share with the team what was meant for one.
+ */
 function addressOf(
   caller: Caller,
   { scope, key }: z.infer<typeof EntryPath>,

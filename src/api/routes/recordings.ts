@@ -4,8 +4,9 @@ import { Job } from "../../records/jobs.ts";
 import { Recording } from "../../records/recording.ts";
 import { jsonBody } from "../body.ts";
 import { IdPath } from "../queries.ts";
-import { recordedFile, recordJob } from "../recordings/recording.ts";
-import { json, type Route, teamRoute } from "../route.ts";
+import { readStartingFile } from "../recordings/files.ts";
+import { recordJob } from "../recordings/recording.ts";
+import { BYTES, binary, json, type Route, teamRoute } from "../route.ts";
 import { jsonFor } from "../tenant-memory.ts";
 
 export const recordingRoutes: Route[] = [
@@ -15,10 +16,11 @@ export const recordingRoutes: Route[] = [
     summary: "Read all that is needed to run an ended job again, with no secret in it",
     params: IdPath,
     replies: { 200: Recording },
-    async handle({ params, caller, ...source }) {
-      const recording = await recordJob(source, params.id);
+    async handle(scope) {
+      const { caller, params } = scope;
+      const recording = await recordJob(scope, params.id);
       // As at /memory, a key that is limited to some teams does not read what the tenant's teams share.
-      const memory = recording.memory.filter(({ scope }) => scope !== "tenant" || caller.teams === null);
+      const memory = recording.memory.filter((entry) => entry.scope !== "tenant" || caller.teams === null);
       return jsonFor(caller, { ...recording, memory });
     },
   }),
@@ -27,11 +29,8 @@ export const recordingRoutes: Route[] = [
     path: "/jobs/{id}/recording/files/{path*}",
     summary: "Read a file as a job with `record` found it, or else as it is now, with no secret in it",
     params: IdPath.extend({ path: z.string().min(1) }),
-    replies: { 200: "application/octet-stream" },
-    async handle({ params, ...source }) {
-      const bytes = await recordedFile(source, params.id, params.path);
-      return new Response(bytes, { headers: { "content-type": "application/octet-stream" } });
-    },
+    replies: { 200: BYTES },
+    handle: async ({ params, ...scope }) => binary(await readStartingFile(scope, params.id, params.path)),
   }),
   teamRoute({
     method: "POST",

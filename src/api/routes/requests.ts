@@ -6,12 +6,12 @@ import { PendingRequest } from "../../records/tenants.ts";
 import { listPendingRequests } from "../../store/pending-requests.ts";
 import { Refusal } from "../../util/errors.ts";
 import { jsonBody } from "../body.ts";
-import { unlessGone } from "../erase.ts";
 import { notFound } from "../errors.ts";
 import type { TeamHandle } from "../objects.ts";
+import { nullIfNotFound } from "../objects.ts";
 import { IdPath, ListQuery } from "../queries.ts";
 import { anyTenantRoute, json, pageOf, type Route, teamRoute } from "../route.ts";
-import { findTokensJob, nameOfUser, userRoute } from "../user-route.ts";
+import { findJobOfToken, nameOfUser, userRoute } from "../user-route.ts";
 
 export const requestRoutes: Route[] = [
   anyTenantRoute({
@@ -64,8 +64,8 @@ async function answerAsUser(
   id: string,
   { answer }: Decision,
 ): Promise<Pick<RequestRecord, "id" | "status">> {
-  const request = await unlessGone(team.retrying((it) => it.readRequest(id)));
-  if (!request || !(await findTokensJob(team, token, request.job_id))) throw notFound("request", id);
+  const request = await nullIfNotFound(team.retrying((it) => it.readRequest(id)));
+  if (!request || !(await findJobOfToken(team, token, request.job_id))) throw notFound("request", id);
   if (!isQuestionForUser(request) || answer === undefined)
     throw new Refusal(
       "forbidden",

@@ -12,10 +12,10 @@ import { loadSecrets } from "../../store/secrets.ts";
 import { resolvedRemotes } from "../../tools/builtin/shell.ts";
 import { Refusal } from "../../util/errors.ts";
 import { rawBody } from "../body.ts";
-import type { Route } from "../route.ts";
+import { BYTES, type Route } from "../route.ts";
 import { RUN_HEADERS, RunPath, runRoute } from "./runner-guards.ts";
 
-/** Real git's way from a sandbox to the team's remotes. The token is added here, so no command ever holds one. */
+/** Relays git's requests from a sandbox to the team's remotes. The token is added here, so no command holds one. */
 
 /** The requests of git's smart protocol, and nothing else that a host serves under a repository's URL. */
 const ENDPOINTS = {
@@ -94,7 +94,7 @@ const DESCRIPTION = {
   path: "/git",
   headers: { ...RUN_HEADERS, [GIT_URL_HEADER]: "The URL that git asked for." },
   params: RunPath,
-  replies: { 200: "application/octet-stream" },
+  replies: { 200: BYTES },
 };
 
 export const runnerGitRoutes: Route[] = [

@@ -14,10 +14,10 @@ export const RunPath = z.object({ id: z.string() });
 
 type RunnerGrant = { runner: Awaited<ReturnType<typeof authenticateRunner>> };
 
-/** For a runner's key, in a runner that speaks this protocol. */
+/** Admits a runner's key, if the runner speaks this version of the protocol. */
 export const runnerRoute = guardedBy({ access: "runner", prefix: "/v1/runner", admit: admitRunner });
 
-/** For the one runner that has the run. */
+/** Admits only the runner that holds the run in the path. */
 export const runRoute = guardedBy<{ lease: AdmittedRun }>({
   access: "runner",
   prefix: "/v1/runner/runs/{id}",

@@ -16,12 +16,11 @@ import { RUNNER_LIMITS, RunnerRecord } from "../../records/runners.ts";
 import { unwrap } from "../../util/errors.ts";
 import { INPUT_LIMITS } from "../../util/limits.ts";
 import { type BodyReader, jsonBody, rawBody } from "../body.ts";
-import { json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
+import { BYTES, binary, json, noContent, pageOf, type Route, tenantRoute } from "../route.ts";
 import { runnerGitRoutes } from "./runner-git.ts";
 import { claimOf, RUN_HEADERS, RUNNER_HEADERS, RunPath, runnerRoute, runRoute } from "./runner-guards.ts";
 
-const BYTES = "application/octet-stream";
-
+/** A body of JSON that `schema` checks, followed by the bytes of the pieces that it lists. */
 function withPieces<Head extends z.infer<typeof Batch>>(
   schema: z.ZodType<Head>,
   limitBytes: number,
@@ -76,8 +75,7 @@ export const runnerRoutes: Route[] = [
     body: jsonBody(Batch),
     replies: { 200: BYTES },
     async handle({ env, lease, body }) {
-      const bytes = unwrap(await syncOf(env, lease.identity).readPieces(lease, body.pieces));
-      return new Response(bytes, { headers: { "content-type": BYTES } });
+      return binary(unwrap(await syncOf(env, lease.identity).readPieces(lease, body.pieces)));
     },
   }),
   runRoute({

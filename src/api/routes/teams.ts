@@ -9,12 +9,11 @@ import { listTeams } from "../../store/teams.ts";
 import { draftFromFile, draftFromVersion } from "../apply/drafts.ts";
 import { applyTeam, applyTeamFile, teamRecord } from "../apply/team.ts";
 import { authenticate } from "../auth.ts";
-import { jsonBody } from "../body.ts";
+import { jsonBody, yamlBody } from "../body.ts";
 import { eraseTeam } from "../erase.ts";
 import { IF_MATCH, requireMatch, withEtag } from "../etags.ts";
 import { DryRunQuery, VersionNumber } from "../queries.ts";
 import { admitKey, guardedBy, json, noContent, pageOf, type Route, teamNameIn, teamRoute } from "../route.ts";
-import { yamlBody } from "../yaml-body.ts";
 
 /** Like `teamRoute`, for a team that need not exist yet. */
 const teamNameRoute = guardedBy({
@@ -79,11 +78,8 @@ export const teamRoutes: Route[] = [
     async handle({ env, request, identity, team }) {
       const ifMatch = request.headers.get("if-match");
       if (ifMatch !== null) {
-        requireMatch(
-          ifMatch,
-          teamRecord(identity, await team.retrying((it) => it.readVersion())).etag,
-          "team",
-        );
+        const { etag } = teamRecord(identity, await team.retrying((it) => it.readVersion()));
+        requireMatch(ifMatch, etag, "team");
       }
       await eraseTeam(env, identity.team_id);
       return noContent();

@@ -13,7 +13,7 @@ import { requireAdmin } from "../auth.ts";
 import { jsonBody } from "../body.ts";
 import { guardedBy, json, type Route } from "../route.ts";
 import { refuseExposure } from "../templates/publish.ts";
-import { BundlePath, readLoneSkill, storedBundleRoutes } from "./bundles.ts";
+import { BundlePath, readSkillUpload, storedBundleRoutes } from "./bundles.ts";
 import { SecretPath, storedSecretRoutes } from "./secrets.ts";
 
 export const TemplatePath = z.object({ template: Name });
@@ -55,7 +55,7 @@ export const templateSharingRoutes: Route[] = [
     replies: { 200: SkillRecord, 201: SkillRecord },
     async handle({ env, template, tenant, params: { name }, body }) {
       const files = checkedFiles(body);
-      const contents = readLoneSkill(files, name);
+      const contents = readSkillUpload(files, name);
       await reserveOwner(env.DB, template);
       const { record, created } = await saveBundle(env.DB, { tenant, kind: "skill", name }, files, contents);
       return json(record, created ? 201 : 200);

@@ -18,13 +18,12 @@ import {
   readTemplateVersion,
   versionToFollow,
 } from "../../store/templates.ts";
-import { jsonBody } from "../body.ts";
+import { jsonBody, yamlBody } from "../body.ts";
 import { notFound } from "../errors.ts";
 import { DryRunQuery, VersionNumber } from "../queries.ts";
 import { adminRoute, json, noContent, pageOf, type Route } from "../route.ts";
 import { publishTemplate } from "../templates/publish.ts";
 import { startRollout } from "../templates/rollout.ts";
-import { yamlBody } from "../yaml-body.ts";
 import { TemplatePath, templateSharingRoutes } from "./template-sharing.ts";
 
 export const templateRoutes: Route[] = [

@@ -3,7 +3,7 @@ import type { Env } from "../../platform/env.ts";
 import { PageQuery } from "../../records/page.ts";
 import { UsageGroup, UsageTotal } from "../../records/tenants.ts";
 import { listTeamIds } from "../../store/teams.ts";
-import { listUsage } from "../../store/usage-totals.ts";
+import { listUsage } from "../../store/usage.ts";
 import { isoTime } from "../../util/text.ts";
 import { teamHandle } from "../objects.ts";
 import { anyTenantRoute, json, pageOf, type Route } from "../route.ts";
@@ -43,7 +43,7 @@ export const usageRoutes: Route[] = [
   }),
 ];
 
-/** A team that does not answer leaves its totals a little behind, which is better than no reply. */
+/** Has teams write their latest totals to D1. One that does not answer is left a little behind, and fails nothing. */
 async function collectUsage(env: Env, tenant: string): Promise<void> {
   const teamIds = await listTeamIds(env.DB, tenant, TEAMS_ASKED);
   await Promise.allSettled(teamIds.map((id) => teamHandle(env, id).once((team) => team.flushRecords())));

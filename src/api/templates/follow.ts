@@ -6,8 +6,8 @@ import { type Problem, Refusal } from "../../util/errors.ts";
 import { locateIn, parseSource } from "../../util/parse-source.ts";
 import { refusalOf } from "../../util/problems.ts";
 import type { YamlSource } from "../../util/yaml-source.ts";
-import type { Draft } from "../apply/team.ts";
-import { Resolver } from "./resolve.ts";
+import type { Draft } from "../apply/drafts.ts";
+import { TemplateResolver } from "./resolve.ts";
 
 /** Turns a team file of `{template, variables}` into an ordinary one. `held` is what the team follows now. */
 export async function draftFromTemplate(
@@ -24,7 +24,7 @@ export async function draftFromTemplate(
         { path: "template", message: `There is no template ${name}. Ask the operator for its name.` },
       ]);
     }
-    const resolver = await Resolver.load(env, name, version);
+    const resolver = await TemplateResolver.load(env, name, version);
     const kept = held?.name === name ? Object.keys(held.variables) : [];
     const unknown = await unknownVariables(env, name, Object.keys(variables), {
       declared: resolver.declared,
@@ -41,22 +41,25 @@ export async function draftFromTemplate(
   }
 }
 
-export function draftOf(resolver: Resolver, template: TemplateUse): Draft {
+export function draftOf(resolver: TemplateResolver, template: TemplateUse): Draft {
   return { config: resolver.resolve(template.variables), template, locate: (problem) => problem };
 }
 
-/** A team may give a variable ahead of the rollout that needs it, and keep one that a rollout has dropped. */
+/**
+ * Returns a problem for each variable that the template does not know. A team may set one ahead of the rollout that
+ * needs it, and may keep one that a rollout has dropped.
+ */
 async function unknownVariables(
   env: Env,
   template: string,
   given: string[],
   { declared, kept }: { declared: string[]; kept: string[] },
 ): Promise<Problem[]> {
-  const strays = given.filter((name) => !declared.includes(name) && !kept.includes(name));
-  if (strays.length === 0) return [];
+  const undeclared = given.filter((name) => !declared.includes(name) && !kept.includes(name));
+  if (undeclared.length === 0) return [];
   const coming = Object.keys((await readTemplateVersion(env.DB, template))?.variables ?? {});
   const message = `The template has no such variable. It has: ${declared.join(", ") || "none"}.`;
-  return strays
+  return undeclared
     .filter((name) => !coming.includes(name))
     .map((name) => ({ path: `variables.${name}`, message }));
 }

@@ -24,16 +24,16 @@ import { formatPath, refusalOf } from "../../util/problems.ts";
 import { plural } from "../../util/text.ts";
 import type { YamlSource } from "../../util/yaml-source.ts";
 import { teamFileSchema } from "../apply/extensions.ts";
+import type { Findings } from "../apply/findings.ts";
 import { checkNames } from "../apply/names.ts";
-import type { Findings } from "../apply/team.ts";
-import { Resolver, type TemplateText } from "./resolve.ts";
+import { TemplateResolver, type TemplateText } from "./resolve.ts";
 import { exposedSecrets } from "./shared-secrets.ts";
 
 /** With variables of the largest size, a page is 16 MB. */
 const FOLLOWERS_PER_QUERY = 250;
-/** Of a request's 1,000 D1 queries. */
+/** Leaves most of a request's 1,000 D1 queries for its other work. */
 const FOLLOWER_QUERIES = 200;
-/** The template's size times the teams checked. This much takes some seconds of a request's 30 of CPU. */
+/** Bounds the template's size times the number of teams checked. This much takes some seconds of CPU. */
 const CHECKED_CHARACTERS = 100 * MB;
 
 /** Checks a template, stores it as the next version, and names the teams that could not take it. */
@@ -45,7 +45,7 @@ export async function publishTemplate(
     throw new Refusal("invalid_request", "The file is blank. Write a team file in it.");
   const { variables, ...config } = parseSource(TemplateFile, source);
   const text = { name, variables: variables ?? {}, config };
-  const resolver = new Resolver(env, text, await readSharedNames(env.DB, name));
+  const resolver = new TemplateResolver(env, text, await readSharedNames(env.DB, name));
   const { problems, warnings } = checkTemplate(env, text, resolver);
   if (problems.length > 0) throw refusalOf(problems.map((problem) => locateIn(source, problem)));
 
@@ -68,17 +68,17 @@ export async function refuseExposure(env: Env, name: string, secret: string): Pr
     readSharedNames(env.DB, name),
   ]);
   if (!newest) return;
-  const { fields } = new Resolver(env, newest, { ...shared, secrets: [...shared.secrets, secret] });
+  const { fields } = new TemplateResolver(env, newest, { ...shared, secrets: [...shared.secrets, secret] });
   const problems = exposedSecrets(fields);
   if (problems.length > 0) throw refusalOf(problems);
 }
 
-function checkTemplate(env: Env, text: TemplateText, resolver: Resolver): Findings {
+function checkTemplate(env: Env, text: TemplateText, resolver: TemplateResolver): Findings {
   const undeclared = undeclaredVariables(text.variables, text.config);
   const problems = [...undeclared, ...variablesInKeys(text.config), ...badReferences(env, text)];
   if (problems.length > 0) return { problems, warnings: [] };
 
-  const trial = fillOnTrial(env, text, resolver);
+  const sample = checkWithSampleValues(env, text, resolver);
   const unused = resolver.declared
     .filter((name) => !resolver.uses.some((use) => use.name === name))
     .map((name) => `variables.${name}: Nothing uses this variable. Write it as \${var:${name}}.`);
@@ -86,13 +86,13 @@ function checkTemplate(env: Env, text: TemplateText, resolver: Resolver): Findin
     .filter((name) => !isSharedName(name))
     .map((name) => `The template does not share the secret ${name}, so each tenant must set its own.`);
   return {
-    problems: [...trial.problems, ...exposedSecrets(resolver.fields)],
-    warnings: [...trial.warnings, ...unused, ...unshared],
+    problems: [...sample.problems, ...exposedSecrets(resolver.fields)],
+    warnings: [...sample.warnings, ...unused, ...unshared],
   };
 }
 
-/** Checks the file with made-up values for the variables that have no default, and overlooks what those spoil. */
-function fillOnTrial(env: Env, text: TemplateText, resolver: Resolver): Findings {
+/** Checks the file with made-up values for the variables that have no default, ignoring the faults that those cause. */
+function checkWithSampleValues(env: Env, text: TemplateText, resolver: TemplateResolver): Findings {
   const defaults = valuesOf(text.variables, {});
   const values = new Map(resolver.declared.map((name) => [name, defaults.get(name) ?? name]));
   const { config, problems, faults } = resolver.fill(values);
@@ -118,7 +118,10 @@ function variablesInKeys(value: unknown, path: PropertyKey[] = []): Problem[] {
   );
 }
 
-/** A name that is not plain could be a variable's choice, or another template's secret. */
+/**
+ * Finds references to secrets whose names are not written out. A variable could point one at any secret, and a dot at
+ * another template's.
+ */
 function badReferences(env: Env, { config }: TemplateText): Problem[] {
   return secretFields(teamFileSchema(env), config)
     .filter(
@@ -132,10 +135,11 @@ function badReferences(env: Env, { config }: TemplateText): Problem[] {
     }));
 }
 
+/** Fills the template in for each team that follows it, as far as the limits allow, and lists those that fail. */
 async function checkFollowers(
   env: Env,
   text: TemplateText,
-  resolver: Resolver,
+  resolver: TemplateResolver,
 ): Promise<{ misfits: TeamFailure[]; warnings: string[] }> {
   const most = Math.min(
     FOLLOWERS_PER_QUERY * FOLLOWER_QUERIES,
@@ -152,7 +156,7 @@ async function checkFollowers(
           warnings: [`Only ${plural(checked, "team")} were checked. A rollout checks each.`],
         };
       }
-      const message = whyUnfit(resolver, variables);
+      const message = whyUnresolvable(resolver, variables);
       if (message !== null) misfits.push({ tenant, team, message });
       checked++;
       after = position;
@@ -161,7 +165,7 @@ async function checkFollowers(
   }
 }
 
-function whyUnfit(resolver: Resolver, variables: Record<string, string>): string | null {
+function whyUnresolvable(resolver: TemplateResolver, variables: Record<string, string>): string | null {
   try {
     resolver.resolve(variables);
     return null;

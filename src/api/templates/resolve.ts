@@ -21,7 +21,7 @@ import { exposedSecrets, withSharedSecrets } from "./shared-secrets.ts";
 export type TemplateText = Pick<TemplateVersion, "name" | "variables" | "config">;
 
 /** One version of a template, ready to be turned into the files of many teams. */
-export class Resolver {
+export class TemplateResolver {
   readonly uses: VariableUse[];
   /** The fields that may hold a secret, with shared ones under their shared names. */
   readonly fields: SecretField[];
@@ -44,13 +44,13 @@ export class Resolver {
     this.#config = mapTexts(template.config, (text, path) => texts.get(JSON.stringify(path)) ?? text);
   }
 
-  /** Refuses a version that the template does not have. */
-  static async load(env: Env, name: string, version: number): Promise<Resolver> {
+  /** Reads a version from D1, and refuses one that the template does not have. */
+  static async load(env: Env, name: string, version: number): Promise<TemplateResolver> {
     const [template, shared] = await Promise.all([
       readTemplateVersion(env.DB, name, version),
       readSharedNames(env.DB, name),
     ]);
-    if (template) return new Resolver(env, template, shared);
+    if (template) return new TemplateResolver(env, template, shared);
     throw new Refusal("invalid_request", `The template ${name} has no version ${version}.`);
   }
 
@@ -68,13 +68,16 @@ export class Resolver {
 
     const { config, problems, faults } = this.fill(values);
     refuseAny(problems);
-    if (!config) throw refusalOf(faults.map((fault) => this.#blame(fault)));
+    if (!config) throw refusalOf(faults.map((fault) => this.#toProblem(fault)));
     const share = (skill: string): string =>
       this.#sharedSkills.includes(skill) ? sharedName(this.#template.name, skill) : skill;
     return { ...config, skills: config.skills.map(share) };
   }
 
-  /** `problems` are values that cannot stand where they are used, and `faults` are the filled file's. */
+  /**
+   * Fills in variables. `problems` are values that cannot stand where they are used, and `faults` are where the filled
+   * file breaks the schema.
+   */
   fill(values: ReadonlyMap<string, string>): {
     config: TeamConfig | null;
     problems: Problem[];
@@ -93,8 +96,8 @@ export class Resolver {
     return this.uses.filter((use) => JSON.stringify(use.path) === place).map(({ name }) => name);
   }
 
-  /** A tenant has not seen the template, so a fault is told by the variable that caused it. */
-  #blame(fault: Fault): Problem {
+  /** Reports a fault at the variable that caused it, since a tenant cannot see the template. */
+  #toProblem(fault: Fault): Problem {
     const [name] = this.variablesAt(fault);
     const message = `In the template's ${formatPath(fault.path)}: ${fault.message}`;
     return { path: name === undefined ? "template" : `variables.${name}`, message };

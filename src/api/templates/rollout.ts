@@ -8,8 +8,8 @@ import {
   finishStep,
   listStalled,
   type RolloutPosition,
+  type RolloutStep,
   readRollout,
-  type Step,
   teamsOfStep,
 } from "../../store/rollouts.ts";
 import { unknownTenants } from "../../store/tenants.ts";
@@ -17,13 +17,12 @@ import { Refusal } from "../../util/errors.ts";
 import { SECOND } from "../../util/limits.ts";
 import { refusalOf } from "../../util/problems.ts";
 import { clip } from "../../util/text.ts";
-import { refuseFaults } from "../apply/checks.ts";
+import { checkDraft } from "../apply/checks.ts";
 import { commitConfig, retryIfStale } from "../apply/commit.ts";
-import { unlessGone } from "../erase.ts";
 import { notFound } from "../errors.ts";
-import { teamHandle } from "../objects.ts";
+import { nullIfNotFound, teamHandle } from "../objects.ts";
 import { draftOf } from "./follow.ts";
-import { Resolver } from "./resolve.ts";
+import { TemplateResolver } from "./resolve.ts";
 
 /**
  * A rollout is a row in D1 and a chain of messages on the Queue. Each message moves a few teams, records how far
@@ -37,7 +36,7 @@ import { Resolver } from "./resolve.ts";
 const TEAMS_PER_STEP = 8;
 /** A team that fails this often for no reason of its file's is listed, and the rollout goes on without it. */
 const ATTEMPTS_PER_STEP = 4;
-/** Longer than a step and the Queue's pause before a retry. Sending a step twice would only waste work. */
+/** How long a rollout may stand still before its step is sent again: longer than a step and the Queue's pause. */
 const STALLED_MS = 20 * SECOND;
 /** The most that `sendBatch` takes. */
 const RESUMED_PER_TICK = 100;
@@ -46,7 +45,7 @@ const FAILURE_CHARACTERS = 1000;
 type Outcome = "updated" | "unchanged" | "skipped" | { team_id: string; message: string };
 
 export async function startRollout(env: Env, template: string, wanted: NewRollout): Promise<Rollout> {
-  await Resolver.load(env, template, wanted.version);
+  await TemplateResolver.load(env, template, wanted.version);
   const unknown = await unknownTenants(env.DB, wanted.tenants ?? []);
   if (unknown.length > 0) {
     throw refusalOf(unknown.map((tenant) => ({ path: "tenants", message: `There is no tenant ${tenant}.` })));
@@ -59,17 +58,17 @@ export async function startRollout(env: Env, template: string, wanted: NewRollou
   return rollout;
 }
 
-/** The Cron Trigger's work. */
+/** Queues the next step of each rollout that has stalled. It runs at each tick of the Cron Trigger. */
 export async function resumeRollouts(env: Env, now: number): Promise<void> {
   await queueSteps(env, await listStalled(env.DB, now - STALLED_MS, RESUMED_PER_TICK));
 }
 
-/** The Queue consumer's work. If it throws, the Queue brings the same step again. */
+/** Moves one batch of teams, and queues the next step. If it throws, the Queue brings the same step again. */
 export async function takeRolloutStep(env: Env, body: unknown): Promise<void> {
   const step = await beginStep(env.DB, QueuedRolloutStep.parse(body));
   if (!step) return;
   const [resolver, teams] = await Promise.all([
-    Resolver.load(env, step.template, step.version),
+    TemplateResolver.load(env, step.template, step.version),
     teamsOfStep(env.DB, step, TEAMS_PER_STEP),
   ]);
   const moves = teams.map(({ position: _, ...team }) =>
@@ -91,12 +90,19 @@ export async function takeRolloutStep(env: Env, body: unknown): Promise<void> {
   if (isRecorded && next !== null) await queueSteps(env, [{ id: step.id, position: next }]);
 }
 
-/** Asks the Team what it follows, even if D1 says that it has the version: after a crash, D1 may be behind. */
-async function moveTeam(env: Env, step: Step, resolver: Resolver, identity: TeamIdentity): Promise<Outcome> {
-  const current = await unlessGone(teamHandle(env, identity.team_id).retrying((team) => team.readVersion()));
+/** Gives one team the rollout's version. It asks the Team what it has, since after a crash D1 may be behind. */
+async function moveTeam(
+  env: Env,
+  step: RolloutStep,
+  resolver: TemplateResolver,
+  identity: TeamIdentity,
+): Promise<Outcome> {
+  const current = await nullIfNotFound(
+    teamHandle(env, identity.team_id).retrying((team) => team.readVersion()),
+  );
   if (current?.template?.name !== step.template) return "skipped";
   const draft = draftOf(resolver, { ...current.template, version: step.version });
-  await refuseFaults(env, identity, draft);
+  await checkDraft(env, identity, draft);
   const outcome = await commitConfig(env, identity, {
     id: step.id,
     config: draft.config,
@@ -109,8 +115,11 @@ async function moveTeam(env: Env, step: Step, resolver: Resolver, identity: Team
   return outcome.changed ? "updated" : "unchanged";
 }
 
-/** A refusal of the team's file is final. Anything else may pass, so it fails the attempt until the last one. */
-function failureOf(step: Step, { tenant, team, team_id }: TeamIdentity, error: unknown): Outcome {
+/**
+ * Lists a team as failed if its file was refused. Any other error may be temporary, so it is thrown, to have the step
+ * retried, until the last attempt.
+ */
+function failureOf(step: RolloutStep, { tenant, team, team_id }: TeamIdentity, error: unknown): Outcome {
   const isFinal =
     error instanceof Refusal && ["invalid_request", "too_large", "forbidden"].includes(error.code);
   if (isFinal) return { team_id, message: clip(error.message, FAILURE_CHARACTERS) };
@@ -122,7 +131,7 @@ function failureOf(step: Step, { tenant, team, team_id }: TeamIdentity, error: u
   };
 }
 
-/** A message that cannot be sent now is sent by the next tick of the Cron Trigger. */
+/** Sends steps to the Queue. A failure is only logged, since `resumeRollouts` sends them again. */
 async function queueSteps(env: Env, steps: RolloutPosition[]): Promise<void> {
   if (steps.length === 0) return;
   const messages = steps.map((step) => ({ body: { type: "rollout", ...step } satisfies QueuedRolloutStep }));

@@ -5,7 +5,7 @@ import { isQuestionForUser } from "../../records/requests.ts";
 import { isBlank } from "../../util/text.ts";
 
 /**
- * Decides what a user is shown of a job's events. The history and the stream are both made by `stepOf`, so they
+ * Decides what a user is shown of a job's events. The history and the stream are both made by `updateFor`, so they
  * agree, and whatever it does not return cannot reach a user.
  */
 
@@ -32,10 +32,10 @@ const STATUS_TEXT: Record<ReplyStatus, string> = {
 const OVER_BUDGET = "The team has reached a limit on its work. Try again later.";
 const FAILED = "The team could not finish this. Try again.";
 
-type Step = (progress: Progress) => { progress: Progress; text?: string };
+type Update = (progress: Progress) => { progress: Progress; text?: string };
 
 /** What an event does to a reply, and the text that it adds. Null for the many events that a user never learns of. */
-export function stepOf(event: TeamEvent): Step | null {
+export function updateFor(event: TeamEvent): Update | null {
   if (endsJob(event)) return (progress) => ending(progress, event.data);
   switch (event.type) {
     case "job.replied": {
@@ -90,8 +90,8 @@ export function statusPart({ status, question_ids }: Progress): StatusPart {
   return { type: "data-status", id: "status", data: { status, text: STATUS_TEXT[status], question_ids } };
 }
 
-/** A job's error is never shown: it names budgets, models, hooks and hosts. */
-function ending({ last_reply }: Progress, { status, result, error }: Job): ReturnType<Step> {
+/** The reply once its job has ended. The job's own error is never shown, since it names budgets, models and hosts. */
+function ending({ last_reply }: Progress, { status, result, error }: Job): ReturnType<Update> {
   const text = result === null || result === last_reply || isBlank(result) ? undefined : result;
   if (status === "cancelled") return { progress: over("cancelled"), text };
   if (status !== "failed") return { progress: over("done"), text };

@@ -5,7 +5,7 @@ import { isQuestionForUser } from "../../records/requests.ts";
 import type { Person } from "../../records/rpc/team.ts";
 import { teamAction } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
-import { Refusal, type Result, unwrap } from "../../util/errors.ts";
+import { type Problem, Refusal, type Result } from "../../util/errors.ts";
 import { isBlank } from "../../util/text.ts";
 import { isOver } from "./progress.ts";
 import { addTurn, type ChatFile, deleteTurns, type Reply, replyTo, type Turn, turnsWhere } from "./turns.ts";
@@ -15,7 +15,7 @@ import { addTurn, type ChatFile, deleteTurns, type Reply, replyTo, type Turn, tu
 /** Who is speaking, and where. For a token all of it comes from the token. */
 export type Speaker = Pick<JobSpec, "thread" | "user" | "context" | "to" | "end_user"> & { name: Person };
 
-export interface Arrival {
+export interface IncomingMessage {
   speaker: Speaker;
   message_id: string;
   text: string;
@@ -29,41 +29,40 @@ const NO_WORDS = "[This message has no text.]";
 const FILES_OF_ANSWER = "[These files came with the answer to your question.]";
 
 /** Says whether a message's files are needed, and refuses one over the cap, before anything is stored. */
-export const checkMessage = teamAction("chat_check", (team, arrival: Arrival): boolean => {
-  if (findEarlier(team, arrival)?.text === arrival.text) return false;
-  refuseOverCap(team, arrival.speaker);
+export const checkMessage = teamAction("chat_check", (team, incoming: IncomingMessage): boolean => {
+  if (findEarlier(team, incoming)?.text === incoming.text) return false;
+  refuseOverCap(team, incoming.speaker);
   return true;
 });
 
-/** Takes a message once, however often it is sent. A refusal is returned, so that its files are still deleted. */
+/**
+ * Takes a message once, however often it is sent. It returns a refusal instead of throwing it, so that the transaction
+ * still commits the deletion of the message's files.
+ */
 export const receiveMessage = teamAction(
   "chat_message",
-  (team, { files, ...arrival }: Arrival & { files: ChatFile[] }): Result<Reply> => {
-    const taken = team.attempt(() => take(team, arrival, files));
+  (team, { files, ...incoming }: IncomingMessage & { files: ChatFile[] }): Result<Reply> => {
+    const taken = team.attempt(() => addMessage(team, incoming, files));
     const paths = files.map(({ path }) => path);
     // If the same message came twice at once, only the first one's files are used.
     const jobId = taken.ok && taken.value.files[0]?.path === paths[0] ? taken.value.job_id : null;
-    if (paths.length > 0) team.keepFiles(jobId, paths, team.openLayer(arrival.speaker.thread));
+    if (paths.length > 0) team.keepFiles(jobId, paths, team.openLayer(incoming.speaker.thread));
     return taken.ok ? { ok: true, value: replyTo(team, taken.value) } : taken;
   },
 );
 
-function take(team: TeamPort, arrival: Arrival, newFiles: ChatFile[]): Turn {
-  const { speaker, message_id, text, is_regeneration } = arrival;
-  const earlier = findEarlier(team, arrival);
+function addMessage(team: TeamPort, incoming: IncomingMessage, newFiles: ChatFile[]): Turn {
+  const { speaker, message_id, text, is_regeneration } = incoming;
+  const earlier = findEarlier(team, incoming);
   const isRepeat = earlier?.text === text;
   if (isRepeat && !(is_regeneration && isOver(earlier.progress))) return earlier;
   refuseOverCap(team, speaker);
 
   const { thread, user = null } = speaker;
   const files = isRepeat ? earlier.files : newFiles;
-  const job_id = unwrap(
-    concealed(
-      team,
-      speaker,
-      team.attempt(() => handOver(team, arrival, files)),
-    ),
-  );
+  const routed = team.attempt(() => routeMessage(team, incoming, files));
+  if (!routed.ok) throw refusalFor(team, speaker, routed.error);
+  const job_id = routed.value;
   const [previous] = turnsWhere(team, "job_id = ?", job_id);
   team.emit("chat.received", job_id, { message_id, user });
   // A message that was edited, or is answered anew, takes the place of the old one.
@@ -78,7 +77,10 @@ function take(team: TeamPort, arrival: Arrival, newFiles: ChatFile[]): Turn {
   return turn;
 }
 
-function findEarlier(team: TeamPort, { speaker: { thread, user }, message_id }: Arrival): Turn | undefined {
+function findEarlier(
+  team: TeamPort,
+  { speaker: { thread, user }, message_id }: IncomingMessage,
+): Turn | undefined {
   const [turn] = turnsWhere(
     team,
     "thread = ? AND user IS ? AND message_id = ?",
@@ -95,9 +97,9 @@ function refuseOverCap(team: TeamPort, { user, end_user }: Speaker): void {
 }
 
 /** Answers the pending questions, or else steers the open job, or else opens the next. Returns the job's id. */
-function handOver(
+function routeMessage(
   team: TeamPort,
-  { speaker, text, traceparent, revision }: Arrival,
+  { speaker, text, traceparent, revision }: IncomingMessage,
   files: ChatFile[],
 ): string {
   const { name, ...fields } = speaker;
@@ -118,16 +120,22 @@ function handOver(
   return job.id;
 }
 
-/** A job has its user's memory and limits, so nobody else's message joins it, and no token's joins a key's. */
+/**
+ * Whether a message may join an open job. A job has its user's memory and limits, so nobody else's message joins it,
+ * and a token's message never joins a key's job.
+ */
 function maySteer(team: TeamPort, { thread, user, end_user }: Speaker, job: Job): boolean {
   if (!isChatJobOf({ thread, user: user ?? null }, job)) return false;
   return Boolean(end_user) === Boolean(team.openingOf(job.id)?.spec.end_user);
 }
 
-/** The team's own refusals name its members and limits, so an end user is told only that it said no. */
-function concealed<T>(team: TeamPort, { end_user }: Speaker, result: Result<T>): Result<T> {
-  if (result.ok || !end_user) return result;
-  const { code, message } = result.error;
+/** The refusal that a speaker is given. The team's own names its members and limits, so an end user is not shown it. */
+function refusalFor(
+  team: TeamPort,
+  { end_user }: Speaker,
+  { code, message, details }: Pick<Refusal, "code" | "message"> & { details?: Problem[] },
+): Refusal {
+  if (!end_user) return new Refusal(code, message, details);
   log("chat.refused", { ...team.identity, code, cause: message });
-  return { ok: false, error: { code, message: "The team cannot take a message now. Try again later." } };
+  return new Refusal(code, "The team cannot take a message now. Try again later.");
 }

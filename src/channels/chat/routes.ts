@@ -1,15 +1,16 @@
 import * as z from "zod";
+import { reauthenticate } from "../../api/auth.ts";
 import { jsonBody } from "../../api/body.ts";
 import { traceparentIn } from "../../api/jobs.ts";
 import { json, noContent, pageOf, type Route } from "../../api/route.ts";
-import { nameOfUser, requireStillValid, type UserGrant, userRoute } from "../../api/user-route.ts";
+import { nameOfUser, type UserGrant, userRoute } from "../../api/user-route.ts";
 import { ChatMessage } from "../../records/chat.ts";
 import { MAIN_THREAD, ThreadKey } from "../../records/ids.ts";
 import { PageQuery } from "../../records/page.ts";
 import { unwrap } from "../../util/errors.ts";
 import { parseInput } from "../../util/problems.ts";
 import { listMessages, readOpenReply } from "./history.ts";
-import { type Arrival, checkMessage, receiveMessage, type Speaker } from "./receive.ts";
+import { checkMessage, type IncomingMessage, receiveMessage, type Speaker } from "./receive.ts";
 import { CHAT_BODY_BYTES, ChatRequest, KeyFields, newestMessage } from "./request.ts";
 import { replyStream } from "./stream.ts";
 import { saveUploads } from "./uploads.ts";
@@ -28,7 +29,7 @@ export const chatRoutes: Route[] = [
     async handle(input) {
       const { env, request, identity, team, token, revision, body } = input;
       const { uploads, ...message } = newestMessage(body);
-      const arrival: Arrival = {
+      const incoming: IncomingMessage = {
         ...message,
         revision,
         speaker: speakerOf(input, body),
@@ -36,10 +37,10 @@ export const chatRoutes: Route[] = [
         // An end user could otherwise put their job into another's trace.
         traceparent: token ? undefined : traceparentIn(request.headers),
       };
-      const needsFiles = uploads.length > 0 && (await team.retrying(checkMessage.with(arrival)));
-      const files = needsFiles ? await saveUploads(env, input, arrival.speaker.thread, uploads) : [];
-      const reply = unwrap(await team.retrying(receiveMessage.with({ ...arrival, files })));
-      return replyStream(env, identity.team_id, reply, () => requireStillValid({ env, request }));
+      const needsFiles = uploads.length > 0 && (await team.retrying(checkMessage.with(incoming)));
+      const files = needsFiles ? await saveUploads(env, input, incoming.speaker.thread, uploads) : [];
+      const reply = unwrap(await team.retrying(receiveMessage.with({ ...incoming, files })));
+      return replyStream(env, identity.team_id, reply, () => reauthenticate(env, request));
     },
   }),
   userRoute({
@@ -63,7 +64,7 @@ export const chatRoutes: Route[] = [
       const reply = await team.retrying(readOpenReply.with({ thread: token?.thread ?? params.id }));
       // Hono answers HEAD with a GET route, and nobody would read that stream.
       if (!reply || request.method === "HEAD") return noContent();
-      return replyStream(env, identity.team_id, reply, () => requireStillValid({ env, request }));
+      return replyStream(env, identity.team_id, reply, () => reauthenticate(env, request));
     },
   }),
 ];

@@ -3,7 +3,7 @@ import { eventStream, type Watcher } from "../../api/event-stream.ts";
 import type { Env } from "../../platform/env.ts";
 import type { StatusPart } from "../../records/chat.ts";
 import type { LiveEvent } from "../../records/events.ts";
-import { isUsersTurn, type Progress, statusPart, stepOf } from "./progress.ts";
+import { isUsersTurn, type Progress, statusPart, updateFor } from "./progress.ts";
 import type { Reply } from "./turns.ts";
 
 /** The chunks of the AI SDK's UI message stream that a reply is written with. */
@@ -24,13 +24,8 @@ export async function replyStream(
   reply: Reply,
   check: Watcher["check"],
 ): Promise<Response> {
-  const feed = new EventFeed(
-    env,
-    teamId,
-    { thread: reply.thread, job_id: reply.job_id },
-    reply.through,
-    "chat",
-  );
+  const { thread, job_id, through } = reply;
+  const feed = new EventFeed(env, teamId, { thread, job_id }, through, "chat");
   const writer = new ReplyWriter(reply, check);
   if (!writer.isDone) await feed.connect();
   const response = eventStream(feed, writer);
@@ -72,10 +67,10 @@ class ReplyWriter implements Watcher {
   framesOf(event: FeedEvent): string {
     if (this.isDone) return "";
     if (!("seq" in event)) return event.member === this.#owner ? framesOf(this.#liveText(event)) : "";
-    const step = stepOf(event);
-    if (!step) return "";
+    const update = updateFor(event);
+    if (!update) return "";
     const before = statusPart(this.#progress);
-    const { progress, text } = step(this.#progress);
+    const { progress, text } = update(this.#progress);
     this.#progress = progress;
     const after = statusPart(progress);
     const isNews = JSON.stringify(after) !== JSON.stringify(before);

@@ -2,7 +2,7 @@ import type { TeamEvent } from "../../records/events.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
 import { OBJECT_LIMITS } from "../../util/limits.ts";
 import { clip } from "../../util/text.ts";
-import { isOver, type Progress, stepOf } from "./progress.ts";
+import { isOver, type Progress, updateFor } from "./progress.ts";
 
 /**
  * A conversation as its user has seen it, kept in the Team. A turn is one message of the user's, and the texts of
@@ -27,7 +27,7 @@ export interface ChatFile {
 }
 
 export interface Turn {
-  /** That of its `chat.received` event. */
+  /** The `seq` of its `chat.received` event. */
   seq: number;
   thread: string;
   job_id: string;
@@ -47,7 +47,7 @@ export interface Reply {
   owner: string | null;
   texts: string[];
   progress: Progress;
-  /** It takes in every event up to this `seq`. */
+  /** The reply reflects every event up to this `seq`. */
   through: number;
 }
 
@@ -98,7 +98,7 @@ export function replyTo(team: TeamPort, turn: Turn): Reply {
   };
 }
 
-/** It is made from ids that the user has, since a `seq` would show how busy the team is. */
+/** The id of a turn's reply. It is made from ids that the user has, since a `seq` would show how busy the team is. */
 export function replyIdOf({ job_id, message_id }: Turn): string {
   return `${job_id}:${message_id}`;
 }
@@ -113,11 +113,11 @@ export function recordEvent(team: TeamPort, event: TeamEvent): void {
   const { job_id } = event;
   if (job_id === undefined) return;
   if (event.type === "job.created" && event.data.retry_of) reopenTurn(team, event.data.retry_of, job_id);
-  const step = stepOf(event);
-  if (!step) return;
+  const update = updateFor(event);
+  if (!update) return;
   const [turn] = turnsWhere(team, "job_id = ?", job_id);
   if (!turn || isOver(turn.progress)) return;
-  const { progress, text } = step(turn.progress);
+  const { progress, text } = update(turn.progress);
   team.sql.run("UPDATE chat_turns SET progress = ? WHERE seq = ?", JSON.stringify(progress), turn.seq);
   if (text === undefined) return;
   const insert = "INSERT INTO chat_texts (turn, seq, text) VALUES (?, ?, ?)";

@@ -1,9 +1,8 @@
+import { workspaceHandle } from "../../api/objects.ts";
 import type { UserGrant } from "../../api/user-route.ts";
 import type { Env } from "../../platform/env.ts";
-import { workspaceOf } from "../../platform/parts.ts";
 import { newId } from "../../records/ids.ts";
 import { FULL_ACCESS } from "../../records/permissions.ts";
-import { unwrap } from "../../util/errors.ts";
 import { safeFileName } from "../../util/paths.ts";
 import type { Upload } from "./request.ts";
 import type { ChatFile } from "./turns.ts";
@@ -16,11 +15,12 @@ export async function saveUploads(
   uploads: Upload[],
 ): Promise<ChatFile[]> {
   const layer = await team.retrying((it) => it.openLayer(thread));
+  const workspace = workspaceHandle(env, identity.team_id);
   const folder = `chat/${newId("files")}`;
   const files: ChatFile[] = [];
   for (const [index, { bytes, ...file }] of uploads.entries()) {
     const path = `${folder}/${index + 1}-${safeFileName(file.filename)}`;
-    unwrap(await workspaceOf(env, identity).writeFile({ path, bytes, layer, access: FULL_ACCESS }));
+    await workspace.retrying((it) => it.writeFile({ path, bytes, layer, access: FULL_ACCESS }));
     files.push({ ...file, path });
   }
   return files;

@@ -3,6 +3,7 @@ import type { Channel } from "../channel.ts";
 import { checkPlannedJobs } from "./check.ts";
 import { forgetWebhookValues, keepWebhookValues, queueDeliveries, webhookValuesOf } from "./deliveries.ts";
 import { toolDelivery } from "./tool-delivery.ts";
+
 /** A job's `deliver`: what code sends when the job ends, however it ends. */
 export const deliver: Channel = {
   name: "deliver",

@@ -1,4 +1,4 @@
-import type { Findings } from "../../api/apply/team.ts";
+import type { Findings } from "../../api/apply/findings.ts";
 import type { JobSpec } from "../../records/jobs.ts";
 import { configuredMembers, type TeamConfig } from "../../records/team-file/config.ts";
 import type { Problem } from "../../util/errors.ts";
@@ -27,7 +27,10 @@ function plannedJobs({ schedules, webhooks }: TeamConfig): PlannedJob[] {
   ];
 }
 
-/** Only a server knows its tools, and a plugin's servers can change after the file is applied. */
+/**
+ * Finds deliveries to tools that the team lacks. An MCP tool is checked only by its server's name, since only the
+ * server knows its tools, and not at all with plugins, whose servers can change later.
+ */
 function unknownTools(
   { http_tools, code_tools = [], mcp_servers, plugins }: TeamConfig,
   { path, deliver }: PlannedJob,

@@ -30,17 +30,15 @@ export function queueDeliveries(team: TeamPort, job: Job): void {
   }
 }
 
-/** The job's own fields override webhook fields of the same name, so a webhook cannot fake `{{result}}`. */
+/**
+ * The values of a delivery's placeholders. `status`, `result` and `error` are always the job's, so a webhook cannot
+ * fake them. For any other path the webhook's body comes first, and then the job.
+ */
 function lookupFor({ id, status, result, error, output, warnings }: Job, fromBody: JsonObject): Lookup {
   const values = { ...fromBody, status, result, error: error && `${error.code}: ${error.message}` };
   const known = new Map<string, unknown>(Object.entries(values));
-  return (path) =>
-    known.has(path)
-      ? known.get(path)
-      : valueAt(
-          { job_id: id, output, error, warnings: warnings.map(({ message }) => message).join("\n") },
-          path,
-        );
+  const ofJob = { job_id: id, output, error, warnings: warnings.map(({ message }) => message).join("\n") };
+  return (path) => (known.has(path) ? known.get(path) : valueAt(ofJob, path));
 }
 
 export function webhookValuesOf(team: TeamPort, jobId: string): JsonObject {

@@ -5,15 +5,14 @@ import { sender } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
 import { ownTools } from "../../tools/list.ts";
 import { mcpTools } from "../../tools/mcp/tools.ts";
-import type { CallSite } from "../../tools/pipeline/call-site.ts";
-import { fireHooks } from "../../tools/pipeline/call-site.ts";
+import { type CallSite, fireHooks } from "../../tools/pipeline/call-site.ts";
 import { hooksOf } from "../../tools/pipeline/hooks.ts";
 import { runDetached, traitsOf } from "../../tools/pipeline/pipeline.ts";
 import type { Tool } from "../../tools/tool.ts";
 import { Refusal } from "../../util/errors.ts";
 import { isJsonObject, type JsonObject, valueAt } from "../../util/json.ts";
 
-/** Release 0.1.0 stored no `call_id`, but the headers that were made from it. */
+/** An item of the outbox. One that release 0.1.0 stored has no `call_id`, only the header that was made from it. */
 type ToolDelivery = { job_id: string; tool: string; input: JsonObject } & (
   | { call_id: string }
   | { headers: { "idempotency-key": string } }
@@ -50,7 +49,9 @@ export const toolDelivery = sender<ToolDelivery>("tool", {
   unordered: true,
 });
 
-/** No member reads a delivery's result, so it has no events or stored output, and nobody to ask. */
+/**
+ * The call site of a delivery. No member reads its result, so it logs no events, stores no output and can ask nobody.
+ */
 function siteOf(
   team: TeamPort,
   jobId: string,
@@ -106,7 +107,9 @@ async function findTool({ env, identity, config }: TeamPort, name: string, secre
   throw new Undeliverable(`The team has no HTTP, code or MCP tool named ${name}.`);
 }
 
-/** The pipeline takes an undeclared `intent` for a model's remark, and drops it. In a delivery it is a field. */
+/**
+ * The tool, with `intent` declared as a field. Otherwise the pipeline would take it for a model's remark, and drop it.
+ */
 function keepingIntent(tool: Tool): Tool {
   const { properties } = tool.input_schema;
   return {
@@ -120,7 +123,7 @@ function keepingIntent(tool: Tool): Tool {
 
 function ignore(): void {}
 
-/** A lone placeholder keeps its value's type, unless the tool's schema says that the field is text. */
+/** Turns into text each value whose field the tool declares as a string, since a lone placeholder keeps its type. */
 function withDeclaredTexts(input_schema: JsonObject, input: JsonObject): JsonObject {
   const entries = Object.entries(input).map(([field, value]) => {
     const wantsText = valueAt(input_schema, `properties.${field}.type`) === "string";

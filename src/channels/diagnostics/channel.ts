@@ -1,8 +1,8 @@
 import { json, type Route, tenantRoute } from "../../api/route.ts";
 import type { Env } from "../../platform/env.ts";
 import { logError } from "../../platform/log.ts";
+import { callPart } from "../../platform/parts.ts";
 import { CRON_LATE_AFTER_MS, Diagnostics, QueueProbe } from "../../records/diagnostics.ts";
-import { Unreachable } from "../../util/errors.ts";
 import type { Channel } from "../channel.ts";
 
 type Source = "cron" | "queue";
@@ -40,9 +40,7 @@ const routes: Route[] = [
     replies: { 202: QueueProbe },
     async handle({ env }) {
       const probe: QueueProbe = { sent_at: new Date().toISOString() };
-      await env.QUEUE.send({ type: "probe" }).catch((cause: unknown) => {
-        throw new Unreachable("The queue did not answer.", { cause });
-      });
+      await callPart("The queue", () => env.QUEUE.send({ type: "probe" }));
       return json(probe, 202);
     },
   }),

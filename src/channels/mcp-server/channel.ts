@@ -15,19 +15,16 @@ export const mcpServer: Channel = {
       scope: "write",
       body: rawBody(),
       replies: { 200: ["application/json", "text/event-stream"], 202: null },
-      async handle({ request, body, ...grant }) {
+      async handle({ request, body, ...scope }) {
+        const { env, identity } = scope;
         // MCP requires this of every server, against DNS rebinding.
-        if (
-          request.headers.has("origin") &&
-          !(await isOriginAllowed(grant.env, request, grant.identity.team))
-        )
-          throw new Refusal(
-            "forbidden",
-            "This Origin may not use the MCP server. Add it to the team's allowed_origins.",
-          );
+        if (request.headers.has("origin") && !(await isOriginAllowed(env, request, identity.team))) {
+          const message = "This Origin may not use the MCP server. Add it to the team's allowed_origins.";
+          throw new Refusal("forbidden", message);
+        }
         // The SDK is slow to load, so only these requests pay for it.
         const { serveMcp } = await import("./server.ts");
-        return serveMcp(grant, new Request(request.url, { method: "POST", headers: request.headers, body }));
+        return serveMcp(scope, new Request(request.url, { method: "POST", headers: request.headers, body }));
       },
     }),
     teamRoute({

@@ -20,7 +20,7 @@ import { parseInput } from "../../util/problems.ts";
 const USUAL_WAIT_SECONDS = 45;
 const PROGRESS_EVERY_SECONDS = 5;
 
-/** MCP carries a trace's context in `_meta`. A header cannot hold every text. */
+/** The trace context that MCP carries in `_meta`. It is passed on in a header, so it must be valid as one. */
 const TraceMeta = z.object({ traceparent: z.string().regex(/^[\w-]+$/) });
 
 const JobId = z.string().min(1).max(200).describe("The job's id.");
@@ -36,7 +36,7 @@ export function serveMcp(scope: TeamScope, request: Request): Promise<Response> 
   return createMcpHandler(() => serverFor(scope, request.headers)).fetch(request);
 }
 
-/** No tool approves anything, since the caller is usually a model. */
+/** The server and its tools. None of them approves anything, since the caller is usually a model. */
 function serverFor(scope: TeamScope, headers: Headers): McpServer {
   const { identity, team, caller } = scope;
   const instructions = `This is ${identity.team}, a team of agents. It works on a job by itself, also after you disconnect, and remembers earlier jobs of the same thread.`;
@@ -47,8 +47,8 @@ function serverFor(scope: TeamScope, headers: Headers): McpServer {
     { instructions, capabilities },
   );
 
-  /** Makes a tool's handler from work that gives a job. The SDK would send any error's own message. */
-  const showing =
+  /** Makes a tool's handler from work that gives a job. It words errors itself, since the SDK would reveal a bug's. */
+  const jobHandler =
     <Input>(work: (input: Input, context: ServerContext) => Promise<Job>) =>
     async (input: Input, context: ServerContext): Promise<CallToolResult> => {
       try {
@@ -71,7 +71,7 @@ function serverFor(scope: TeamScope, headers: Headers): McpServer {
         wait_seconds: WaitSeconds,
       }),
     },
-    showing(async ({ wait_seconds, ...spec }, context) => {
+    jobHandler(async ({ wait_seconds, ...spec }, context) => {
       const traceparent =
         TraceMeta.safeParse(context.mcpReq._meta).data?.traceparent ?? headers.get("traceparent");
       const opened = await openJob(
@@ -89,7 +89,7 @@ function serverFor(scope: TeamScope, headers: Headers): McpServer {
       inputSchema: z.object({ id: JobId, wait_seconds: WaitSeconds }),
       annotations: { readOnlyHint: true },
     },
-    showing(({ id, wait_seconds }, context) => waitWithProgress(team, id, wait_seconds, context)),
+    jobHandler(({ id, wait_seconds }, context) => waitWithProgress(team, id, wait_seconds, context)),
   );
   server.registerTool(
     "message_job",
@@ -97,7 +97,7 @@ function serverFor(scope: TeamScope, headers: Headers): McpServer {
       description: "Sends a correction or more detail to a job that is still open.",
       inputSchema: z.object({ id: JobId, content: MessageText }),
     },
-    showing(({ id, content }) => team.once((it) => it.steerJob(id, { content }))),
+    jobHandler(({ id, content }) => team.once((it) => it.steerJob(id, { content }))),
   );
   server.registerTool(
     "answer_question",
@@ -110,7 +110,7 @@ function serverFor(scope: TeamScope, headers: Headers): McpServer {
         wait_seconds: WaitSeconds,
       }),
     },
-    showing(async ({ id, answer, wait_seconds }, context) => {
+    jobHandler(async ({ id, answer, wait_seconds }, context) => {
       const request = await team.retrying((it) => it.readRequest(id));
       if (!isQuestionForUser(request))
         throw new Refusal("forbidden", "This is for the team's operators, and only a person can decide it.");
@@ -125,7 +125,7 @@ function serverFor(scope: TeamScope, headers: Headers): McpServer {
       inputSchema: z.object({ id: JobId }),
       annotations: { idempotentHint: true },
     },
-    showing(({ id }) => team.retrying((it) => it.cancelJob(id, caller.name))),
+    jobHandler(({ id }) => team.retrying((it) => it.cancelJob(id, caller.name))),
   );
   return server;
 }

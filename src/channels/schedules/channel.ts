@@ -10,6 +10,7 @@ import { fire, listRuns } from "./firings.ts";
 import { scheduleRoutes } from "./routes.ts";
 import { listFileOneOffs, syncFileSchedules } from "./store.ts";
 import { scheduleTools } from "./tools.ts";
+
 /** Opens jobs at set times. Its schedules are in D1, and each team keeps its latest firings. */
 export const schedules: Channel = {
   name: "schedules",
@@ -22,7 +23,7 @@ export const schedules: Channel = {
   consumers: { firing: (env, body) => fireSchedule(env, QueuedFiring.parse(body)) },
 };
 
-/** A file may keep a one-off that was still to come when it was first applied. */
+/** Finds one-offs whose time has passed. A file may keep one that was still to come when it was first applied. */
 async function passedTimes(
   env: Env,
   owner: Omit<TeamIdentity, "team_id">,

@@ -11,12 +11,12 @@ import { advanceSchedule, type DueSchedule, findSchedule, listDue } from "./stor
  */
 
 const DUE_PER_QUERY = 1000;
-/** 20 of an invocation's 1,000 D1 queries, and 200 of its 10,000 subrequests. The rest waits a minute. */
+/** Keeps a tick well within an invocation's 1,000 D1 queries and 10,000 subrequests. The rest waits for the next. */
 const QUERIES_PER_TICK = 20;
 /** The most that `sendBatch` takes. */
 const MESSAGES_PER_BATCH = 100;
 
-/** The Cron Trigger's work. */
+/** Queues a firing for each schedule that is due. It runs at each tick of the Cron Trigger. */
 export async function queueDueSchedules(env: Pick<Env, "DB" | "QUEUE">, now: number): Promise<void> {
   let last: DueSchedule | undefined;
   for (let query = 0; query < QUERIES_PER_TICK; query++) {
@@ -30,7 +30,7 @@ export async function queueDueSchedules(env: Pick<Env, "DB" | "QUEUE">, now: num
   log("schedules.backlog", { queued: QUERIES_PER_TICK * DUE_PER_QUERY });
 }
 
-/** The Queue consumer's work. Safe to repeat at any point. */
+/** Has a schedule's Team open its job, and then moves the schedule to its next time. It is safe to repeat. */
 export async function fireSchedule(env: Pick<Env, "DB" | "TEAM">, firing: QueuedFiring): Promise<void> {
   const { team_id, schedule_id, due_at, tick_at } = firing;
   const record = await findSchedule(env.DB, firing, "id", schedule_id);
@@ -56,7 +56,7 @@ async function queueBatch(queue: Queue, due: DueSchedule[], tick_at: number): Pr
   }
 }
 
-/** A rule that can no longer be read, such as one whose zone was withdrawn, must not stay due for ever. */
+/** The next due time. A rule that cannot be read, as when its zone was withdrawn, gets none, or it would stay due. */
 function nextOrNever({ id, definition }: ScheduleRecord, after: number): number | null {
   try {
     return nextDue(definition, after);

@@ -49,7 +49,7 @@ export const listRuns = teamAction("list_runs", (team, { schedule_ids }: { sched
   schedule_ids.map((id) => recentRuns(team, id)),
 );
 
-/** Oldest first. */
+/** A schedule's latest runs, oldest first. */
 function recentRuns(team: TeamPort, scheduleId: string): ScheduleRun[] {
   const query = `SELECT * FROM firings WHERE schedule_id = ? ORDER BY seq DESC LIMIT ${SCHEDULE_LIMITS.keptRuns}`;
   return team.sql

@@ -36,7 +36,7 @@ export const scheduleRoutes: Route[] = [
     replies: { 200: pageOf(Schedule) },
     async handle(scope) {
       const page = await listSchedules(scope.env.DB, scope.identity, scope.query);
-      return json({ ...page, data: await show(scope, page.data) });
+      return json({ ...page, data: await withRuns(scope, page.data) });
     },
   }),
   teamRoute({
@@ -55,10 +55,10 @@ export const scheduleRoutes: Route[] = [
         paused: body.paused ?? before?.definition.paused ?? false,
       };
       const paused = body.paused ?? before?.paused ?? false;
-      refuseUnfit(definition, params.name, before);
+      checkDefinition(definition, params.name, before);
       const saved = await saveSchedule(env.DB, identity, { source: "api", definition, paused });
       await announce(scope, before ? "updated" : "created", params.name);
-      return showOne(scope, saved, before ? 200 : 201);
+      return scheduleReply(scope, saved, before ? 200 : 201);
     },
   }),
   teamRoute({
@@ -67,7 +67,7 @@ export const scheduleRoutes: Route[] = [
     summary: "Read a schedule, with its next and latest runs",
     params: SchedulePath,
     replies: { 200: Schedule },
-    handle: async (scope) => showOne(scope, await requireSchedule(scope, scope.params.name)),
+    handle: async (scope) => scheduleReply(scope, await requireSchedule(scope, scope.params.name)),
   }),
   teamRoute({
     method: "DELETE",
@@ -115,13 +115,15 @@ function pauseRoute(action: "pause" | "resume", summary: string): Route {
         paused: action === "pause",
       });
       await announce(scope, `${action}d`, params.name);
-      return showOne(scope, saved);
+      return scheduleReply(scope, saved);
     },
   });
 }
 
-/** A one-off that has fired may be saved again as it is, so that a PUT is safe to repeat. */
-function refuseUnfit(definition: ScheduleConfig, name: string, before: ScheduleRecord | null): void {
+/**
+ * Refuses a schedule that cannot be saved. A one-off that has fired may be saved unchanged, so a PUT can be repeated.
+ */
+function checkDefinition(definition: ScheduleConfig, name: string, before: ScheduleRecord | null): void {
   const problems = toolDeliveryProblems(definition.job.deliver);
   if (definition.name !== name)
     problems.push({ path: "name", message: "It differs from the URL's. Leave it out." });
@@ -145,7 +147,7 @@ async function announce(
   await team.once((it) => it.announce({ type: `schedule.${what}`, data: { name } }));
 }
 
-async function show({ team }: TeamScope, records: ScheduleRecord[]): Promise<Schedule[]> {
+async function withRuns({ team }: TeamScope, records: ScheduleRecord[]): Promise<Schedule[]> {
   const runs = await team.retrying(listRuns.with({ schedule_ids: records.map(({ id }) => id) }));
   return records.map(({ definition, next_run_at, ...state }, index) => ({
     ...definition,
@@ -155,7 +157,7 @@ async function show({ team }: TeamScope, records: ScheduleRecord[]): Promise<Sch
   }));
 }
 
-async function showOne(scope: TeamScope, record: ScheduleRecord, status = 200): Promise<Response> {
-  const [schedule] = await show(scope, [record]);
+async function scheduleReply(scope: TeamScope, record: ScheduleRecord, status = 200): Promise<Response> {
+  const [schedule] = await withRuns(scope, [record]);
   return json(schedule, status);
 }

@@ -16,6 +16,8 @@ import { INPUT_LIMITS } from "../../util/limits.ts";
 const COLUMNS = "id, source, definition, paused, next_run_at, created_at";
 const OF_TEAM = "tenant = ? AND team_id = ?";
 
+export const TOO_MANY_SCHEDULES = `A team holds at most ${SCHEDULE_LIMITS.perTeam} schedules. Delete one first.`;
+
 type Row = Omit<ScheduleRecord, "definition" | "paused"> & { definition: string; paused: number };
 type Owner = Pick<TeamIdentity, "tenant" | "team_id">;
 type ScheduleWrite = Pick<ScheduleRecord, "source" | "definition" | "paused">;
@@ -34,7 +36,7 @@ export async function findSchedule(
   return row && toRecord(row);
 }
 
-/** A definition may be 1 MB, and D1 returns its rows all at once, so their sizes are read first. */
+/** One page of a team's schedules. Their sizes are read first, since each may be 1 MB and D1 returns a page whole. */
 export async function listSchedules(
   db: D1Database,
   { tenant, team_id }: Owner,
@@ -64,17 +66,14 @@ export async function saveSchedule(
   owner: Owner,
   write: ScheduleWrite,
 ): Promise<ScheduleRecord> {
-  const row = await upsert(db, owner, write).first<Row>();
+  const row = await upsertStatement(db, owner, write).first<Row>();
   if (row) return toRecord(row);
-  throw new Refusal(
-    "conflict",
-    `A team holds at most ${SCHEDULE_LIMITS.perTeam} schedules. Delete one first.`,
-  );
+  throw new Refusal("conflict", TOO_MANY_SCHEDULES);
 }
 
 /** Returns whether there was such a schedule. */
 export async function deleteSchedule(db: D1Database, owner: Owner, name: string): Promise<boolean> {
-  return (await removal(db, owner, name).first()) !== null;
+  return (await deleteStatement(db, owner, name).first()) !== null;
 }
 
 /** Makes the schedules that came from the team file match it. A person's pause lasts until the file's own `paused` changes. */
@@ -91,17 +90,17 @@ export async function syncFileSchedules(
   const names = new Set(wanted.map(({ name }) => name));
   const statements = [...stored.keys()]
     .filter((name) => !names.has(name))
-    .map((name) => removal(db, owner, name));
+    .map((name) => deleteStatement(db, owner, name));
   for (const definition of wanted) {
     const before = stored.get(definition.name);
     if (before && canonicalJson(before.definition) === canonicalJson(definition)) continue;
     const paused = before?.definition.paused === definition.paused ? before.paused : definition.paused;
-    statements.push(upsert(db, owner, { source: "file", definition, paused }));
+    statements.push(upsertStatement(db, owner, { source: "file", definition, paused }));
   }
   if (statements.length > 0) await db.batch(statements);
 }
 
-/** Each one-off that the file of the team with this name holds. */
+/** The one-off schedules that a team's file has stored so far. */
 export async function listFileOneOffs(
   db: D1Database,
   { tenant, team }: Omit<TeamIdentity, "team_id">,
@@ -116,14 +115,6 @@ export async function listFileOneOffs(
   return results;
 }
 
-/** The answer that a tool call got, if it has been applied. */
-export function findOperation(db: D1Database, { team_id }: Owner, id: string): Promise<string | null> {
-  return db
-    .prepare("SELECT answer FROM operations WHERE team_id = ? AND id = ?")
-    .bind(team_id, id)
-    .first<string>("answer");
-}
-
 /** Creates a schedule for a member. Returns false if the name is taken, or the team has no room. */
 export function createScheduleOnce(
   db: D1Database,
@@ -132,7 +123,7 @@ export function createScheduleOnce(
   operation: Required<AppliedCall>,
 ): Promise<boolean> {
   const write = { source: "member", definition, paused: false } as const;
-  return applyOnce(db, owner, upsert(db, owner, write), operation);
+  return applyOnce(db, owner, upsertStatement(db, owner, write), operation);
 }
 
 /** Returns whether there was such a schedule. */
@@ -142,10 +133,10 @@ export function deleteScheduleOnce(
   name: string,
   operation: Required<AppliedCall>,
 ): Promise<boolean> {
-  return applyOnce(db, owner, removal(db, owner, name), operation);
+  return applyOnce(db, owner, deleteStatement(db, owner, name), operation);
 }
 
-/** The one query here that spans tenants. Longest overdue first, starting past `after`. */
+/** The due schedules of all tenants, longest overdue first, starting past `after`. */
 export async function listDue(
   db: D1Database,
   now: number,
@@ -185,8 +176,15 @@ async function applyOnce(
   return changed?.results.length === 1;
 }
 
-/** Gives no row if it wrote none. A member's write never replaces, and a file's is bounded by the file. */
-function upsert(db: D1Database, { tenant, team_id }: Owner, write: ScheduleWrite): D1PreparedStatement {
+/**
+ * The statement that saves a schedule. It returns no row if the team is full, or if a member's write would replace
+ * one. A file's schedules are always saved, since the file's own limit bounds them.
+ */
+function upsertStatement(
+  db: D1Database,
+  { tenant, team_id }: Owner,
+  write: ScheduleWrite,
+): D1PreparedStatement {
   const { source, definition, paused } = write;
   const timing = JSON.stringify([definition.cron, definition.at, definition.timezone, paused]);
   const next = paused ? null : nextDue(definition, Date.now());
@@ -215,7 +213,7 @@ function upsert(db: D1Database, { tenant, team_id }: Owner, write: ScheduleWrite
     );
 }
 
-function removal(db: D1Database, { tenant, team_id }: Owner, name: string): D1PreparedStatement {
+function deleteStatement(db: D1Database, { tenant, team_id }: Owner, name: string): D1PreparedStatement {
   return db
     .prepare(`DELETE FROM schedules WHERE ${OF_TEAM} AND name = ? RETURNING id`)
     .bind(tenant, team_id, name);

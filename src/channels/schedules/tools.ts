@@ -11,6 +11,7 @@ import {
   TIME_HAS_PASSED,
 } from "../../records/schedules.ts";
 import { CHANGES_ONCE, READS } from "../../records/tools.ts";
+import { findAnswer } from "../../store/operations.ts";
 import { defineTool, type Tool, type ToolUseContext, teammatesOnly } from "../../tools/tool.ts";
 import { nextDue } from "../../util/cron.ts";
 import { Refusal } from "../../util/errors.ts";
@@ -20,12 +21,12 @@ import { isoTime, plural } from "../../util/text.ts";
 import {
   createScheduleOnce,
   deleteScheduleOnce,
-  findOperation,
   findSchedule,
   listSchedules,
+  TOO_MANY_SCHEDULES,
 } from "./store.ts";
 
-/** A tool delivery runs with no approval, so a member has only this kind. */
+/** The only delivery that a member may set. A delivery to a tool would run with no approval. */
 const ChannelDelivery = z.strictObject({
   slack_channel: Delivery.shape.slack_channel.unwrap(),
   on: Delivery.shape.on,
@@ -85,7 +86,7 @@ const scheduleDelete = defineTool({
 
 export const scheduleTools: Tool[] = [scheduleCreate, scheduleList, scheduleDelete];
 
-/** Schedules belong to the whole team, and their jobs would run outside an end user's limits. */
+/** Refuses an end user's job, since schedules belong to the whole team, and their jobs escape that user's limits. */
 function refuseEndUser({ end_user }: JobContext): void {
   if (end_user) throw new Refusal("forbidden", "This job is an end user's, so it cannot use schedules.");
 }
@@ -96,13 +97,13 @@ async function refuseBeforeAsking({ job }: ToolUseContext): Promise<null> {
   return null;
 }
 
-/** A call that runs again after a crash gets its first answer. */
+/** Runs `change` unless this call was applied before a crash, in which case it returns the first answer. */
 function once(
   { env, identity, job, callId }: ToolUseContext,
   change: () => Promise<string>,
 ): Promise<string> {
   refuseEndUser(job);
-  return callPart("D1", async () => (await findOperation(env.DB, identity, callId)) ?? change());
+  return callPart("D1", async () => (await findAnswer(env.DB, identity, callId)) ?? change());
 }
 
 async function create(input: MemberSchedule, context: ToolUseContext): Promise<string> {
@@ -115,7 +116,7 @@ async function create(input: MemberSchedule, context: ToolUseContext): Promise<s
   if (!(await createScheduleOnce(env.DB, identity, definitionOf(input, context), { id: callId, answer }))) {
     const cause = (await findSchedule(env.DB, identity, "name", name))
       ? `There is a schedule named ${name} already. Choose another name, or delete that one first.`
-      : `A team holds at most ${SCHEDULE_LIMITS.perTeam} schedules. Delete one first.`;
+      : TOO_MANY_SCHEDULES;
     throw new Refusal("conflict", cause);
   }
   context.emit("schedule.created", { name });

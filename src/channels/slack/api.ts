@@ -5,16 +5,16 @@ import { httpFailure, passingFailure, SEND_LIMITS, Undeliverable } from "../../p
 import type { JsonObject } from "../../util/json.ts";
 import { MB } from "../../util/limits.ts";
 import { clip } from "../../util/text.ts";
-import type { SlackFile } from "./events.ts";
-import { WrittenMessage } from "./events.ts";
+import { HistoryMessage, type SlackFile } from "./events.ts";
 
 const DEFAULT_API_URL = "https://slack.com/api";
 const FILE_ORIGINS = ["https://files.slack.com", "https://files.slack-gov.com"];
 /** A file is held whole, in memory that the team shares. */
 const FILE_BYTES = 10 * MB;
+/** How much of a thread is read: its first 1,000 messages. A person is waiting meanwhile. */
 const HISTORY = { perPage: 200, pages: 5 };
 
-const PASSING_ERRORS = [
+const TEMPORARY_ERRORS = [
   "ratelimited",
   "rate_limited",
   "internal_error",
@@ -33,13 +33,13 @@ const Answer = z.object({
   ok: z.boolean(),
   error: z.string().default("unknown_error"),
   ts: z.string().optional(),
-  messages: z.array(WrittenMessage.nullable().catch(null)).default([]),
+  messages: z.array(HistoryMessage.nullable().catch(null)).default([]),
   response_metadata: z.object({ next_cursor: z.string().optional() }).optional(),
 });
 type Answer = z.infer<typeof Answer>;
 
 export interface ThreadHistory {
-  messages: WrittenMessage[];
+  messages: HistoryMessage[];
   /** The thread has later messages, past the limit of pages. */
   is_cut: boolean;
 }
@@ -72,7 +72,7 @@ export class SlackApi {
 
   /** A thread's messages, oldest first, from `oldest` if it is given. Slack always includes the first. */
   async readThread(channel: string, ts: string, oldest: string | null): Promise<ThreadHistory> {
-    const messages = new Map<string, WrittenMessage>();
+    const messages = new Map<string, HistoryMessage>();
     const form = new URLSearchParams({
       channel,
       ts,
@@ -94,7 +94,7 @@ export class SlackApi {
     return { messages: [...messages.values()], is_cut: true };
   }
 
-  /** A file's URL may point anywhere, and the token goes only to Slack. */
+  /** Downloads a file, but only from Slack's own hosts: its URL may point anywhere, and the token goes with it. */
   async download({ url, mimetype }: SlackFile): Promise<Uint8Array> {
     const target = URL.parse(url ?? "");
     if (!target || ![...FILE_ORIGINS, new URL(this.#url).origin].includes(target.origin)) {
@@ -126,6 +126,6 @@ export class SlackApi {
     if (!answer) throw new Error(`Slack's answer to ${method} could not be read.`);
     if (answer.ok) return answer;
     const refusal = new SlackRefusal(method, answer.error);
-    throw PASSING_ERRORS.includes(answer.error) ? passingFailure(refusal.message, response) : refusal;
+    throw TEMPORARY_ERRORS.includes(answer.error) ? passingFailure(refusal.message, response) : refusal;
   }
 }

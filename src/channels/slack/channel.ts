@@ -1,22 +1,22 @@
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import type { Channel } from "../channel.ts";
-import { slackCheckRoute } from "./check.ts";
 import { acceptMessage, forgetSlackThread, handleClick, slackArrival } from "./inbound.ts";
-import { slackHint, slackPost, slackVerdict, tellSlack } from "./outbound.ts";
+import { postJobEvent, slackHint, slackPost, slackVerdict } from "./outbound.ts";
 import { slackRoutes } from "./routes.ts";
+
 /** A Slack app: its threads are the team's threads, and its buttons decide requests. */
 export const slack: Channel = {
   name: "slack",
-  routes: [...slackRoutes, slackCheckRoute],
+  routes: slackRoutes,
   actions: [acceptMessage, handleClick],
   senders: [slackArrival, slackPost, slackVerdict, slackHint],
-  onEvent: tellSlack,
+  onEvent: postJobEvent,
   onThreadDeleted: forgetSlackThread,
-  check: (_env, _owner, config) => ({ problems: [], warnings: slackNames(config) }),
+  check: (_env, _owner, config) => ({ problems: [], warnings: nameWarnings(config) }),
 };
 
-/** Slack sends ids, so a name would never match. */
-function slackNames({ slack }: TeamConfig): string[] {
+/** Warns of approvers and channels that are given by name. Slack sends ids, so a name would never match. */
+function nameWarnings({ slack }: TeamConfig): string[] {
   const namesIn = (key: string, entries: string[] = []): string[] =>
     entries
       .filter((entry) => !/^[A-Z*?]/.test(entry))

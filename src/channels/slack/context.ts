@@ -8,13 +8,13 @@ import { SECOND } from "../../util/limits.ts";
 import { safeFileName } from "../../util/paths.ts";
 import { clip, plural } from "../../util/text.ts";
 import type { SlackApi, ThreadHistory } from "./api.ts";
-import type { SlackFile, SlackMessage, WrittenMessage } from "./events.ts";
+import type { HistoryMessage, SlackFile, SlackMessage } from "./events.ts";
 import { plainText } from "./visible-text.ts";
 
 /** Fetches what goes with a Slack message: its thread's earlier messages, and its files. */
 
-/** A person is waiting, so after this long the message goes on without what Slack will not give. */
-const GATHERING_MS = 10 * SECOND;
+/** How long failed fetches are retried. A person is waiting, so after that the message goes on without them. */
+const RETRY_FOR_MS = 10 * SECOND;
 const HISTORY_CHARACTERS = 30_000;
 const QUOTED_CHARACTERS = 16_000;
 /** As many as one Slack message can carry. */
@@ -31,7 +31,7 @@ export interface SlackContext {
   notes: string[];
 }
 
-export interface Gathering extends InLayer {
+export interface ContextRequest extends InLayer {
   slack: SlackApi;
   workspace: WorkspaceApi;
   message: SlackMessage;
@@ -40,29 +40,32 @@ export interface Gathering extends InLayer {
   received_at: number;
 }
 
-/** Throws while trying again is worth the wait. After that, what is missing becomes a note. */
-export async function gatherContext(gathering: Gathering): Promise<SlackContext> {
+/**
+ * Fetches a message's context. A temporary failure is thrown, so that the outbox retries, until `RETRY_FOR_MS` has
+ * passed. Any other failure becomes a note for the model.
+ */
+export async function fetchContext(request: ContextRequest): Promise<SlackContext> {
   const context: SlackContext = { attachments: [], notes: [] };
   const attempt = async <T>(what: string, work: () => Promise<T>): Promise<T | null> => {
     try {
       return await work();
     } catch (error) {
-      if (isWorthRetrying(error, gathering.received_at)) throw error;
+      if (isWorthRetrying(error, request.received_at)) throw error;
       context.notes.push(`${what} could not be fetched from Slack. ${messageOf(error)}`);
       return null;
     }
   };
-  const history = await attempt("This thread's earlier messages", () => readEarlier(gathering));
+  const history = await attempt("This thread's earlier messages", () => readEarlier(request));
   const earlier = history?.messages ?? [];
   if (earlier.length > 0) context.notes.push(transcriptOf(earlier));
   if (history?.is_cut)
     context.notes.push("The thread is too long to read whole, so its latest messages are missing.");
-  const quoted = joinTexts(gathering.message.quotes);
+  const quoted = joinTexts(request.message.quotes);
   if (quoted !== "") context.notes.push(`${QUOTE_HEADING}\n${JSON.stringify(quoted)}`);
-  const files = [gathering.message, ...earlier.toReversed()].flatMap((message) => message.files);
+  const files = [request.message, ...earlier.toReversed()].flatMap((message) => message.files);
   for (const [index, file] of files.slice(0, MOST_FILES).entries()) {
     const what = `The file ${JSON.stringify(clip(file.name, FILE_NAME_CHARACTERS))}`;
-    const path = await attempt(what, () => saveFile(gathering, file, index));
+    const path = await attempt(what, () => saveFile(request, file, index));
     if (path !== null) context.attachments.push(path);
   }
   const missed = JSON.stringify(files.slice(MOST_FILES).map(({ name }) => name));
@@ -76,14 +79,14 @@ function isWorthRetrying(error: unknown, receivedAt: number): boolean {
   if (error instanceof Undeliverable || error instanceof Declined || error instanceof Refusal) return false;
   if (error instanceof FetchFailure && error.kind === "too_large") return false;
   const waitMs = error instanceof RetryLater ? error.afterMs : 0;
-  return Date.now() + waitMs < receivedAt + GATHERING_MS;
+  return Date.now() + waitMs < receivedAt + RETRY_FOR_MS;
 }
 
-async function readEarlier({ slack, message, unheard }: Gathering): Promise<ThreadHistory | null> {
+async function readEarlier({ slack, message, unheard }: ContextRequest): Promise<ThreadHistory | null> {
   if (unheard === null) return null;
   const { after } = unheard;
   const { messages, is_cut } = await slack.readThread(message.channel, message.thread_ts, after);
-  const isUnheard = ({ ts, user }: WrittenMessage): boolean =>
+  const isUnheard = ({ ts, user }: HistoryMessage): boolean =>
     after === null || (Number(ts) > Number(after) && user !== message.bot_user);
   return {
     messages: messages.filter((other) => Number(other.ts) < Number(message.ts) && isUnheard(other)),
@@ -92,7 +95,7 @@ async function readEarlier({ slack, message, unheard }: Gathering): Promise<Thre
 }
 
 /** The first message, which says what the thread is about, and as many of the latest as fit. */
-function transcriptOf(messages: WrittenMessage[]): string {
+function transcriptOf(messages: HistoryMessage[]): string {
   const [first = "", ...rest] = messages.map(({ user, bot_id, text, quotes }) =>
     JSON.stringify({ from: user ?? bot_id, text: joinTexts([plainText(text), ...quotes]) }),
   );
@@ -115,7 +118,7 @@ function joinTexts(texts: string[]): string {
 }
 
 async function saveFile(
-  { slack, workspace, layer, message }: Gathering,
+  { slack, workspace, layer, message }: ContextRequest,
   file: SlackFile,
   index: number,
 ): Promise<string> {

@@ -94,8 +94,8 @@ function contentsOf({
 }
 
 /** A message of a thread's history. */
-export const WrittenMessage = MessageFields.transform((message) => ({ ...message, ...contentsOf(message) }));
-export type WrittenMessage = z.infer<typeof WrittenMessage>;
+export const HistoryMessage = MessageFields.transform((message) => ({ ...message, ...contentsOf(message) }));
+export type HistoryMessage = z.infer<typeof HistoryMessage>;
 
 const Handshake = z.object({ type: z.literal("url_verification"), challenge: z.string() });
 

@@ -7,9 +7,9 @@ import type { TeamPort } from "../../team/channels/port.ts";
 import { Refusal } from "../../util/errors.ts";
 import { OBJECT_LIMITS } from "../../util/limits.ts";
 import { parseInput } from "../../util/problems.ts";
-import { type Gathering, gatherContext, type SlackContext } from "./context.ts";
+import { type ContextRequest, fetchContext, type SlackContext } from "./context.ts";
 import type { SlackClick, SlackMessage } from "./events.ts";
-import { postMarkdown, react, slackApiOf, whisper } from "./outbound.ts";
+import { postEphemeral, postMarkdown, react, slackApiOf } from "./outbound.ts";
 
 /**
  * What a Team hears from Slack. A message is only stored before Slack is acknowledged. It then waits in its
@@ -25,7 +25,10 @@ interface SlackArrival {
 
 const NO_WORDS = "[This message has no text.]";
 
-/** Slack reports a mention twice, and retries. Chatter is dropped before it is noted, so it hides no mention. */
+/**
+ * Stores a message once, though Slack reports a mention twice and retries. A message that is not for the team is
+ * dropped without noting its id, so that it cannot hide the mention that has the same id.
+ */
 export const acceptMessage = teamAction("slack_message", (team, message: SlackMessage): void => {
   const thread = threadOf(message);
   const isFollowUp = team.config.slack?.follow_ups === "all" && findThread(team, thread) !== undefined;
@@ -43,7 +46,7 @@ export const acceptMessage = teamAction("slack_message", (team, message: SlackMe
 /** Fetches a stored message's context, and then hands it to the team, once. */
 export const slackArrival = sender<SlackArrival>("slack_arrival", {
   async send(team, { message, received_at, layer }, secrets) {
-    const context = await gatherContext({
+    const context = await fetchContext({
       slack: slackApiOf(team, secrets),
       workspace: workspaceOf(team.env, team.identity),
       layer,
@@ -61,7 +64,7 @@ export const slackArrival = sender<SlackArrival>("slack_arrival", {
   describe: ({ message }) => ({ kind: "slack", channel: message.channel }),
 });
 
-/** A click that settles nothing is explained to the one who clicked. */
+/** Decides the request whose button was clicked, or else tells the one who clicked why not. */
 export const handleClick = teamAction("slack_click", (team, click: SlackClick): void => {
   const { user, request_id, approve, channel, thread_ts } = click;
   const decided = team.attempt(() => {
@@ -76,7 +79,7 @@ export const handleClick = teamAction("slack_click", (team, click: SlackClick): 
     team.decide(request_id, { approve }, user);
   });
   if (decided.ok || channel === null) return;
-  whisper(team, { channel, thread_ts: thread_ts ?? undefined }, user, decided.error.message);
+  postEphemeral(team, { channel, thread_ts: thread_ts ?? undefined }, user, decided.error.message);
 });
 
 export function forgetSlackThread(team: TeamPort, thread: string): void {
@@ -85,20 +88,20 @@ export function forgetSlackThread(team: TeamPort, thread: string): void {
   team.clearLane(laneOf(thread));
 }
 
-/** Returns the id of the job that took the message. If none can, the thread is told why. */
+/** Gives a message to the team, and returns the id of the job that took it. If none can, the thread is told why. */
 function handOver(team: TeamPort, message: SlackMessage, context: SlackContext): string | null {
   const { channel, thread_ts, ts } = message;
-  const heard = team.attempt(() => route(team, message, context));
-  if (!heard.ok) {
-    postMarkdown(team, { channel, thread_ts }, `The team cannot take this: ${heard.error.message}`);
+  const routed = team.attempt(() => routeMessage(team, message, context));
+  if (!routed.ok) {
+    postMarkdown(team, { channel, thread_ts }, `The team cannot take this: ${routed.error.message}`);
     return null;
   }
   team.sql.run("UPDATE slack_threads SET heard_ts = ? WHERE thread = ?", ts, threadOf(message));
-  return heard.value;
+  return routed.value;
 }
 
 /** Answers a pending question (an operator's only for an approver), or else steers the open job, or else opens the next. */
-function route(team: TeamPort, message: SlackMessage, { attachments, notes }: SlackContext): string {
+function routeMessage(team: TeamPort, message: SlackMessage, { attachments, notes }: SlackContext): string {
   const { channel, thread_ts, ts, user } = message;
   const thread = threadOf(message);
   const spec = parseInput(JobSpec, { content: message.text || NO_WORDS, thread, user, attachments });
@@ -118,7 +121,7 @@ function route(team: TeamPort, message: SlackMessage, { attachments, notes }: Sl
   return job.id;
 }
 
-function unheardBefore(team: TeamPort, message: SlackMessage): Gathering["unheard"] {
+function unheardBefore(team: TeamPort, message: SlackMessage): ContextRequest["unheard"] {
   if (message.ts === message.thread_ts) return null;
   const after = findThread(team, threadOf(message))?.heard_ts ?? null;
   return after === null || team.config.slack?.follow_ups === "mention" ? { after } : null;

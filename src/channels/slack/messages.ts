@@ -1,7 +1,6 @@
 import type { Job, JobWarning } from "../../records/jobs.ts";
 import type { RequestRecord } from "../../records/requests.ts";
-import type { JsonObject } from "../../util/json.ts";
-import { isJsonObject } from "../../util/json.ts";
+import { isJsonObject, type JsonObject } from "../../util/json.ts";
 import { isBlank, oneLine } from "../../util/text.ts";
 import { APPROVE_ACTION, REJECT_ACTION } from "./events.ts";
 import { escapeText, markdownPieces, splitText } from "./text.ts";
@@ -12,7 +11,7 @@ import { escapeText, markdownPieces, splitText } from "./text.ts";
 const SECTION_CHARACTERS = 2900;
 /** Keeps a message within the 12,000 characters that Slack is known to take. */
 const SECTIONS_PER_MESSAGE = 3;
-/** Nobody reads more than this in a chat, and nobody should approve what they have not read. */
+/** A longer request gets no buttons, since nobody reads that much in a chat, and so nobody should approve it there. */
 const MOST_SECTIONS = 36;
 const LINE_CHARACTERS = 300;
 const WARNING_CHARACTERS = 1000;
@@ -121,7 +120,7 @@ function verdictOf({ status, decided_by, reason }: RequestRecord, approvers: str
   return `*${status === "approved" ? "Approved" : "Rejected"}* by ${who}${why}`;
 }
 
-/** `verbatim` stops Slack from turning names and addresses into mentions and links. */
+/** A section block. `verbatim` stops Slack from turning names and addresses into mentions and links. */
 function section(text: string): JsonObject {
   return { type: "section", text: { type: "mrkdwn", text, verbatim: true } };
 }

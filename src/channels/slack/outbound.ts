@@ -1,15 +1,12 @@
 import { logError } from "../../platform/log.ts";
 import { Undeliverable } from "../../platform/sending.ts";
 import type { EventOf } from "../../records/event-types.ts";
-import type { TeamEvent } from "../../records/events.ts";
-import { endsJob } from "../../records/events.ts";
+import { endsJob, type TeamEvent } from "../../records/events.ts";
 import { HUMAN } from "../../records/ids.ts";
-import type { Job } from "../../records/jobs.ts";
-import { isFinal } from "../../records/jobs.ts";
+import { isFinal, type Job } from "../../records/jobs.ts";
 import type { RequestRecord } from "../../records/requests.ts";
 import type { Secrets } from "../../records/secrets.ts";
-import type { Destination } from "../../team/channels/listener.ts";
-import { sender } from "../../team/channels/listener.ts";
+import { type Destination, sender } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { OUTPUT_LIMITS } from "../../util/limits.ts";
@@ -100,7 +97,7 @@ export function react(team: TeamPort, channel: string, timestamp: string): void 
 }
 
 /** Tells one user something that the others do not see. */
-export function whisper(team: TeamPort, place: SlackPlace, user: string, text: string): void {
+export function postEphemeral(team: TeamPort, place: SlackPlace, user: string, text: string): void {
   slackHint.enqueue(team, hintLaneOf(place.channel), {
     place,
     method: "chat.postEphemeral",
@@ -109,7 +106,7 @@ export function whisper(team: TeamPort, place: SlackPlace, user: string, text: s
 }
 
 /** Passes on the replies, requests and ending of a job that came from Slack. */
-export function tellSlack(team: TeamPort, event: TeamEvent): void {
+export function postJobEvent(team: TeamPort, event: TeamEvent): void {
   const { job_id, thread } = event;
   if (!team.config.slack || job_id === undefined || !/^(job|request|warning)\./.test(event.type)) return;
   const origin = team.openingOf(job_id)?.origin;
@@ -119,17 +116,17 @@ export function tellSlack(team: TeamPort, event: TeamEvent): void {
     const { text } = event.data;
     team.sql.run(
       "UPDATE slack_threads SET last_reply = ? WHERE thread = ?",
-      replyMark(job_id, text),
+      replyFingerprint(job_id, text),
       thread ?? "",
     );
     postMarkdown(team, place, text);
   } else if (endsJob(event)) {
-    tellOfEnd(team, place, event.data);
+    postEnding(team, place, event.data);
   } else if (event.type === "warning.raised") {
-    // Earlier warnings go with the ending.
+    // A warning that is raised while the job is open is posted with its ending.
     if (isFinal(team.statusOf(job_id) ?? "running")) postMarkdown(team, place, warningText(event.data));
   } else if (isRequestEvent(event) && event.data.to === HUMAN) {
-    tellOfRequest(team, place, event.data);
+    postRequest(team, place, event.data);
   }
 }
 
@@ -138,10 +135,11 @@ function isRequestEvent(event: TeamEvent): event is TeamEvent<`request.${EventOf
 }
 
 /** Says how a job ended, unless its last reply has said it all. */
-function tellOfEnd(team: TeamPort, place: SlackPlace, job: Job): void {
+function postEnding(team: TeamPort, place: SlackPlace, job: Job): void {
   const { id, thread, status, result } = job;
   const query = "SELECT 1 FROM slack_threads WHERE thread = ? AND last_reply = ?";
-  const wasPosted = result !== null && team.sql.first(query, thread, replyMark(id, result)) !== undefined;
+  const wasPosted =
+    result !== null && team.sql.first(query, thread, replyFingerprint(id, result)) !== undefined;
   const isAllSaid = status === "completed" && wasPosted;
   const text = isAllSaid
     ? job.warnings.map(warningText).join("\n\n")
@@ -149,7 +147,7 @@ function tellOfEnd(team: TeamPort, place: SlackPlace, job: Job): void {
   if (text !== "") postMarkdown(team, place, text);
 }
 
-function tellOfRequest(team: TeamPort, place: SlackPlace, request: RequestRecord): void {
+function postRequest(team: TeamPort, place: SlackPlace, request: RequestRecord): void {
   const { id, kind, status, thread } = request;
   if (kind === "question") {
     const needsMention = team.config.slack?.follow_ups === "mention";
@@ -197,7 +195,7 @@ function hintLaneOf(channel: string): string {
   return `slack-hints:${channel}`;
 }
 
-/** Enough of a reply to know it again. */
-function replyMark(jobId: string, text: string): string {
+/** A short text by which a posted reply is recognised when it comes again as the job's result. */
+function replyFingerprint(jobId: string, text: string): string {
   return `${jobId} ${text.length} ${clip(text, OUTPUT_LIMITS.eventCharacters)}`;
 }

@@ -2,9 +2,14 @@ import * as z from "zod";
 import { limitWrites } from "../../api/auth.ts";
 import { decodeText, rawBody } from "../../api/body.ts";
 import { notFound } from "../../api/errors.ts";
-import { json, openRoute, type Route } from "../../api/route.ts";
+import { json, openRoute, type Route, teamRoute } from "../../api/route.ts";
+import { SlackCheck } from "../../records/diagnostics.ts";
+import { secretNamesIn } from "../../records/secrets.ts";
+import { loadSecrets } from "../../store/secrets.ts";
+import { messageOf } from "../../util/errors.ts";
 import { findAddressee, requireSigned, TeamAddress } from "../addressee.ts";
-import { isFromSlack } from "../signatures.ts";
+import { isFromSlack, TOLERANCE_MINUTES } from "../signatures.ts";
+import { SlackApi } from "./api.ts";
 import { readSlackRequest } from "./events.ts";
 import { acceptMessage, handleClick } from "./inbound.ts";
 
@@ -16,7 +21,7 @@ export const slackRoutes: Route[] = [
     params: TeamAddress,
     headers: {
       "X-Slack-Signature": "Made with the app's signing secret.",
-      "X-Slack-Request-Timestamp": "At most five minutes old.",
+      "X-Slack-Request-Timestamp": `At most ${TOLERANCE_MINUTES} minutes old.`,
     },
     body: rawBody(),
     replies: { 200: z.object({ challenge: z.string().optional() }) },
@@ -27,15 +32,32 @@ export const slackRoutes: Route[] = [
       await requireSigned(addressee, slack.signing_secret, (secret) =>
         isFromSlack(secret, { headers, body }),
       );
-      const heard = readSlackRequest(slack, decodeText(body));
-      if (heard?.type === "url_verification") return json({ challenge: heard.challenge });
-      if (heard) {
+      const received = readSlackRequest(slack, decodeText(body));
+      if (received?.type === "url_verification") return json({ challenge: received.challenge });
+      if (received) {
         await limitWrites(env, addressee.identity.tenant);
         await addressee.team.retrying(
-          heard.type === "slack_click" ? handleClick.with(heard) : acceptMessage.with(heard),
+          received.type === "slack_click" ? handleClick.with(received) : acceptMessage.with(received),
         );
       }
       return json({});
+    },
+  }),
+  teamRoute({
+    method: "POST",
+    path: "/slack/check",
+    summary: "Ask Slack whether it accepts the team's bot token",
+    replies: { 200: SlackCheck },
+    async handle({ env, identity, team }) {
+      const { config } = await team.retrying((it) => it.readConfig());
+      if (!config.slack) throw notFound("Slack app for the team", identity.team);
+      const secrets = await loadSecrets(env, identity, secretNamesIn(config.slack.bot_token));
+      try {
+        await new SlackApi(env, secrets.resolve(config.slack.bot_token)).write("auth.test", {});
+        return json({ ok: true, error: null } satisfies SlackCheck);
+      } catch (error) {
+        return json({ ok: false, error: secrets.redact(messageOf(error)) } satisfies SlackCheck);
+      }
     },
   }),
 ];

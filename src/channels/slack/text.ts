@@ -9,12 +9,12 @@ const FENCE = /^ {0,3}(`{3,20}|~{3,20})([^`\n]{0,100})$/gm;
 const WORD_JOINER = "\u2060";
 const LONGEST_ENTITY = "&amp;".length;
 
-/** For `text` and mrkdwn, in which Slack shows these entities as the characters. */
+/** Escapes a text for `text` and mrkdwn, in which Slack shows these entities as the characters. */
 export function escapeText(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-/** For Markdown, where escaping everything would spoil quotes and code. Only what could ping is changed. */
+/** Disarms whatever could ping people in Markdown. Escaping everything would spoil quotes and code. */
 export function defusePings(markdown: string): string {
   const defused = markdown
     .replace(
@@ -60,7 +60,7 @@ function cutPoint(text: string, characters: number): number {
   return entity > characters - LONGEST_ENTITY ? entity : characterBoundary(text, characters);
 }
 
-/** Slack does not say whether Markdown links these by itself. */
+/** Breaks up @channel, @here and @everyone, since Slack does not say whether Markdown turns those into pings. */
 function breakBarePings(text: string): string {
   return text.replace(/(?<![\w/])@(?=(?:channel|here|everyone)\b)/gi, `@${WORD_JOINER}`);
 }

@@ -22,7 +22,7 @@ interface TraceExport {
   to: "team" | "deployment";
 }
 
-/** An item names only the job. Its spans are made when it is sent, so tracing adds nothing to a step. */
+/** Sends one job's trace. The spans are made only now, from the job's events, so tracing adds nothing to a step. */
 const traceExport = sender<TraceExport>("trace", {
   async send(team, { job_id, to }, secrets) {
     const job = team.job(job_id);
@@ -59,14 +59,19 @@ export const traces: Channel = {
   },
 };
 
-/** `mostWaiting` trims a lane only when a send fails, and a collector that is merely slow never fails. */
+/**
+ * Queues a trace and trims the lane. `mostWaiting` does that only when a send fails, and a slow collector never fails.
+ */
 function enqueueTrace(team: TeamPort, item: TraceExport): void {
   const lane = `traces:${item.to}`;
   traceExport.enqueue(team, lane, item);
   if (team.trimLane(lane, MOST_WAITING) > 0) log("trace.dropped", { ...team.identity, to: item.to });
 }
 
-/** A failure ends up in the team's events, which must not name the deployment's collector. Its class decides the retry. */
+/**
+ * Rethrows an error with its message replaced, since the team's events must not name the deployment's collector. It
+ * keeps its class, which decides the retry.
+ */
 function hideFromTenant(error: unknown): never {
   logError("trace.failed", error);
   if (error instanceof Error) error.message = "The deployment's collector did not take the trace.";
@@ -86,7 +91,9 @@ function teamCollector({ env, config }: TeamPort, secrets: Secrets): Collector |
   return { url: secrets.resolve(url), headers: secrets.resolveAll(headers), content, guard: env };
 }
 
-/** The operator chose this URL, so it may be a private one. It is never sent a tenant's content. */
+/**
+ * The deployment's collector, which is never sent content. The operator chose its URL, so that may be a private one.
+ */
 function deploymentCollector({ OTLP_URL: url, OTLP_HEADERS = "" }: Env): Collector | null {
   const pairs = [...OTLP_HEADERS.matchAll(/([^=,\s]+)\s*=([^,]*)/g)];
   const headers = Object.fromEntries(

@@ -53,7 +53,7 @@ function encode(attributes: Attributes): JsonObject[] {
   });
 }
 
-/** As text, because the number does not fit a double. */
+/** A time in nanoseconds. It is text, because the number does not fit a double. */
 function nanoseconds(ms: number): string {
   return `${Math.round(ms)}000000`;
 }

@@ -1,5 +1,4 @@
-import { closest } from "fastest-levenshtein";
-import { COMPARED_CHARACTERS, LISTED_WARNINGS } from "../../api/apply/names.ts";
+import { LISTED_WARNINGS, noMatchWarning } from "../../api/apply/findings.ts";
 import type { Env } from "../../platform/env.ts";
 import { EVENT_DATA } from "../../records/event-types.ts";
 import { secretNamesIn } from "../../records/secrets.ts";
@@ -12,6 +11,7 @@ import { isStandardSecret } from "../signatures.ts";
 import { eventDelivery, queueEvent } from "./outgoing.ts";
 import { receiveWebhook } from "./receive.ts";
 import { webhookRoutes } from "./routes.ts";
+
 /** Incoming webhooks open jobs, and outgoing ones are sent events. */
 export const webhooks: Channel = {
   name: "webhooks",
@@ -21,11 +21,11 @@ export const webhooks: Channel = {
   onEvent: queueEvent,
   check: async (env, { tenant }, config) => ({
     problems: await unusableSecrets(env, tenant, config),
-    warnings: strayEvents(config).take(LISTED_WARNINGS).toArray(),
+    warnings: unmatchedEvents(config).take(LISTED_WARNINGS).toArray(),
   }),
 };
 
-/** A secret that is not set at all is reported with the file's other missing secrets. */
+/** Finds the Standard Webhooks secrets that cannot sign. One that is not set at all is reported by another check. */
 async function unusableSecrets(env: Env, tenant: string, { webhooks }: TeamConfig): Promise<Problem[]> {
   const uses = [
     ...webhooks.incoming.flatMap(({ verify, secret }, index) =>
@@ -33,7 +33,6 @@ async function unusableSecrets(env: Env, tenant: string, { webhooks }: TeamConfi
     ),
     ...webhooks.outgoing.map(({ secret }, index) => ({ path: `webhooks.outgoing[${index}].secret`, secret })),
   ];
-  if (uses.length === 0) return [];
   const secrets = await loadSecrets(
     env,
     tenant,
@@ -46,13 +45,12 @@ async function unusableSecrets(env: Env, tenant: string, { webhooks }: TeamConfi
     .map(({ path }) => ({ path, message }));
 }
 
-function* strayEvents({ webhooks }: TeamConfig): Generator<string> {
+function* unmatchedEvents({ webhooks }: TeamConfig): Generator<string> {
   const types = Object.keys(EVENT_DATA);
   for (const [index, { events }] of webhooks.outgoing.entries()) {
     for (const [position, glob] of events.entries()) {
       if (types.some((type) => matchesGlob(glob, type))) continue;
-      const nearest = closest(glob.slice(0, COMPARED_CHARACTERS), types);
-      yield `webhooks.outgoing[${index}].events[${position}]: This matches no event. The nearest is "${nearest}".`;
+      yield noMatchWarning(`webhooks.outgoing[${index}].events[${position}]`, glob, "event", types);
     }
   }
 }

@@ -1,12 +1,19 @@
+import type { Env } from "../../platform/env.ts";
+import { guardedFetch } from "../../platform/guarded-fetch.ts";
+import { Declined, passingFailure, SEND_LIMITS, Undeliverable } from "../../platform/sending.ts";
 import type { TeamEvent } from "../../records/events.ts";
 import type { OutgoingWebhook } from "../../records/team-file/webhooks.ts";
 import { sender } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
+import { Refusal } from "../../util/errors.ts";
 import { matchesAnyGlob } from "../../util/globs.ts";
-import { postEvent } from "./post-event.ts";
+import { standardHeaders } from "../signatures.ts";
 
 /** Events that may wait for an endpoint that is failing. Older ones are dropped, and stay in the log. */
 const MOST_WAITING = 10_000;
+/** The statuses with which an endpoint refuses one event. That event is retried without holding up the others. */
+const EVENT_DECLINED = [400, 409, 413, 422];
+const GONE = 410;
 
 interface EventDelivery {
   /** As the team file has it, with its secrets unresolved. */
@@ -43,7 +50,37 @@ function endpointsFor(team: TeamPort, { type }: TeamEvent): OutgoingWebhook[] {
   return team.config.webhooks.outgoing.filter(({ events }) => matchesAnyGlob(events, type));
 }
 
-/** An endpoint is not told of its own failure, and none is told of a failure that such news may have caused. */
+/**
+ * Whether sending this event could cause endless others. An endpoint is not told of its own failure, and none is told
+ * that a `delivery.failed` could not be sent, or was dropped.
+ */
 function wouldLoop({ type, data }: TeamEvent, url: string): boolean {
   return type === "delivery.failed" && (data.url === url || data.event_type === type || "dropped" in data);
+}
+
+/** Posts a signed event. The event's id is the webhook's id, so a receiver can drop a repeat. */
+async function postEvent(
+  env: Env,
+  endpoint: { url: string; secret: string },
+  event: TeamEvent,
+): Promise<void> {
+  const body = JSON.stringify(event);
+  let hops = 0;
+  const response = await guardedFetch(env, endpoint.url, {
+    ...SEND_LIMITS,
+    method: "POST",
+    headers: { "content-type": "application/json", ...standardHeaders(endpoint.secret, event.id, body) },
+    body,
+    // Most redirects turn a POST into a GET, whose 200 would pass for a delivery.
+    refuse: () => (hops++ === 0 ? null : "Webhooks follow none. Put the final URL in the team file."),
+  }).catch((error: unknown) => {
+    // Once the endpoint's own URL has passed, a refusal is of its redirect, which its owner can mend.
+    throw error instanceof Refusal && hops > 0 ? new Error(error.message) : error;
+  });
+  await response.body?.cancel();
+  if (response.ok) return;
+  const message = `The endpoint answered HTTP ${response.status}.`;
+  if (response.status === GONE) throw new Undeliverable(message);
+  if (EVENT_DECLINED.includes(response.status)) throw new Declined(message);
+  throw passingFailure(message, response);
 }

@@ -2,6 +2,7 @@ import type { JobSpec } from "../../records/jobs.ts";
 import { teamAction } from "../../team/channels/listener.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { keepWebhookValues } from "../deliver/deliveries.ts";
+
 /** A verified webhook, with its template filled. */
 export interface WebhookCall {
   name: string;
@@ -16,7 +17,9 @@ export interface WebhookCall {
   files: string[];
 }
 
-/** A delivery that comes again is the same delivery, whatever its body. */
+/**
+ * The idempotency key of a delivery. It has no fingerprint, since the same id is the same delivery whatever its body.
+ */
 export function webhookIdempotency(name: string, deliveryId: string): { key: string; fingerprint: string } {
   return { key: `webhook:${name}:${deliveryId}`, fingerprint: "" };
 }

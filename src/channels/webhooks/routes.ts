@@ -2,22 +2,21 @@ import * as z from "zod";
 import { limitWrites } from "../../api/auth.ts";
 import { decodeText, rawBody } from "../../api/body.ts";
 import { notFound } from "../../api/errors.ts";
+import { nullIfNotFound, workspaceHandle } from "../../api/objects.ts";
 import { json, openRoute, type Route } from "../../api/route.ts";
-import type { Env } from "../../platform/env.ts";
-import { workspaceOf } from "../../platform/parts.ts";
 import { newId } from "../../records/ids.ts";
 import { FULL_ACCESS } from "../../records/permissions.ts";
 import type { IncomingWebhook } from "../../records/team-file/webhooks.ts";
 import { loadSecrets } from "../../store/secrets.ts";
-import { Refusal, unwrap } from "../../util/errors.ts";
+import { Refusal } from "../../util/errors.ts";
 import { INPUT_LIMITS } from "../../util/limits.ts";
 import { type Addressee, findAddressee, requireSigned, TeamAddress } from "../addressee.ts";
 import {
-  type Arrival,
   describeBody,
   fillJob,
   isAuthentic,
-  readArrival,
+  type ParsedWebhook,
+  parseWebhook,
   reasonToIgnore,
   WEBHOOK_LIMITS,
 } from "./incoming.ts";
@@ -42,23 +41,22 @@ export const webhookRoutes: Route[] = [
       await requireSigned(addressee, hook.secret, (secret) =>
         isAuthentic(hook, secret, { headers, body, token }),
       );
-      const arrival = await readArrival(hook, headers, decodeText(body));
-      const ignored = reasonToIgnore(hook, arrival);
+      const parsed = await parseWebhook(hook, headers, decodeText(body));
+      const ignored = reasonToIgnore(hook, parsed);
       if (ignored !== null) return json({ ignored });
       await limitWrites(env, addressee.identity.tenant);
-      return json({ job_id: await openJob(env, addressee, hook, arrival) }, 202);
+      return json({ job_id: await openJob(addressee, hook, parsed) }, 202);
     },
   }),
 ];
 
+/** Opens a webhook's job, with secrets redacted from its body, and returns its id. A long body becomes a file. */
 async function openJob(
-  env: Env,
-  addressee: Addressee,
+  { env, identity, team }: Addressee,
   hook: IncomingWebhook,
-  arrival: Arrival,
+  parsed: ParsedWebhook,
 ): Promise<string> {
-  const { identity, team } = addressee;
-  const { event, delivery_id } = arrival;
+  const { event, delivery_id } = parsed;
   const { name } = hook;
   const earlier =
     delivery_id && (await team.retrying((it) => it.findJob(webhookIdempotency(name, delivery_id))));
@@ -66,10 +64,10 @@ async function openJob(
 
   // Some senders repeat their token in the body. JSON's escapes can hide one from a search of the raw text.
   const secrets = await loadSecrets(env, identity);
-  const body = secrets.redactJson(arrival.body);
-  const hadSecret = JSON.stringify(body) !== JSON.stringify(arrival.body);
-  const text = hadSecret ? JSON.stringify(body) : secrets.redact(arrival.text);
-  const filled = await fillJob(hook, { ...arrival, body });
+  const body = secrets.redactJson(parsed.body);
+  const hadSecret = JSON.stringify(body) !== JSON.stringify(parsed.body);
+  const text = hadSecret ? JSON.stringify(body) : secrets.redact(parsed.text);
+  const filled = await fillJob(hook, { ...parsed, body });
   const open = async (file: string | null): Promise<string> => {
     const background = describeBody({ event, text }, file);
     const call = { name, delivery_id, ...filled, background, files: file === null ? [] : [file] };
@@ -78,16 +76,16 @@ async function openJob(
   };
   if (text.length <= WEBHOOK_LIMITS.shownCharacters) return open(null);
 
-  const workspace = workspaceOf(env, identity);
+  const workspace = workspaceHandle(env, identity.team_id);
   const bytes = new TextEncoder().encode(text);
   const path = `webhooks/${name}/${newId("body")}.json`;
   const layer = await team.retrying((it) => it.openLayer(filled.spec.thread));
   const file = { path, layer, access: FULL_ACCESS };
-  unwrap(await workspace.writeFile({ ...file, bytes }));
+  await workspace.retrying((it) => it.writeFile({ ...file, bytes }));
   try {
     return await open(path);
   } catch (error) {
-    if (error instanceof Refusal) await workspace.deleteFile(file);
+    if (error instanceof Refusal) await nullIfNotFound(workspace.retrying((it) => it.deleteFile(file)));
     throw error;
   }
 }
