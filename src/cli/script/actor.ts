@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { fillObject, fillText } from "../../util/placeholders.ts";
 import { clip } from "../../util/text.ts";
 import { call, type Part } from "../model/answer.ts";
 import type { ToolResult } from "../model/turn.ts";
 import type { Scene, Step } from "./format.ts";
-import { capture, fillObject, fillText, fits, LABEL, Mail, ScriptStop, valuesOf } from "./mail.ts";
+import { capture, FILTERS, fits, LABEL, Mail, ScriptStop, savedIn, valuesOf } from "./mail.ts";
 
 const STOPPED = "The script stopped";
 /** What a wait takes unless it names a type. Other mail is new work, for a scene of its own. */
@@ -130,7 +131,7 @@ export class Actor {
     try {
       for (let step = this.#stepOf(performance); step; step = this.#stepOf(performance)) {
         if (step.call !== undefined) return this.#call(performance, step.call, step.with ?? {});
-        if (step.say !== undefined) texts.push(fillText(step.say, performance.values).trim());
+        if (step.say !== undefined) texts.push(fillText(step.say, savedIn(performance.values)).trim());
         if (step.wait && !this.#receive(performance, step)) return undefined;
         // What comes before a wait is said only if the member really has to wait.
         if (step.wait) texts.length = start;
@@ -145,7 +146,7 @@ export class Actor {
   }
 
   #call(performance: Performance, tool: string, template: object): Part {
-    const input = fillObject(template, performance.values);
+    const input = fillObject({ ...template }, savedIn(performance.values), FILTERS);
     if (tool === "finish" && typeof input.result === "string") input.result = LABEL + input.result;
     performance.isCalling = true;
     return call(tool, input);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Frame } from "../../records/frames.ts";
-import { type JsonObject, mapTexts } from "../../util/json.ts";
+import { AS_WRITTEN, type Filters, type Lookup } from "../../util/placeholders.ts";
 import { type MailFilter, regex } from "./format.ts";
 
 /** Opens everything that the scripted model says. */
@@ -39,26 +39,26 @@ export function valuesOf(mail: Mail, filter: MailFilter, name: string): Values {
   return { [name]: mail.content, [`${name}.from`]: mail.from, ...capture(filter.match, mail.content) };
 }
 
-export function fillText(template: string, values: Values): string {
-  return template.replace(/\{\{\s*([\w.]+)\s*\}\}/g, (_, name: string) => {
+/**
+ * Looks up what a scene has saved, and stops the script at a name that it has not. Text that no name could be,
+ * such as the `{{a+b}}` of some code, is left as it is.
+ */
+export function savedIn(values: Values): Lookup {
+  return (name) => {
+    if (!/^[\w.]+$/.test(name)) return AS_WRITTEN;
     const value = Object.hasOwn(values, name) ? values[name] : undefined;
     if (value === undefined) throw new ScriptStop(`nothing is saved as {{${name}}}`);
     return value;
-  });
+  };
 }
 
-/** Fills each text in a tool's input. A text that is only `{{name | json}}` becomes the value it spells. */
-export function fillObject(input: object, values: Values): JsonObject {
-  return mapTexts({ ...input }, (text) => fillValue(text, values));
-}
-
-function fillValue(template: string, values: Values): unknown {
-  const name = /^\{\{\s*([\w.]+)\s*\|\s*json\s*\}\}$/.exec(template)?.[1];
-  if (name === undefined) return fillText(template, values);
-  const text = fillText(`{{${name}}}`, values);
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new ScriptStop(`{{${name}}} is not JSON: ${text}`);
-  }
-}
+/** All that a script saves is text, so `{{name | json}}` is how it gives a tool a number, a list or an object. */
+export const FILTERS: Filters = {
+  json(text, name) {
+    try {
+      return JSON.parse(String(text));
+    } catch {
+      throw new ScriptStop(`{{${name}}} is not JSON: ${text}`);
+    }
+  },
+};
