@@ -2,7 +2,7 @@
 // on whatever Node the machine has.
 import { spawn, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { constants, homedir } from "node:os";
+import { constants, homedir, tmpdir } from "node:os";
 import { delimiter, dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { withLock } from "./lock.js";
@@ -17,11 +17,14 @@ const NEEDS_SHELL = process.platform === "win32";
 /** npm leaves the lockfile out of a package. */
 export const isCheckout = existsSync(join(ROOT, LOCKFILE));
 
-const NO_TELEMETRY = {
+/** The variables that Kumi gives every program that it starts. */
+export const TOOL_VARIABLES = {
   WRANGLER_SEND_METRICS: "false",
   WRANGLER_SEND_ERROR_REPORTS: "false",
   WRANGLER_HIDE_BANNER: "true",
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
+  // Node's default folder. Naming it turns the cache on for wrangler and for local runners too.
+  NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE ?? join(tmpdir(), "node-compile-cache"),
 };
 
 export function stop(message) {
@@ -106,7 +109,7 @@ export async function prepare() {
   stopWithNpm();
   const node = await findNode();
   const path = [dirname(node), join(ROOT, "node_modules", ".bin"), process.env.PATH].join(delimiter);
-  Object.assign(process.env, NO_TELEMETRY, { PATH: path });
+  Object.assign(process.env, TOOL_VARIABLES, { PATH: path });
   await installDependencies();
   return node;
 }

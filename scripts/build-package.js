@@ -112,9 +112,9 @@ const fingerprint = fingerprintOfSources();
 if (!existsSync(RECEIPT) || readFileSync(RECEIPT, "utf8") !== fingerprint) {
   clean();
   await Promise.all([
-    // Only the Worker and the client are exported, so the command needs no types.
-    compile("tsconfig.json", "--declaration"),
-    compile("src/cli/tsconfig.json"),
+    // The two runs write different files. Only the Worker and the client are exported, so only they need types.
+    compile("tsconfig.json", "--declaration", "--emitDeclarationOnly"),
+    compile("scripts/tsconfig.package.json"),
     run("scripts/build-dashboard.js"),
   ]);
   await vendorShell();

@@ -2,16 +2,17 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "no
 import { join } from "node:path";
 import { Validator } from "@cfworker/json-schema";
 import { describe, expect, test } from "vitest";
+import { runInProcess } from "./support/command.ts";
 import { parse, stringify } from "yaml";
 import { ROOT } from "../src/cli/package.ts";
 import { loadScript } from "../src/cli/script/load.ts";
-import { runKumi, scratchFolder } from "./support/server.ts";
+import { scratchFolder } from "./support/server.ts";
 
 const EXAMPLES = join(ROOT, "examples");
 // A folder without a team file holds a template, which has a test of its own.
 const names = readdirSync(EXAMPLES).filter((name) => existsSync(join(EXAMPLES, name, "team.yaml")));
 
-describe.concurrent.each(names)("examples/%s", (name) => {
+describe.each(names)("examples/%s", (name) => {
   const teamFile = join(EXAMPLES, name, "team.yaml");
 
   test("fits the schema that editors use", () => {
@@ -23,7 +24,7 @@ describe.concurrent.each(names)("examples/%s", (name) => {
 
   test("runs on the scripted model, with the outcome that its sample expects", async () => {
     expect(loadScript(join(EXAMPLES, name, "script.yaml")).sample.expect.result).not.toEqual([]);
-    const { code, stdout, stderr } = await runKumi(["test", teamFile, "--json"]);
+    const { code, stdout, stderr } = await runInProcess(["test", teamFile, "--json"]);
     expect(code, stdout + stderr).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({
       passed: true,
@@ -42,6 +43,6 @@ test("the support desk's script goes on after a rejection, and tells the asker i
     not_requests: ["POST .*/refund"],
   };
   writeFileSync(join(folder, "script.yaml"), stringify(script));
-  const { code, stdout, stderr } = await runKumi(["test", join(folder, "team.yaml")]);
+  const { code, stdout, stderr } = await runInProcess(["test", join(folder, "team.yaml")]);
   expect(code, stdout + stderr).toBe(0);
 });

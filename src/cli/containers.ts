@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { extname, join } from "node:path";
 import type { RunnerProgram } from "../records/containers.ts";
-// Nothing runs this import. It has the compiler check and build the file that is bundled below.
+// Nothing runs this import. It has the compiler check the file that is bundled below.
 import type {} from "../runner/container-main.ts";
 import { ROOT } from "./package.ts";
 

@@ -1,4 +1,4 @@
-import { Command, Option } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { addDeadLetterCommands } from "./commands/dead-letters.ts";
 import { addDecisionCommands } from "./commands/decide.ts";
 import { examples, repeated } from "./commands/define.ts";
@@ -22,6 +22,8 @@ import { addTenantCommands } from "./commands/tenants.ts";
 import { addTestCommand } from "./commands/test.ts";
 import { addVersionCommands } from "./commands/versions.ts";
 import { addWatchCommands } from "./commands/watch.ts";
+import { EXIT, explain } from "./errors.ts";
+import { print, printable, tell } from "./output.ts";
 import { VERSION } from "./package.ts";
 
 /** The `kumi` command, with its global flags and every subcommand. */
@@ -67,3 +69,20 @@ for (const [heading, members] of Object.entries(GROUPS)) {
   for (const addCommands of members) addCommands(program);
 }
 program.commandsGroup("Start here:").helpCommand(true);
+
+/** Runs one command line. A failure is printed, and sets the exit code. */
+export async function runCommand(args: string[]): Promise<void> {
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    // Commander has printed its own message, or the help.
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+      return;
+    }
+    const { message, exitCode } = explain(error);
+    tell(process.env.KUMI_DEBUG && error instanceof Error ? String(error.stack) : printable(message));
+    if (program.opts().json) print(JSON.stringify({ error: { message, exit_code: exitCode } }));
+    process.exitCode = exitCode;
+  }
+}

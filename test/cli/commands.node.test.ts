@@ -1,12 +1,12 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { runInProcess } from "../support/command.ts";
 import {
   brain,
   call,
   folderWith,
   gate,
-  runKumi,
   scratchFolder,
   script,
   spawnKumi,
@@ -22,7 +22,7 @@ beforeAll(async () => {
 afterAll(() => server.stop());
 
 /** Runs in the server's folder, where the command finds the server and its keys by itself. */
-const kumi = (args, options = {}) => runKumi(args, { cwd: server.cwd, ...options });
+const kumi = (args, options = {}) => runInProcess(args, { cwd: server.cwd, ...options });
 const json = async (args, options?) => JSON.parse((await kumi([...args, "--json"], options)).stdout);
 
 function teamFile(name, lead, more = {}) {
@@ -37,7 +37,7 @@ function askingTeam(name) {
   return teamFile(name, lead, { permissions: { rules: [{ tool: "write_file", behavior: "ask" }] } });
 }
 
-describe.concurrent("run", () => {
+describe("run", () => {
   test("uploads files, shows progress on stderr, and prints only the result", async () => {
     const lead = brain(
       script(
@@ -117,7 +117,7 @@ describe.concurrent("run", () => {
   });
 });
 
-test.concurrent("a reply's text comes as deltas, however late its job is followed", async () => {
+test("a reply's text comes as deltas, however late its job is followed", async () => {
   const team = server.kumi.team("quick");
   await team.apply({ instructions: brain(script("At once.", "At once.")).mark });
   for (const start of [() => team.jobs.create("Go."), () => team.jobs.run("Go.")]) {
@@ -128,17 +128,17 @@ test.concurrent("a reply's text comes as deltas, however late its job is followe
   }
 });
 
-test.concurrent("a job that --script leaves open is said to be thrown away, not to resume", async () => {
+test("a job that --script leaves open is said to be thrown away, not to resume", async () => {
   const ask = { call: "ask_human", with: { question: "Which?" } };
   const cwd = folderWith({
     "team.yaml": "{}",
     "ask.yaml": JSON.stringify({ members: { lead: [{ steps: [ask] }] } }),
   });
-  const ran = await runKumi(["run", "team.yaml", "Go.", "--script", "ask.yaml"], { cwd });
+  const ran = await runInProcess(["run", "team.yaml", "Go.", "--script", "ask.yaml"], { cwd });
   expect(ran).toMatchObject({ code: 4, stderr: expect.stringContaining("is thrown away") });
 });
 
-test.concurrent("apply names the line that needs a secret, and send reads a prompt from stdin", async () => {
+test("apply names the line that needs a secret, and send reads a prompt from stdin", async () => {
   const lead = brain();
   const file = teamFile("shop", lead, { http_tools: [{ name: "look", url: "${secret:SHOP_URL}" }] });
   const refused = await kumi(["apply", file]);
@@ -152,7 +152,7 @@ test.concurrent("apply names the line that needs a secret, and send reads a prom
   expect(lead.turns[0].mail).toContain("From a pipe.");
 });
 
-test.concurrent("apply uploads skill and plugin folders, and says what a plugin loses", async () => {
+test("apply uploads skill and plugin folders, and says what a plugin loses", async () => {
   const folder = folderWith({
     "kit.yaml": "skills: [./triage]\nplugins: [./desk]\n",
     "triage/SKILL.md": "---\nname: triage\ndescription: Sort tickets.\n---\nRead each one.",
@@ -178,7 +178,7 @@ test.concurrent("apply uploads skill and plugin folders, and says what a plugin 
   });
 });
 
-test.concurrent("files go up and come down byte for byte, and never over a local change unasked", async () => {
+test("files go up and come down byte for byte, and never over a local change unasked", async () => {
   await server.kumi.team("store").apply({});
   const env = { KUMI_TEAM: "store" };
   const [up, down] = [scratchFolder(), scratchFolder()];
@@ -198,7 +198,7 @@ test.concurrent("files go up and come down byte for byte, and never over a local
   expect(readFileSync(pulled, "utf8")).toBe("mine");
 });
 
-test.concurrent("test starts a sample by a signed webhook, and lists what it expected in vain", async () => {
+test("test starts a sample by a signed webhook, and lists what it expected in vain", async () => {
   const hook = {
     name: "in",
     verify: "standard",
@@ -216,7 +216,7 @@ test.concurrent("test starts a sample by a signed webhook, and lists what it exp
       },
     }),
   });
-  const { code, stdout } = await runKumi(["test", "--json"], { cwd });
+  const { code, stdout } = await runInProcess(["test", "--json"], { cwd });
   expect(JSON.parse(stdout).unmet).toEqual([
     "The result does not match Saw 8",
     "There is no file a.txt",
@@ -225,7 +225,7 @@ test.concurrent("test starts a sample by a signed webhook, and lists what it exp
   expect(code).toBe(1);
 });
 
-test.concurrent("the client's memory and schedule methods meet their routes", async () => {
+test("the client's memory and schedule methods meet their routes", async () => {
   const { memory, schedules } = server.kumi.team((await server.kumi.team("typed").apply({})).name);
   await memory.save("user", "likes/tea", { user: "u 1", value: "sencha" });
   expect((await memory.list({ user: "u 1" })).data).toMatchObject([{ key: "likes/tea", value: "sencha" }]);
@@ -234,7 +234,7 @@ test.concurrent("the client's memory and schedule methods meet their routes", as
   expect((await schedules.resume("yearly")).next_run_at).toMatch(/-01-01T00:00/);
 });
 
-test.concurrent("the client's member, run and MCP methods meet their routes", async () => {
+test("the client's member, run and MCP methods meet their routes", async () => {
   const team = server.kumi.team("crew");
   await team.apply({ mcp_servers: [{ name: "docs", url: "http://127.0.0.1:9/", disabled: true }] });
   const { members, mcp, runtimeTasks } = team;
@@ -251,14 +251,14 @@ test.concurrent("the client's member, run and MCP methods meet their routes", as
   await expect(runtimeTasks.get("run_none")).rejects.toThrow("run_none");
 });
 
-test.concurrent("an operator's commands reach the admin routes", async () => {
+test("an operator's commands reach the admin routes", async () => {
   expect(await json(["secret", "rotate"])).toEqual({ rotated: 0, remaining: 0, unreadable: 0 });
   expect(await json(["dead-letters", "list"])).toEqual([]);
   await expect(server.admin.deadLetters.replay("x")).rejects.toThrow('no dead letter "x"');
   await expect(server.admin.deadLetters.delete("x")).rejects.toThrow('no dead letter "x"');
 });
 
-test.concurrent("tenants and keys, on a server named by the environment", async () => {
+test("tenants and keys, on a server named by the environment", async () => {
   const key = (await kumi(["tenant", "create", "acme", "--monthly-usd", "20"])).stdout.trim();
   const remote = { env: { KUMI_URL: server.url, KUMI_API_KEY: key }, cwd: scratchFolder() };
   expect(await json(["key", "create", "ci", "--scopes", "write,decide"], remote)).toMatchObject({
@@ -271,7 +271,7 @@ test.concurrent("tenants and keys, on a server named by the environment", async 
   });
 });
 
-test.concurrent.each([
+test.each([
   ["kumi init", 2, () => ["run", "nowhere.yaml", "Go."]],
   ["kumi dev", 3, () => ["status"]],
   ["Cannot reach http://127.0.0.1:9", 3, () => ["status", "--url", "http://127.0.0.1:9", "--key", "k"]],
@@ -281,7 +281,7 @@ test.concurrent.each([
   ["not a directory. Check the path.", 2, () => ["init", join(server.cwd, ".kumi", "local.json")]],
   ["KEY:VALUE", 2, () => ["dev", "--var", "KEY"]],
 ])("bad input gets one line that says what to do: %s", async (advice, code, args) => {
-  const ran = await runKumi(args());
+  const ran = await runInProcess(args());
   expect(ran).toMatchObject({ code, stdout: "" });
   expect(ran.stderr.trim().split("\n")).toEqual([expect.stringContaining(advice)]);
 });

@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { runInProcess } from "../support/command.ts";
 import { checkCron, checkQueue } from "../../src/cli/doctor/platform-checks.ts";
 import { Kumi } from "../../src/client/index.ts";
 import { olderServer } from "../support/mcp.ts";
-import { call, listen, runKumi, SUMMARY, startServer, type TestServer, unmarked } from "../support/server.ts";
+import { call, listen, SUMMARY, startServer, type TestServer, unmarked } from "../support/server.ts";
 
 const mcp = olderServer();
 const outside = await listen((request) => {
@@ -35,7 +36,7 @@ function modelThatObeys(reply = {}) {
 }
 
 async function doctor(args, options = {}) {
-  const { code, stdout, stderr } = await runKumi(["doctor", "--json", ...args], {
+  const { code, stdout, stderr } = await runInProcess(["doctor", "--json", ...args], {
     cwd: server.cwd,
     ...options,
   });

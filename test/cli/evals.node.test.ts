@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
+import { runInProcess } from "../support/command.ts";
 import { parse } from "yaml";
 import { listen } from "../../src/cli/local/listen.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
@@ -11,7 +12,6 @@ import {
   brain,
   call,
   folderWith,
-  runKumi,
   script,
   spawnKumi,
   startServer,
@@ -71,11 +71,11 @@ test("a follow-up job is recorded, replays offline, and is evaluated with what i
     await team.jobs.run("This is about order 1007.");
     const job = await team.jobs.run({ content: "Refund it.", record: true });
     expect(job.result).toMatch(/Be fair.*first.*receipt-9/s);
-    expect(await runKumi(["record", job.id, "--out", "evals/lost"], { cwd })).toMatchObject({
+    expect(await runInProcess(["record", job.id, "--out", "evals/lost"], { cwd })).toMatchObject({
       code: 0,
       stderr: "",
     });
-    const again = await runKumi(["record", job.id, "--out", "evals/lost"], { cwd });
+    const again = await runInProcess(["record", job.id, "--out", "evals/lost"], { cwd });
     expect(again).toMatchObject({ code: 2, stderr: expect.stringContaining("is not empty") });
   } finally {
     await server.stop();
@@ -89,23 +89,23 @@ test("a follow-up job is recorded, replays offline, and is evaluated with what i
   expect(existsSync(join(cwd, "evals/lost/files/repo/.git"))).toBe(false);
 
   const turns = lead.turns.length;
-  const replayed = await runKumi(["replay", "evals/lost"], { cwd });
+  const replayed = await runInProcess(["replay", "evals/lost"], { cwd });
   expect(replayed).toMatchObject({ code: 0, stdout: "It went as recorded: 2 turns of 1 member.\n" });
   expect(lead.turns).toHaveLength(turns);
 
-  const evaluated = await runKumi(["eval", "evals/lost/team.yaml", "--json", ...live], { cwd });
+  const evaluated = await runInProcess(["eval", "evals/lost/team.yaml", "--json", ...live], { cwd });
   expect(JSON.parse(evaluated.stdout).runs).toMatchObject([
     { status: "passed", refused: [], result: expect.stringContaining("receipt-9") },
   ]);
   expect(reached.filter((path) => path.startsWith("/recorded"))).toEqual(["/recorded/1007"]);
 });
 
-describe.concurrent("the support desk's recording", () => {
+describe("the support desk's recording", () => {
   const EXAMPLE = join(ROOT, "examples/support-desk");
   const CASE = join(EXAMPLE, "evals/lost-parcel");
 
   test("replays on today's team file", async () => {
-    const { code, stdout } = await runKumi(["replay", CASE, "--team-file", join(EXAMPLE, "team.yaml")]);
+    const { code, stdout } = await runInProcess(["replay", CASE, "--team-file", join(EXAMPLE, "team.yaml")]);
     expect(code, stdout).toBe(0);
   });
 
@@ -113,7 +113,7 @@ describe.concurrent("the support desk's recording", () => {
     const cwd = folderWith({
       "team.yaml": readFileSync(join(EXAMPLE, "team.yaml"), "utf8").replace("10000", "90000"),
     });
-    const { code, stdout } = await runKumi(["replay", CASE, "--team-file", "team.yaml"], { cwd });
+    const { code, stdout } = await runInProcess(["replay", CASE, "--team-file", "team.yaml"], { cwd });
     expect(code).toBe(1);
     expect(stdout).toMatch(
       /cashier, at turn 1: the result of refund\.\n +expected: Held.*\n +got: .*let through/,
@@ -121,7 +121,7 @@ describe.concurrent("the support desk's recording", () => {
   });
 });
 
-describe.concurrent("eval", () => {
+describe("eval", () => {
   /** Refunds, and tells the customer, unless its instructions forbid that. */
   function desk(testCase, more = {}) {
     const lead = brain(({ system, results }) => {
@@ -153,7 +153,7 @@ describe.concurrent("eval", () => {
   test("compares two teams, grades only what passes its checks, sends nothing out, and keeps a failed run", async () => {
     const grader = brain(() => JSON.stringify({ satisfied: true }));
     const { cwd } = desk({ expect: { result: ["stub-receipt"], calls: ["refund"] }, rubric: grader.mark });
-    const { code, stdout } = await runKumi(
+    const { code, stdout } = await runInProcess(
       ["eval", "strict.yaml", "--against", "team.yaml", "--junit", "out/junit.xml", ...live],
       { cwd },
     );
@@ -184,7 +184,7 @@ describe.concurrent("eval", () => {
       usage: { output_tokens: index === 1 ? 1_000_000 : 1 },
     }));
     const { cwd } = desk({ rubric: grader.mark });
-    const { code, stdout } = await runKumi(
+    const { code, stdout } = await runInProcess(
       ["eval", "--repeat", "3", "--parallel", "1", "--budget", "1", ...live],
       { cwd },
     );
@@ -201,7 +201,7 @@ describe.concurrent("eval", () => {
     [{}, ["--against", "missing.yaml"], /There is no missing.yaml/],
   ])("spends nothing on bad input: %j %j", async (testCase, args, advice) => {
     const { cwd, lead } = desk(testCase);
-    expect(await runKumi(["eval", ...args, ...live], { cwd })).toMatchObject({
+    expect(await runInProcess(["eval", ...args, ...live], { cwd })).toMatchObject({
       code: 2,
       stderr: expect.stringMatching(advice),
     });
@@ -210,12 +210,12 @@ describe.concurrent("eval", () => {
 
   test("needs a model, and refuses a recording from a newer release", async () => {
     const { cwd } = desk({});
-    expect(await runKumi(["eval"], { cwd })).toMatchObject({
+    expect(await runInProcess(["eval"], { cwd })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("live model"),
     });
     writeFileSync(join(cwd, "evals/lost/recording.json"), '{"format": 99}');
-    const refused = await runKumi(["replay", "evals/lost"], { cwd });
+    const refused = await runInProcess(["replay", "evals/lost"], { cwd });
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("newer release") });
   });
 });

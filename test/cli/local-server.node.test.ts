@@ -1,8 +1,10 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { runInProcess } from "../support/command.ts";
 import { loadBuild } from "../../src/cli/local/build.ts";
 import { migrate } from "../../src/cli/local/migrate.ts";
+import { startRuntime } from "../../src/cli/local/runtime.ts";
 import { startLocalServer } from "../../src/cli/local/server.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
 import { Kumi } from "../../src/client/index.ts";
@@ -11,7 +13,6 @@ import {
   folderWith,
   gate,
   listen,
-  runKumi,
   scratchFolder,
   script,
   startServer,
@@ -26,10 +27,10 @@ const isDown = (url) =>
     () => true,
   );
 
-test.concurrent("with no key in .dev.vars, the sample runs on the files as they are, whatever the shell holds", async () => {
+test("with no key in .dev.vars, the sample runs on the files as they are, whatever the shell holds", async () => {
   const cwd = scratchFolder();
-  await runKumi(["init"], { cwd });
-  expect((await runKumi(["init"], { cwd })).stderr).toContain("already exists");
+  await runInProcess(["init"], { cwd });
+  expect((await runInProcess(["init"], { cwd })).stderr).toContain("already exists");
   appendFileSync(join(cwd, "files", "orders.csv"), "1013,teapot,10,45.00,paid\r\n");
   writeFileSync(join(cwd, ".dev.vars"), "ANTHROPIC_API_KEY=\n");
   const env = {
@@ -42,9 +43,9 @@ test.concurrent("with no key in .dev.vars, the sample runs on the files as they 
     const figures = "11 paid orders brought in $816.50; teapot earned most, $540.00";
     await until(() => server.command().output.stdout.includes('"completed"'));
     expect(server.command().output.stdout).toContain(figures);
-    const again = await runKumi(["run", "team.yaml", "Run the sample job."], { cwd });
+    const again = await runInProcess(["run", "team.yaml", "Run the sample job."], { cwd });
     expect(again).toMatchObject({ code: 0, stdout: expect.stringContaining(figures) });
-    expect((await runKumi(["send", "Write a poem.", "--wait"], { cwd })).stdout).toContain(
+    expect((await runInProcess(["send", "Write a poem.", "--wait"], { cwd })).stdout).toContain(
       "ANTHROPIC_API_KEY",
     );
   } finally {
@@ -54,7 +55,7 @@ test.concurrent("with no key in .dev.vars, the sample runs on the files as they 
   expect(readFileSync(join(cwd, ".kumi", ".gitignore"), "utf8")).toBe("*\n");
 });
 
-test.concurrent("with no key, `run` reaches a team's provider, and `test` does not", async () => {
+test("with no key, `run` reaches a team's provider, and `test` does not", async () => {
   let requests = 0;
   const provider = await listen((request) => {
     request.headers.set("authorization", "Bearer none");
@@ -68,16 +69,16 @@ test.concurrent("with no key, `run` reaches a team's provider, and `test` does n
     }),
   });
   try {
-    const ran = await runKumi(["run", "team.yaml", "Go."], { cwd });
+    const ran = await runInProcess(["run", "team.yaml", "Go."], { cwd });
     expect(ran).toMatchObject({ stdout: "Answer 1.\n", stderr: expect.not.stringContaining("scripted") });
-    expect((await runKumi(["test"], { cwd })).stdout).toBe("Passed.\n");
+    expect((await runInProcess(["test"], { cwd })).stdout).toBe("Passed.\n");
     expect(requests).toBe(1);
   } finally {
     await provider.close();
   }
 });
 
-describe.concurrent("with a model", () => {
+describe("with a model", () => {
   let server: TestServer;
   beforeAll(async () => {
     server = await startServer({ args: [] });
@@ -90,9 +91,7 @@ describe.concurrent("with a model", () => {
     return team;
   }
 
-  test("it applies the example, spends nothing, and serves no storage explorer", {
-    concurrent: false,
-  }, async () => {
+  test("it applies the example, spends nothing, and serves no storage explorer", async () => {
     expect((await server.kumi.team("shop-report").jobs.list()).data).toEqual([]);
     expect(unmarked.turns).toEqual([]);
     for (const path of ["/cdn-cgi/local/explorer/api/d1/database", "/cdn-cgi/explorer/api/d1/database"]) {
@@ -101,9 +100,7 @@ describe.concurrent("with a model", () => {
     expect((await fetch(`${server.url}/cdn-cgi/local/scheduled`)).status).toBe(200);
   });
 
-  test("a job, a key and a followed stream all survive SIGKILL, even of the command alone", {
-    concurrent: false,
-  }, async () => {
+  test("a job, a key and a followed stream all survive SIGKILL, even of the command alone", async () => {
     const held = gate();
     const team = await teamLedBy("crashes", brain(script(held.hold("Lost."), "Back.")));
     const { id } = await team.jobs.create("Go.");
@@ -119,7 +116,7 @@ describe.concurrent("with a model", () => {
   });
 });
 
-test.concurrent("an endless loop in a member's code does not keep the server frozen", async () => {
+test("an endless loop in a member's code does not keep the server frozen", async () => {
   const spin = { call: "run_js", with: { code: "export default () => { for (;;); };" }, expect: "error" };
   const scenes = { members: { lead: [{ steps: [spin, { say: "Carried on." }] }] } };
   const folder = folderWith({ "script.yaml": JSON.stringify(scenes) });
@@ -144,7 +141,7 @@ test.concurrent("an endless loop in a member's code does not keep the server fro
   }
 });
 
-test.concurrent("a state folder is refused when a migration fails, and by an older Kumi", async () => {
+test("a state folder is refused when a migration fails, and by an older Kumi", async () => {
   const build = await loadBuild(() => {});
   const storage = join(scratchFolder(), "storage");
   await migrate(build, storage);
@@ -156,4 +153,14 @@ test.concurrent("a state folder is refused when a migration fails, and by an old
   );
   const older = withMigrations(migrations.slice(0, -1));
   await expect(migrate(older, storage)).rejects.toThrow("which this release of Kumi lacks");
+});
+
+test("a Worker that throws as it starts is reported with its own message", async () => {
+  const bundleFolder = folderWith({ "index.js": 'throw new Error("Kumi has a tool named bash already.");' });
+  const build = { ...(await loadBuild(() => {})), bundleFolder };
+  const options = { build, storage: join(scratchFolder(), "storage"), port: 0, vars: {}, log() {}, warn() {} };
+  await expect(startRuntime(options)).rejects.toMatchObject({
+    message: expect.stringMatching(/does not start.*a tool named bash already/),
+    exitCode: 3,
+  });
 });

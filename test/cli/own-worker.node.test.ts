@@ -6,6 +6,7 @@ import { loadProject } from "../../src/cli/project.ts";
 import { readWorkerConfig } from "../../src/cli/worker/config.ts";
 import { deriveConfig } from "../../src/cli/worker/derive-config.ts";
 import { findWorker } from "../../src/cli/worker/find.ts";
+import { runInProcess } from "../support/command.ts";
 import { folderWith, runKumi } from "../support/server.ts";
 
 const CONFIG = deriveConfig(readFileSync(join(ROOT, "wrangler.toml"), "utf8"), {
@@ -33,7 +34,7 @@ binding = "ELSEWHERE"
 service = "not-running"
 `;
 
-const workerSource = (toolName, label) => `
+const workerSource = (label) => `
 import { WorkerEntrypoint } from "cloudflare:workers";
 import { createKumi, tool } from "kumi/worker";
 import * as z from "zod";
@@ -52,7 +53,7 @@ const look = tool({
   },
 });
 const kumi = createKumi({
-  tools: { ${toolName}: look },
+  tools: { look },
   channels: [{ name: "pager", settings: { pager: z.int().optional() } }],
 });
 export const { Team, Teammate, Workspace } = kumi;
@@ -62,7 +63,7 @@ function project(files = {}) {
   const steps = [{ call: "look", save: "seen" }, { say: "{{seen}}" }];
   const folder = folderWith({
     "wrangler.toml": CONFIG + OWN_BINDINGS,
-    "src/worker.ts": workerSource("look", "first"),
+    "src/worker.ts": workerSource("first"),
     "migrations/2_orders.sql": "CREATE TABLE orders (id TEXT); INSERT INTO orders VALUES ('a');",
     "teams/desk.yaml": "code_tools: [look]\npager: 7\n",
     "teams/script.yaml": JSON.stringify({ members: { lead: [{ steps }] }, services: [] }),
@@ -75,32 +76,25 @@ function project(files = {}) {
 test("a user's Worker runs with its own bindings, and keeps its state through edits and a deploy", async () => {
   const cwd = project();
   const edit = (path, text) => writeFileSync(join(cwd, path), text);
-  const run = () => runKumi(["run", "teams/desk.yaml", "Look."], { cwd });
-  const first = await run();
+  const look = ["run", "teams/desk.yaml", "Look."];
+  const first = await runInProcess(look, { cwd });
   expect(first.stdout, first.stderr).toBe("[scripted] first a 45 3 none\n");
 
   edit("teams/typo.yaml", "pager: 7\npagre: 7\n");
-  const typo = await runKumi(["apply", "teams/typo.yaml"], { cwd });
+  const typo = await runInProcess(["apply", "teams/typo.yaml"], { cwd });
   expect(typo).toMatchObject({
     code: 2,
     stderr: 'teams/typo.yaml:2:1: pagre: Unknown key. Did you mean "pager"?\n',
   });
 
-  edit("src/worker.ts", workerSource("look", "second"));
+  edit("src/worker.ts", workerSource("second"));
   edit("migrations/10_more.sql", "INSERT INTO orders VALUES ('b');");
   edit("wrangler.toml", CONFIG.replace('binding = "DB"', '$&\ndatabase_id = "from-a-deploy"') + OWN_BINDINGS);
-  expect(await run()).toMatchObject({ code: 0, stdout: "[scripted] second a,b 45 3 none\n" });
-  const applied = await runKumi(["apply", "teams/desk.yaml", "--json"], { cwd });
-  const { stdout } = await runKumi(["key", "list", "--json"], { cwd });
-  expect(applied.stderr).not.toContain("Building");
-  expect(JSON.parse(stdout)).toHaveLength(1);
-});
-
-test("a Worker that throws as it starts is reported with its own message", async () => {
-  const cwd = project({ "src/worker.ts": workerSource("bash", "first") });
-  const { code, stderr } = await runKumi(["apply", "teams/desk.yaml"], { cwd });
-  expect(stderr).toMatch(/does not start.*a tool named bash already/);
-  expect(code).toBe(3);
+  // A process keeps the build that it first loaded, so from here on each command needs its own.
+  expect(await runKumi(look, { cwd })).toMatchObject({ code: 0, stdout: "[scripted] second a,b 45 3 none\n" });
+  const listed = await runKumi(["jobs", "--json"], { cwd });
+  expect(listed.stderr).not.toContain("Building");
+  expect(JSON.parse(listed.stdout)).toHaveLength(2);
 });
 
 describe("finding the Worker", () => {

@@ -10,7 +10,7 @@ import { cleanEnvironment, scratchFolder, until } from "../support/server.ts";
 import { followTutorial } from "../support/tutorial.ts";
 
 const TSC = join(ROOT, "node_modules", "typescript", "bin", "tsc");
-const env = { ...cleanEnvironment(), WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
+const env = cleanEnvironment();
 
 async function run(cwd, command, ...args) {
   const { stdout } = await promisify(execFile)(command, args, { cwd, env }).catch((error) => {
@@ -50,26 +50,29 @@ describe("the packed package, outside the checkout", () => {
     expect(await node(cwd, "-e", 'import("kumi").then(({ Kumi }) => console.log(Kumi.name))')).toBe("Kumi");
   });
 
-  test("does what the tutorial says", async () => {
-    await followTutorial((await install(tarball, "kumi")).cwd);
-  }, 360_000);
-
+  // Each build of a Worker takes seconds, so these tests share the tutorial's project.
   describe("with `init --worker`", () => {
     let project: Awaited<ReturnType<typeof install>>;
     beforeAll(async () => {
       project = await install(tarball, "kumi");
-      await project.kumi("init", "--worker");
+    });
+
+    test("passes its own test, and does what the tutorial says", async () => {
+      const starterTests = [];
+      for await (const line of followTutorial(project.cwd)) {
+        if (line === "npx kumi init --worker") starterTests.push(await project.kumi("test"));
+      }
+      expect(starterTests).toEqual(["Passed."]);
     });
 
     test("infers a tool's input", async () => {
-      const { cwd } = project;
-      const source = readFileSync(join(cwd, "src", "index.ts"), "utf8");
+      const { cwd, installed } = project;
+      const source = readFileSync(join(installed, "starter", "src", "index.ts"), "utf8");
       writeFileSync(join(cwd, "src", "wrong.ts"), source.replace("${cents} cents", "${cents.length} cents"));
       await expect(node(cwd, TSC, "--noEmit")).rejects.toThrow("'length' does not exist on type 'number'");
     });
 
-    test("passes its test, and could be deployed with containers", async () => {
-      expect(await project.kumi("test")).toBe("Passed.");
+    test("could be deployed with containers", async () => {
       expect(await project.kumi("deploy", "--dry-run", "--containers")).toMatch(
         /create the queue kumi-test-\w+-dead-letters/,
       );

@@ -3,15 +3,16 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, expect, test } from "vitest";
+import { runInProcess } from "../support/command.ts";
 import { ROOT } from "../../src/cli/package.ts";
-import { cleanEnvironment, runKumi, scratchFolder, startServer } from "../support/server.ts";
+import { cleanEnvironment, scratchFolder, startServer } from "../support/server.ts";
 
 const cwd = scratchFolder();
 cpSync(join(ROOT, "examples/customer-teams"), cwd, { recursive: true });
 const server = await startServer({ cwd, scripted: true, args: ["--empty", "--script", "script.yaml"] });
 afterAll(() => server.stop());
 
-const kumi = (...args) => runKumi(args, { cwd });
+const kumi = (...args) => runInProcess(args, { cwd });
 
 test("the example publishes a prompt, tries it on one customer, and rolls it out and back", async () => {
   const env = { ...cleanEnvironment(), KUMI: `${process.execPath} ${join(ROOT, "bin/kumi.js")}` };

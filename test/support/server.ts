@@ -9,6 +9,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { TOOL_VARIABLES } from "../../bin/launcher.js";
 import { listen } from "../../src/cli/local/listen.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
 import { ROOT } from "../../src/cli/package.ts";
@@ -52,10 +53,14 @@ function killGroup(child: ChildProcess): void {
   if (running.has(child) && child.pid) process.kill(-child.pid, "SIGKILL");
 }
 
-/** The environment without the developer's own servers, keys and colours. */
+/**
+ * The environment without the developer's own servers, keys and colours. Extra certificates go too: no test uses
+ * TLS, and Node and workerd would each parse them at every start.
+ */
 export function cleanEnvironment() {
-  const isOwnSetting = (name: string) => /^(KUMI|ANTHROPIC|CLOUDFLARE|FORCE_COLOR)/.test(name);
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwnSetting(name)));
+  const isOwnSetting = (name: string) => /^(KUMI|ANTHROPIC|CLOUDFLARE|FORCE_COLOR|NODE_EXTRA_CA)/.test(name);
+  const kept = Object.entries(process.env).filter(([name]) => !isOwnSetting(name));
+  return { ...Object.fromEntries(kept), ...TOOL_VARIABLES };
 }
 
 export interface CommandOptions {
@@ -91,6 +96,7 @@ export function spawnKumi(args: string[], { cwd = scratchFolder(), env, input = 
   return { child, output, ended, kill };
 }
 
+/** Runs the command to its end in a process of its own. `runInProcess` in command.ts costs much less. */
 export function runKumi(args: string[], options?: CommandOptions) {
   return spawnKumi(args, options).ended;
 }

@@ -38,9 +38,8 @@ async function type(line: string, cwd: string): Promise<string> {
   const [npx, program] = Object.entries(programs).find(([start]) => line.startsWith(start));
   // The port is the one change to a line, since the default may be taken on this machine.
   const port = line.startsWith("npx kumi dev") ? " --port 0" : "";
-  const env = { ...cleanEnvironment(), WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
   const command = `exec "$0" "$1" ${line.slice(npx.length)}${port} 2>&1`;
-  const child = spawn("sh", ["-c", command, process.execPath, program], { cwd, env });
+  const child = spawn("sh", ["-c", command, process.execPath, program], { cwd, env: cleanEnvironment() });
   child.stdin.on("error", () => {}).end("y\n");
   let output = "";
   child.stdout.setEncoding("utf8").on("data", (text) => {
@@ -52,8 +51,8 @@ async function type(line: string, cwd: string): Promise<string> {
   return output;
 }
 
-/** `cwd` has the package installed already, so the tutorial's `npm` lines are passed over. */
-export async function followTutorial(cwd: string): Promise<void> {
+/** Yields each line once it has run. `cwd` has the package installed already, so `npm` lines are passed over. */
+export async function* followTutorial(cwd: string): AsyncGenerator<string> {
   const blocks = codeBlocks(readFileSync(join(ROOT, "docs", "tutorial.md"), "utf8"));
   const end = blocks.findIndex(({ text }) => text.startsWith(NEEDS_ACCOUNT));
   expect(end).toBeGreaterThan(0);
@@ -75,7 +74,10 @@ export async function followTutorial(cwd: string): Promise<void> {
             `ANTHROPIC_API_KEY=not-a-key\nANTHROPIC_BASE_URL=${model.url}\n`,
           );
         }
-        for (const line of lines.filter((line) => !line.startsWith("npm "))) printed = await type(line, cwd);
+        for (const line of lines.filter((line) => !line.startsWith("npm "))) {
+ printed = await type(line, cwd);
+ yield line;
+ }
       }
     }
   } finally {

@@ -58,9 +58,12 @@ export async function followToEnd(
   flags: JobFlags,
 ): Promise<void> {
   const fate = (next: string): string => describeFate(connection, flags, next);
+  const onInterrupt = (): void => tell(`\nJob ${id} ${fate(`To end it: kumi cancel ${id}`)}`);
   // This has to run before the listeners that exit.
-  process.prependListener("SIGINT", () => tell(`\nJob ${id} ${fate(`To end it: kumi cancel ${id}`)}`));
-  const job = await attend(team, id, { decider: new TerminalDecider(), quiet: flags.quiet });
+  process.prependListener("SIGINT", onInterrupt);
+  const job = await attend(team, id, { decider: new TerminalDecider(), quiet: flags.quiet }).finally(() =>
+    process.off("SIGINT", onInterrupt),
+  );
 
   const hasOutput = job.output !== null && job.output !== undefined;
   const result = hasOutput ? JSON.stringify(job.output, null, 2) : job.result;
