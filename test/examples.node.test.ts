@@ -2,10 +2,10 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "no
 import { join } from "node:path";
 import { Validator } from "@cfworker/json-schema";
 import { describe, expect, test } from "vitest";
-import { runInProcess } from "./support/command.ts";
 import { parse, stringify } from "yaml";
 import { ROOT } from "../src/cli/package.ts";
 import { loadScript } from "../src/cli/script/load.ts";
+import { runInProcess } from "./support/command.ts";
 import { scratchFolder } from "./support/server.ts";
 
 const EXAMPLES = join(ROOT, "examples");

@@ -29,7 +29,7 @@ export interface Connection {
   scripted: boolean;
   /** Which command started a temporary server, which stops when that command ends. Null for one that keeps running. */
   endsWith: "this" | "another" | null;
-  /** Present if the server is this command's own, so that nobody else would start its runners. */
+  /** Starts the runners that a team needs. Present only if this command started the server. */
   ensureRunners?: LocalServer["ensureRunners"];
 }
 
@@ -53,10 +53,14 @@ function connectTo(url: string, { key, adminToken, tenant }: Credentials, script
   };
 }
 
+export function isHttpUrl(text: string): boolean {
+  return /^https?:\/\//i.test(text) && URL.canParse(text);
+}
+
 /** The server that --url names, or else the local one that is running on the state folder. */
 async function findServer(globals: Globals): Promise<Connection | undefined> {
   const { url } = globals;
-  if (url && !(/^https?:\/\//i.test(url) && URL.canParse(url))) {
+  if (url && !isHttpUrl(url)) {
     throw new CliError(`"${url}" is not a URL. Write it as https://host or http://127.0.0.1:8787.`);
   }
   const state = new StateFolder(globals.state ?? DEFAULT_STATE);
@@ -70,7 +74,7 @@ async function findServer(globals: Globals): Promise<Connection | undefined> {
   };
 }
 
-/** For commands that only make sense while a server keeps running. */
+/** Finds a server without starting one, for commands that only make sense while a server keeps running. */
 export async function connect(globals: Globals): Promise<Connection> {
   const found = await findServer(globals);
   if (found) return found;

@@ -1,17 +1,12 @@
-import { createRequire } from "node:module";
 import { extname, join } from "node:path";
 import type { RunnerProgram } from "../records/containers.ts";
 // Nothing runs this import. It has the compiler check the file that is bundled below.
 import type {} from "../runner/container-main.ts";
-import { ROOT } from "./package.ts";
+import type { JsonObject } from "../util/json.ts";
+import { DEPENDENCIES } from "./package.ts";
 
 /** It holds native helpers, so a container installs it instead of getting it in the bundle. */
 const SANDBOX_PACKAGE = "@anthropic-ai/sandbox-runtime";
-
-export interface ContainerSettings {
-  containers: { class_name: string; scheduling_policy: string }[];
-  define: Record<string, string>;
-}
 
 /** The runner as one file, with the package that it needs beside it. */
 export async function runnerProgram(): Promise<RunnerProgram> {
@@ -27,10 +22,9 @@ export async function runnerProgram(): Promise<RunnerProgram> {
     minify: true,
     write: false,
   });
-  const { dependencies } = createRequire(import.meta.url)(join(ROOT, "package.json"));
   return {
     code: outputFiles[0]?.text ?? "",
-    dependency: `${SANDBOX_PACKAGE}@${dependencies[SANDBOX_PACKAGE]}`,
+    dependency: `${SANDBOX_PACKAGE}@${DEPENDENCIES[SANDBOX_PACKAGE]}`,
   };
 }
 
@@ -38,7 +32,7 @@ export async function runnerProgram(): Promise<RunnerProgram> {
  * What `kumi deploy --containers` adds to a wrangler config. The Worker carries the runner's program, so a container
  * always runs the release that is deployed, and needs no image of its own.
  */
-export async function containerSettings(): Promise<ContainerSettings> {
+export async function containerSettings(): Promise<JsonObject> {
   return {
     containers: [{ class_name: "Workspace", scheduling_policy: "durable_object" }],
     define: { KUMI_RUNNER_PROGRAM: JSON.stringify(await runnerProgram()) },

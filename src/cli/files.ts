@@ -1,5 +1,5 @@
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { basename, join, resolve, sep } from "node:path";
 import { encodingOf } from "../util/encoding.ts";
 import { CliError } from "./errors.ts";
 
@@ -38,4 +38,23 @@ export function readText(file: string, advice = "Check the path."): string {
   } catch {
     throw new CliError(`${file} is not UTF-8 text. Save it as UTF-8.`);
   }
+}
+
+/** Writes a draft and renames it, so that a crash never leaves half a file. Only the file's owner may read it. */
+export function writeJsonAtomically(file: string, value: unknown): void {
+  const draft = `${file}.${process.pid}.draft`;
+  writeFileSync(draft, JSON.stringify(value, null, 2), { mode: 0o600 });
+  renameSync(draft, file);
+}
+
+/** Where a workspace's `path` belongs in `folder`. A member can write any path, so one that leads out is refused. */
+export function pathInside(folder: string, path: string): string {
+  const target = resolve(folder, path);
+  if (target.startsWith(join(resolve(folder), sep))) return target;
+  throw new CliError(`${path} would land outside ${folderName(folder)}.`);
+}
+
+/** A folder as a sentence names it. "." and ".." are spelt out, since they read as punctuation. */
+export function folderName(folder: string): string {
+  return /^\.\.?$/.test(basename(folder)) ? resolve(folder) : folder;
 }

@@ -1,11 +1,10 @@
-import { existsSync, mkdirSync, openAsBlob, readFileSync, renameSync, writeFileSync } from "node:fs";
+// Gives a local team its `files/` at each start of the server, without undoing what the team has done with them.
+import { existsSync, mkdirSync, openAsBlob, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { type Kumi, KumiError, listAll, type TeamClient } from "../client/index.ts";
-import type { LocalFile } from "./files.ts";
+import { type LocalFile, writeJsonAtomically } from "./files.ts";
 import { etagOfFile, transferEach } from "./transfer.ts";
-
-/** Gives a local team its `files/` at each start of the server, without undoing what the team has done with them. */
 
 /** The ETag of each file as it was last uploaded. `created_at` tells a team from an earlier one of its name. */
 const Uploaded = z.object({ created_at: z.string(), files: z.array(z.tuple([z.string(), z.string()])) });
@@ -38,8 +37,7 @@ export async function seedFiles(
     });
   } finally {
     mkdirSync(dirname(record), { recursive: true });
-    writeFileSync(`${record}.new`, JSON.stringify({ created_at, files: [...uploaded] }));
-    renameSync(`${record}.new`, record);
+    writeJsonAtomically(record, { created_at, files: [...uploaded] });
   }
   return warnings.sort();
 }

@@ -17,7 +17,7 @@ import { byteSize } from "../util/text.ts";
 import { CliError } from "./errors.ts";
 import { filesUnder, type LocalFile } from "./files.ts";
 
-/** Checked before anything is sent, so that a refusal leaves no half of an upload. */
+/** The files at or under these paths. All are checked before any is sent, so that a refusal uploads nothing. */
 export function filesToUpload(paths: string[]): LocalFile[] {
   const files = paths.flatMap(filesUnder);
   const sources = new Map<string, string>();

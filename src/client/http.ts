@@ -30,7 +30,7 @@ export function path(fixed: TemplateStringsArray, ...values: string[]): string {
 }
 
 /** Encodes one segment. Refuses an empty one, `.` and `..`, which would make the request act on another resource. */
-export function segment(value: string): string {
+function segment(value: string): string {
   if (!/^\.{0,2}$/.test(value)) return encodeURIComponent(value);
   throw new KumiError({
     code: "invalid_request",
@@ -55,6 +55,12 @@ export function conditional({ ifMatch, ifNoneMatch, ...query }: Preconditions & 
   const given = Object.entries({ "if-match": ifMatch, "if-none-match": ifNoneMatch });
   const headers = given.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]));
   return { query, headers: Object.fromEntries(headers) };
+}
+
+/** Adds a team file or a template to a call: its text as YAML, or its value as JSON. */
+export function fileBody(file: string | object, call: Call): Call {
+  if (typeof file !== "string") return { ...call, json: file };
+  return { ...call, body: file, headers: { ...call.headers, "content-type": "application/yaml" } };
 }
 
 /** Requests below one path of the API. Each throws a KumiError unless it gets a 2xx. */

@@ -1,7 +1,6 @@
 import type * as z from "zod";
-import type { BundleFile } from "../records/bundles/files.ts";
 import type { PluginRecord } from "../records/bundles/plugins.ts";
-import type { SkillRecord } from "../records/bundles/skills.ts";
+import type { Diagnostics, QueueProbe } from "../records/diagnostics.ts";
 import type { Identity } from "../records/identity.ts";
 import type { Page } from "../records/page.ts";
 import type { RunnerRecord } from "../records/runners.ts";
@@ -12,52 +11,18 @@ import type {
   NewKey,
   PendingRequest,
   Rotation,
-  SecretRecord,
   TeamSummary,
   Tenant,
   TenantChange,
   UsageTotal,
 } from "../records/tenants.ts";
-import { DiagnosticsClient } from "./diagnostics.ts";
-import { type ClientOptions, Http, type PageOptions, path, segment } from "./http.ts";
+import { type Bundles, bundlesAt, type Secrets, secretsAt } from "./collections.ts";
+import { type ClientOptions, Http, type PageOptions, path } from "./http.ts";
 import { TeamClient } from "./team.ts";
 import { TemplateClient } from "./templates.ts";
 
-/** The files of a skill or plugin, by path. */
-export type BundleFiles = Record<string, string | { base64: string }>;
-
 /** Days are UTC, such as "2026-12-25". `group_by` is a comma-separated choice of day, team, model, user and tenant. */
 export type UsageQuery = PageOptions & { from?: string; to?: string; group_by?: string };
-
-/** Skills and plugins are stored alike. */
-class Bundles<Stored> {
-  readonly #http: Http;
-
-  constructor(options: ClientOptions, prefix: string) {
-    this.#http = new Http(options, prefix);
-  }
-
-  list(query?: PageOptions): Promise<Page<Stored>> {
-    return this.#http.get("", query);
-  }
-
-  get(name: string): Promise<Stored & { files: BundleFile[] }> {
-    return this.#http.get(path`/${name}`);
-  }
-
-  /** The response's body is the file. */
-  read(name: string, file: string): Promise<Response> {
-    return this.#http.send("GET", `${path`/${name}`}/files/${file.split("/").map(segment).join("/")}`);
-  }
-
-  save(name: string, files: BundleFiles): Promise<Stored> {
-    return this.#http.json("PUT", path`/${name}`, { json: { files } });
-  }
-
-  delete(name: string): Promise<void> {
-    return this.#http.delete(path`/${name}`);
-  }
-}
 
 /**
  * A client for Kumi's HTTP API, for browsers, Workers and Node.
@@ -69,17 +34,21 @@ class Bundles<Stored> {
 export class Kumi {
   /** For any route that has no method here. */
   readonly http: Http;
-  readonly skills: Bundles<z.infer<typeof SkillRecord>>;
+  readonly skills: Bundles;
   readonly plugins: Bundles<z.infer<typeof PluginRecord>>;
-  readonly diagnostics: DiagnosticsClient;
+  readonly secrets: Secrets & {
+    /** Needs the admin token, and covers every tenant. Repeat it until `remaining` is 0. */
+    rotate(): Promise<Rotation>;
+  };
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions) {
     this.#options = options;
     this.http = new Http(options, "/v1");
-    this.diagnostics = new DiagnosticsClient(this.http);
-    this.skills = new Bundles(options, "/v1/skills");
-    this.plugins = new Bundles(options, "/v1/plugins");
+    const rotate = (): Promise<Rotation> => this.http.json("POST", "/admin/secrets/rotate");
+    this.secrets = { ...secretsAt(options, "/v1/secrets"), rotate };
+    this.skills = bundlesAt(options, "/v1/skills");
+    this.plugins = bundlesAt(options, "/v1/plugins");
   }
 
   team(name: string): TeamClient {
@@ -130,13 +99,11 @@ export class Kumi {
     list: (query?: PageOptions): Promise<Page<RunnerRecord>> => this.http.get("/runners", query),
   };
 
-  readonly secrets = {
-    list: (query?: PageOptions): Promise<Page<SecretRecord>> => this.http.get("/secrets", query),
-    set: (name: string, value: string): Promise<SecretRecord> =>
-      this.http.json("PUT", path`/secrets/${name}`, { json: { value } }),
-    delete: (name: string): Promise<void> => this.http.delete(path`/secrets/${name}`),
-    /** Needs the admin token, and covers every tenant. Repeat it until `remaining` is 0. */
-    rotate: (): Promise<Rotation> => this.http.json("POST", "/admin/secrets/rotate"),
+  /** Whether the Cron Trigger and the Queue reach the Worker. */
+  readonly diagnostics = {
+    get: (): Promise<Diagnostics> => this.http.get("/diagnostics"),
+    /** Sends a probe. It has arrived once `queue_at` reaches its `sent_at`. */
+    probeQueue: (): Promise<QueueProbe> => this.http.json("POST", "/diagnostics/queue-probe"),
   };
 
   /** These need the admin token. */

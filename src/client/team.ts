@@ -20,6 +20,7 @@ import {
   type Call,
   type ClientOptions,
   conditional,
+  fileBody,
   filePath,
   Http,
   type PageOptions,
@@ -57,12 +58,7 @@ export class TeamClient {
     file: string | z.input<typeof TeamConfig> | FollowerFile,
     options?: ApplyOptions,
   ): Promise<AppliedTeam> {
-    const { query, headers } = conditional(options);
-    const content: Call =
-      typeof file === "string"
-        ? { body: file, headers: { ...headers, "content-type": "application/yaml" } }
-        : { json: file, headers };
-    return this.http.json("PUT", "", { ...content, query });
+    return this.http.json("PUT", "", fileBody(file, conditional(options)));
   }
 
   /** Applies an earlier version's file again, as a new version. */

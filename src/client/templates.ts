@@ -1,5 +1,3 @@
-import type * as z from "zod";
-import type { SkillRecord } from "../records/bundles/skills.ts";
 import type { Page } from "../records/page.ts";
 import type {
   NewRollout,
@@ -9,30 +7,28 @@ import type {
   Template,
   TemplateVersion,
 } from "../records/templates.ts";
-import type { SecretRecord } from "../records/tenants.ts";
-import { type Call, type ClientOptions, Http, type PageOptions, path } from "./http.ts";
-import type { BundleFiles } from "./kumi.ts";
-
-type Skill = z.infer<typeof SkillRecord>;
+import { type Bundles, bundlesAt, type Secrets, secretsAt } from "./collections.ts";
+import { type ClientOptions, fileBody, Http, type PageOptions, path } from "./http.ts";
 
 /** Everything under `/v1/templates/{template}`. It needs the admin token. */
 export class TemplateClient {
   readonly name: string;
   /** For any route that has no method here. */
   readonly http: Http;
+  readonly secrets: Secrets;
+  readonly skills: Bundles;
 
   constructor(options: ClientOptions, name: string) {
     this.name = name;
-    this.http = new Http(options, path`/v1/templates/${name}`);
+    const prefix = path`/v1/templates/${name}`;
+    this.http = new Http(options, prefix);
+    this.secrets = secretsAt(options, `${prefix}/secrets`);
+    this.skills = bundlesAt(options, `${prefix}/skills`);
   }
 
   /** Stores the next version, from the text of a template or from its value. */
   publish(file: string | Record<string, unknown>, query?: { dry_run?: boolean }): Promise<PublishedTemplate> {
-    const content: Call =
-      typeof file === "string"
-        ? { body: file, headers: { "content-type": "application/yaml" } }
-        : { json: file };
-    return this.http.json("PUT", "", { ...content, query });
+    return this.http.json("PUT", "", fileBody(file, { query }));
   }
 
   get(): Promise<Template> {
@@ -51,19 +47,5 @@ export class TemplateClient {
     start: (json: NewRollout): Promise<Rollout> => this.http.json("POST", "/rollouts", { json }),
     get: (id: string): Promise<Rollout> => this.http.get(path`/rollouts/${id}`),
     list: (query?: PageOptions): Promise<Page<RolloutSummary>> => this.http.get("/rollouts", query),
-  };
-
-  readonly secrets = {
-    list: (query?: PageOptions): Promise<Page<SecretRecord>> => this.http.get("/secrets", query),
-    set: (name: string, value: string): Promise<SecretRecord> =>
-      this.http.json("PUT", path`/secrets/${name}`, { json: { value } }),
-    delete: (name: string): Promise<void> => this.http.delete(path`/secrets/${name}`),
-  };
-
-  readonly skills = {
-    list: (query?: PageOptions): Promise<Page<Skill>> => this.http.get("/skills", query),
-    save: (name: string, files: BundleFiles): Promise<Skill> =>
-      this.http.json("PUT", path`/skills/${name}`, { json: { files } }),
-    delete: (name: string): Promise<void> => this.http.delete(path`/skills/${name}`),
   };
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { runInProcess } from "../support/command.ts";
@@ -186,7 +186,10 @@ test("files go up and come down byte for byte, and never over a local change una
   mkdirSync(join(up, "my dir"));
   writeFileSync(join(up, "my dir", "50% #1.bin"), bytes);
   await kumi(["files", "push", up, "--to", "data"], { env });
-  await kumi(["files", "pull", "data", "--to", down], { env });
+  const here = { env: { ...env, KUMI_URL: server.url, KUMI_API_KEY: server.key }, cwd: down };
+  expect((await kumi(["files", "pull", "data"], here)).stdout).toBe(
+    `Downloaded 1 file to ${realpathSync(down)}.\n`,
+  );
   const pulled = join(down, "data", "my dir", "50% #1.bin");
   expect(readFileSync(pulled)).toEqual(bytes);
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { runInProcess } from "../support/command.ts";
 import { checkCron, checkQueue } from "../../src/cli/doctor/platform-checks.ts";
 import { Kumi } from "../../src/client/index.ts";
+import { runInProcess } from "../support/command.ts";
 import { olderServer } from "../support/mcp.ts";
 import { call, listen, SUMMARY, startServer, type TestServer, unmarked } from "../support/server.ts";
 

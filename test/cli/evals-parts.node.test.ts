@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { loadCases } from "../../src/cli/evals/case.ts";
+import { CaseWorld } from "../../src/cli/evals/case-world.ts";
 import { junitOf } from "../../src/cli/evals/junit.ts";
-import { CaseWorld } from "../../src/cli/evals/outside.ts";
 import { reportOf, reportText } from "../../src/cli/evals/report.ts";
 import { pairedInterval } from "../../src/cli/evals/statistics.ts";
 import { Comparison } from "../../src/cli/replay/comparison.ts";

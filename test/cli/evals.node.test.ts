@@ -2,21 +2,13 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { runInProcess } from "../support/command.ts";
 import { parse } from "yaml";
 import { listen } from "../../src/cli/local/listen.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
 import { ROOT } from "../../src/cli/package.ts";
+import { runInProcess } from "../support/command.ts";
 import { brainsResponder } from "../support/model-brains.ts";
-import {
-  brain,
-  call,
-  folderWith,
-  script,
-  spawnKumi,
-  startServer,
-  until,
-} from "../support/server.ts";
+import { brain, call, folderWith, script, spawnKumi, startServer, until } from "../support/server.ts";
 
 const reached: string[] = [];
 const shop = await listen(async (request) => {

@@ -1,13 +1,13 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { runInProcess } from "../support/command.ts";
 import { loadBuild } from "../../src/cli/local/build.ts";
 import { migrate } from "../../src/cli/local/migrate.ts";
 import { startRuntime } from "../../src/cli/local/runtime.ts";
 import { startLocalServer } from "../../src/cli/local/server.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
 import { Kumi } from "../../src/client/index.ts";
+import { runInProcess } from "../support/command.ts";
 import {
   brain,
   folderWith,
@@ -158,7 +158,14 @@ test("a state folder is refused when a migration fails, and by an older Kumi", a
 test("a Worker that throws as it starts is reported with its own message", async () => {
   const bundleFolder = folderWith({ "index.js": 'throw new Error("Kumi has a tool named bash already.");' });
   const build = { ...(await loadBuild(() => {})), bundleFolder };
-  const options = { build, storage: join(scratchFolder(), "storage"), port: 0, vars: {}, log() {}, warn() {} };
+  const options = {
+    build,
+    storage: join(scratchFolder(), "storage"),
+    port: 0,
+    vars: {},
+    log() {},
+    warn() {},
+  };
   await expect(startRuntime(options)).rejects.toMatchObject({
     message: expect.stringMatching(/does not start.*a tool named bash already/),
     exitCode: 3,

@@ -91,7 +91,10 @@ test("a user's Worker runs with its own bindings, and keeps its state through ed
   edit("migrations/10_more.sql", "INSERT INTO orders VALUES ('b');");
   edit("wrangler.toml", CONFIG.replace('binding = "DB"', '$&\ndatabase_id = "from-a-deploy"') + OWN_BINDINGS);
   // A process keeps the build that it first loaded, so from here on each command needs its own.
-  expect(await runKumi(look, { cwd })).toMatchObject({ code: 0, stdout: "[scripted] second a,b 45 3 none\n" });
+  expect(await runKumi(look, { cwd })).toMatchObject({
+    code: 0,
+    stdout: "[scripted] second a,b 45 3 none\n",
+  });
   const listed = await runKumi(["jobs", "--json"], { cwd });
   expect(listed.stderr).not.toContain("Building");
   expect(JSON.parse(listed.stdout)).toHaveLength(2);

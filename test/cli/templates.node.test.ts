@@ -3,8 +3,8 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, expect, test } from "vitest";
-import { runInProcess } from "../support/command.ts";
 import { ROOT } from "../../src/cli/package.ts";
+import { runInProcess } from "../support/command.ts";
 import { cleanEnvironment, scratchFolder, startServer } from "../support/server.ts";
 
 const cwd = scratchFolder();

@@ -12,7 +12,10 @@ const turns = new Semaphore(1);
 // Each command with a throwaway state folder adds an exit handler.
 process.setMaxListeners(0);
 
-export function runInProcess(args: string[], { cwd = scratchFolder(), env, input = "" }: CommandOptions = {}) {
+export function runInProcess(
+  args: string[],
+  { cwd = scratchFolder(), env, input = "" }: CommandOptions = {},
+) {
   return turns.use(async () => {
     const before = { cwd: process.cwd(), env: process.env };
     const output = { stdout: "", stderr: "" };

@@ -75,9 +75,9 @@ export async function* followTutorial(cwd: string): AsyncGenerator<string> {
           );
         }
         for (const line of lines.filter((line) => !line.startsWith("npm "))) {
- printed = await type(line, cwd);
- yield line;
- }
+          printed = await type(line, cwd);
+          yield line;
+        }
       }
     }
   } finally {

@@ -21,7 +21,7 @@ function actingAs(role: "tenant" | "admin") {
     };
 }
 
-/** Each makes the action of a command that calls the API and prints what it answers. */
+/** These wrap a function of a client as a command's action: they find or start a server, and print the result. */
 export const asTenant = actingAs("tenant");
 export const asAdmin = actingAs("admin");
 

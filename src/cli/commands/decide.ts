@@ -11,17 +11,17 @@ const SUBJECT_CHARACTERS = 60;
 
 async function listRequests(_own: unknown, command: Command): Promise<void> {
   const flags = flagsOf<{ all?: boolean }>(command);
-  await withServer(flags, async ({ kumi, admin }) => {
-    const requests = await listAll((flags.all ? admin() : kumi()).requests.list);
-    const rows = requests.map((request) => [
-      request.id,
-      flags.all ? `${request.tenant}/${request.team}` : request.team,
-      request.user ?? "",
-      request.created_at,
-      oneLine(subjectOf(request), SUBJECT_CHARACTERS),
-    ]);
-    show(flags, requests, table(["ID", "TEAM", "USER", "SINCE", "ABOUT"], rows, "No request is pending."));
-  });
+  const requests = await withServer(flags, ({ kumi, admin }) =>
+    listAll((flags.all ? admin() : kumi()).requests.list),
+  );
+  const rows = requests.map((request) => [
+    request.id,
+    flags.all ? `${request.tenant}/${request.team}` : request.team,
+    request.user ?? "",
+    request.created_at,
+    oneLine(subjectOf(request), SUBJECT_CHARACTERS),
+  ]);
+  show(flags, requests, table(["ID", "TEAM", "USER", "SINCE", "ABOUT"], rows, "No request is pending."));
 }
 
 function subjectOf({ kind, to, payload }: PendingRequest): string {

@@ -10,6 +10,7 @@ export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 }
 
+/** Collects a flag that may be given several times. */
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
@@ -19,6 +20,14 @@ export function assignment(pair: string, earlier: Record<string, string> = {}): 
   const equals = pair.indexOf("=");
   if (equals < 1) throw new InvalidArgumentError("Write it as NAME=VALUE.");
   return { ...earlier, [pair.slice(0, equals)]: pair.slice(equals + 1) };
+}
+
+/** Makes the parser of a flag that counts something, from 1 to `most`. */
+export function countUpTo(most: number): (text: string) => number {
+  return (text) => {
+    if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from 1 to ${most}.`);
+  };
 }
 
 export function amount(text: string): number {

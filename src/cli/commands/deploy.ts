@@ -50,7 +50,7 @@ async function run(_own: unknown, command: Command): Promise<void> {
     state: flags.state ?? DEFAULT_STATE,
     vars: variablesIn(flags.var ?? []),
     worker: findWorker(),
-    settings: flags.containers ? { ...(await containerSettings()) } : undefined,
+    settings: flags.containers ? await containerSettings() : undefined,
   };
   const wrangler = wranglerFor(options.worker);
   if (!flags.dryRun) {

@@ -15,12 +15,12 @@ import { DEFAULT_STATE, makeStateFolder, StateFolder } from "../local/state.ts";
 import { hasModel, readVars, type Vars } from "../local/vars.ts";
 import { print, show, tell } from "../output.ts";
 import { DEFAULT_TEAM_FILE, loadProject, usesProvider } from "../project.ts";
-import { examples, flagsOf } from "./define.ts";
+import { countUpTo, examples, flagsOf } from "./define.ts";
 
 const DEFAULT_BUDGET_USD = 10;
 /** Each run has a server of its own, which takes about 200 MB. */
 const DEFAULT_PARALLEL = 4;
-/** More than any budget pays for, and few enough to plan at once. */
+/** The limit on --repeat and --parallel. Every run is planned in memory before the first one starts. */
 const LARGEST_COUNT = 1000;
 
 interface EvalFlags extends Globals {
@@ -31,13 +31,6 @@ interface EvalFlags extends Globals {
   parallel: number;
   junit?: string;
   open?: string;
-}
-
-function count(text: string): number {
-  if (!/^[1-9]\d*$/.test(text) || Number(text) > LARGEST_COUNT) {
-    throw new InvalidArgumentError(`Give a whole number from 1 to ${LARGEST_COUNT}.`);
-  }
-  return Number(text);
 }
 
 function dollarAmount(text: string): number {
@@ -139,10 +132,10 @@ export function addEvalCommand(program: Command): void {
     .description("Try a team on its cases with the live model, and nothing else that is real")
     .argument("[team-file]", "the team to try", DEFAULT_TEAM_FILE)
     .option("--cases <folder>", "a folder of cases, or one case (default: evals)")
-    .option("--repeat <n>", "runs of each case", count, 1)
+    .option("--repeat <n>", "runs of each case", countUpTo(LARGEST_COUNT), 1)
     .option("--against <team-file>", "compare with this team, on the same cases")
     .option("--budget <usd>", "the most to spend on all runs together", dollarAmount, DEFAULT_BUDGET_USD)
-    .option("--parallel <n>", "runs at once", count, DEFAULT_PARALLEL)
+    .option("--parallel <n>", "runs at once", countUpTo(LARGEST_COUNT), DEFAULT_PARALLEL)
     .option("--junit <file>", "also write the results as JUnit XML")
     .option("--open <folder>", "instead, show a run that did not pass in the dashboard")
     .addHelpText(

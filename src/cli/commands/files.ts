@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
-import { join, posix, resolve, sep } from "node:path";
+import { posix } from "node:path";
 import type { Command } from "commander";
 import { type FileRecord, listAll, type TeamClient } from "../../client/index.ts";
 import { plural } from "../../util/text.ts";
 import { chooseTeam, withServer } from "../connection.ts";
 import { CliError, EXIT } from "../errors.ts";
+import { folderName, pathInside } from "../files.ts";
 import { show, table } from "../output.ts";
 import { etagOfFile, filesToUpload, saveResponse, transferEach, uploadFiles } from "../transfer.ts";
+import { onTeam, type Shown } from "./act.ts";
 import { examples, flagsOf } from "./define.ts";
 
-/** A member can write any path, and git runs what it finds in these. */
+/** Never downloaded: a member can write any path, and git runs the hooks that it finds in such a folder. */
 const GIT_FOLDER = /(^|[/\\])\.git([/\\]|$)/i;
 
 const THREAD_HELP = "a thread's own files, with `workspace: per_thread` (default: the team's)";
@@ -57,15 +59,15 @@ async function pull(paths: string[], _own: unknown, command: Command): Promise<v
     const written: string[] = [];
     const kept: string[] = [];
     await transferEach(files, async ({ path, etag }) => {
-      const target = resolve(to, path);
-      if (!target.startsWith(join(resolve(to), sep))) throw new CliError(`${path} would land outside ${to}.`);
+      const target = pathInside(to, path);
       const isThere = existsSync(target);
       const isSame = isThere && (await etagOfFile(target)) === etag;
       if (isThere && !isSame && !force) return kept.push(path);
       if (!isSame) await saveResponse(await team.files.read(path, { thread, worktree }), target);
       return written.push(path);
     });
-    show(flags, { files: written.sort(), kept }, `Downloaded ${plural(written.length, "file")} to ${to}.`);
+    const text = `Downloaded ${plural(written.length, "file")} to ${folderName(to)}.`;
+    show(flags, { files: written.sort(), kept }, text);
     if (kept.length === 0) return;
     throw new CliError(
       `Your own ${kept.join(", ")} differed, and stayed. Pass --force to replace.`,
@@ -74,11 +76,10 @@ async function pull(paths: string[], _own: unknown, command: Command): Promise<v
   });
 }
 
-async function list(paths: string[], _own: unknown, command: Command): Promise<void> {
-  const flags = flagsOf<Source>(command);
-  const files = await withServer(flags, async (it) => select(await chooseTeam(it, flags), paths, flags));
+async function list(team: TeamClient, paths: string[], source: Source): Promise<Shown> {
+  const files = await select(team, paths, source);
   const rows = files.map(({ path, size }) => [path, String(size)]);
-  show(flags, files, table(["PATH", "BYTES"], rows, "The workspace is empty."));
+  return [files, table(["PATH", "BYTES"], rows, "The workspace is empty.")];
 }
 
 export function addFileCommands(program: Command): void {
@@ -112,5 +113,5 @@ export function addFileCommands(program: Command): void {
     .description("List the workspace")
     .option("--thread <key>", THREAD_HELP)
     .option("--worktree <name>", "read a worktree other than main")
-    .action(list);
+    .action(onTeam(list));
 }

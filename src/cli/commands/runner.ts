@@ -3,6 +3,7 @@ import { availableParallelism, homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { tryLock } from "../../../bin/lock.js";
+import { type Kumi, listAll } from "../../client/index.ts";
 import { Name } from "../../records/ids.ts";
 import { RUNNER_LIMITS } from "../../records/runners.ts";
 import { DEFAULT_POOL, NO_RUNNER } from "../../records/team-file/runner.ts";
@@ -12,10 +13,11 @@ import type { Runner } from "../../runner/runner.ts";
 import { SandboxUnavailable } from "../../runner/sandbox.ts";
 import { MB } from "../../util/limits.ts";
 import { plural } from "../../util/text.ts";
+import { isHttpUrl } from "../connection.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { printable, show, table, tell } from "../output.ts";
-import { asTenant } from "./act.ts";
-import { amount, examples, flagsOf, repeated } from "./define.ts";
+import { asTenant, type Shown } from "./act.ts";
+import { amount, countUpTo, examples, flagsOf, repeated } from "./define.ts";
 
 const GB = 1024 * MB;
 
@@ -32,11 +34,6 @@ function poolName(text: string): string {
   const { data } = Name.safeParse(text);
   if (data !== undefined && data !== NO_RUNNER) return data;
   throw new InvalidArgumentError(`Use letters, digits, _ or -, and not the name ${NO_RUNNER}.`);
-}
-
-function jobCount(text: string): number {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= RUNNER_LIMITS.openRuns) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 1 to ${RUNNER_LIMITS.openRuns}.`);
 }
 
 /** One for each server, key and pool, so that runners of different tenants never share a folder. */
@@ -62,7 +59,7 @@ function drainOnSignal(runner: Runner): void {
 async function serve(_own: unknown, command: Command): Promise<void> {
   const flags = flagsOf<RunnerFlags>(command);
   const [url, key, pool] = [flags.url ?? "", flags.key?.trim() ?? "", flags.pool];
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+  if (!isHttpUrl(url)) {
     throw new CliError("Name the server with --url or KUMI_URL, as https://host or http://127.0.0.1:8787.");
   }
   if (!/^[!-~]+$/.test(key)) {
@@ -104,13 +101,30 @@ async function serve(_own: unknown, command: Command): Promise<void> {
   }
 }
 
+async function list(kumi: Kumi): Promise<Shown> {
+  const runners = await listAll(kumi.runners.list);
+  const rows = runners.map(({ id, pool, status, sandbox, running, jobs }) => [
+    id,
+    pool,
+    status,
+    sandbox ? "yes" : "no",
+    `${running} of ${jobs}`,
+  ]);
+  return [runners, table(["ID", "POOL", "STATUS", "SANDBOX", "RUNNING"], rows, "No runner has connected.")];
+}
+
 export function addRunnerCommands(program: Command): void {
   program
     .command("runner")
     .description("Run teams' commands on this machine, each in a sandbox, until stopped")
     .option("--pool <name>", "the pool that team files name with `runner`", poolName, DEFAULT_POOL)
     .option("--dir <folder>", "where working copies are kept (default: under ~/.cache/kumi/runners)")
-    .option("--jobs <number>", "commands at once", jobCount, Math.max(4, availableParallelism()))
+    .option(
+      "--jobs <number>",
+      "commands at once",
+      countUpTo(RUNNER_LIMITS.openRuns),
+      Math.max(4, availableParallelism()),
+    )
     .option("--allow-read <path>", "a further path that commands may read; repeat for more", repeated)
     .option(
       "--max-disk <GB>",
@@ -124,20 +138,5 @@ export function addRunnerCommands(program: Command): void {
       examples("kumi key create laptop --runner", "kumi runner --url https://kumi.example.com --key kumi_…"),
     )
     .action(serve);
-  program
-    .command("runners")
-    .description("List a tenant's runners")
-    .action(
-      asTenant(async (kumi) => {
-        const { data } = await kumi.runners.list();
-        const rows = data.map(({ id, pool, status, sandbox, running, jobs }) => [
-          ...[id, pool, status],
-          ...[sandbox ? "yes" : "no", `${running} of ${jobs}`],
-        ]);
-        return [
-          data,
-          table(["ID", "POOL", "STATUS", "SANDBOX", "RUNNING"], rows, "No runner has connected."),
-        ];
-      }),
-    );
+  program.command("runners").description("List a tenant's runners").action(asTenant(list));
 }

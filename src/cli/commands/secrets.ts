@@ -2,14 +2,15 @@ import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
-import { type Kumi, listAll, type Rotation, type TemplateClient } from "../../client/index.ts";
+import type { Secrets } from "../../client/collections.ts";
+import { type Kumi, listAll, type Rotation } from "../../client/index.ts";
 import { plural } from "../../util/text.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { table, tell } from "../output.ts";
 import { asAdmin, asTenant, deleted, type Shown } from "./act.ts";
 import { examples } from "./define.ts";
 
-/** From a pipe or a hidden prompt, which keeps it out of the shell's history and the process list. */
+/** Reads a value from a pipe or a hidden prompt, which keeps it out of the shell's history and the process list. */
 async function readSecret(name: string): Promise<string> {
   if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, "");
   process.stderr.write(`Value of ${name} (hidden): `);
@@ -22,28 +23,25 @@ async function readSecret(name: string): Promise<string> {
   return value;
 }
 
-/** A tenant's secrets, or a template's. */
-type SecretsClient = TemplateClient["secrets"];
-
 export const SECRET_HELP = {
   set: "Set a secret. Without a value, it is read from a hidden prompt or from stdin",
   list: "List the names of secrets",
   delete: "Delete a secret",
 };
 
-export async function setSecret(secrets: SecretsClient, name: string, given?: string): Promise<Shown> {
+export async function setSecret(secrets: Secrets, name: string, given?: string): Promise<Shown> {
   const value = given ?? (await readSecret(name));
   if (value === "") throw new CliError("No value was given. Type it at the prompt, or pipe it in.");
   return [await secrets.set(name, value), `Set ${name}.`];
 }
 
-export async function listSecrets(secrets: SecretsClient): Promise<Shown> {
+export async function listSecrets(secrets: Secrets): Promise<Shown> {
   const all = await listAll(secrets.list);
   const rows = all.map(({ name, updated_at }) => [name, updated_at]);
   return [all, table(["NAME", "UPDATED"], rows, "No secret is set.")];
 }
 
-export async function deleteSecret(secrets: SecretsClient, name: string): Promise<Shown> {
+export async function deleteSecret(secrets: Secrets, name: string): Promise<Shown> {
   await secrets.delete(name);
   return deleted(name);
 }

@@ -33,7 +33,6 @@ async function test(file: string, _own: unknown, command: Command): Promise<void
   };
   await withOwnServer(options, async (connection, { requests }) => {
     const team = await setUp(connection, project, { script });
-    await connection.ensureRunners?.(project.config);
     const outcome = await runSample(connection, project, sample, flags.quiet);
     const unmet = await unmetExpectations(sample.expect, outcome, { team, requests });
     const { job } = outcome;

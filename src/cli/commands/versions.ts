@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
+import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
 import { stringify } from "yaml";
 import { listAll, type TeamClient, type TeamConfig, type TeamVersion } from "../../client/index.ts";
 import { canonicalJson } from "../../util/json.ts";
@@ -43,13 +43,9 @@ function changedKeys(before: TeamVersion | undefined, after: TeamConfig): string
 async function diff(team: TeamClient, first: string | undefined, second: string | undefined): Promise<Shown> {
   const [from, to] = await chooseSides(team, first, second);
   const [before, after] = [await readSide(team, from), await readSide(team, to)];
-  const [old, now] = [before, after].map(({ config }) => stringify(config, { lineWidth: 0 }));
-  const patch =
-    old === now
-      ? ""
-      : createTwoFilesPatch(before.label, after.label, old ?? "", now ?? "", undefined, undefined, {
-          headerOptions: FILE_HEADERS_ONLY,
-        });
+  const yamlOf = ({ config }: Side): string => stringify(config, { lineWidth: 0 });
+  const changes = structuredPatch(before.label, after.label, yamlOf(before), yamlOf(after));
+  const patch = changes.hunks.length === 0 ? "" : formatPatch(changes, FILE_HEADERS_ONLY);
   const text = patch.trimEnd() || `There is no difference between ${before.label} and ${after.label}.`;
   return [{ from: before.label, to: after.label, patch }, text];
 }
@@ -67,7 +63,7 @@ function isVersion(side: string): boolean {
   return /^\d+$/.test(side);
 }
 
-/** Only the server can fill in a file that follows a template. */
+/** Reads a version or a file. A file goes through the server's dry run, which fills in any template that it follows. */
 async function readSide(team: TeamClient, side: string): Promise<Side> {
   if (isVersion(side))
     return { label: `version ${side}`, config: (await team.versions.get(Number(side))).config };

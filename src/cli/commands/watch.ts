@@ -15,7 +15,7 @@ import { describeEvent, memberColumn } from "../progress.ts";
 import { onTeam, type Shown } from "./act.ts";
 import { amount, examples, flagsOf } from "./define.ts";
 
-/** How far back `tail` starts. */
+/** How many past events `tail` shows before it follows new ones. */
 const RECENT_EVENTS = 50;
 /** How many jobs `jobs` lists: about a screen. */
 const RECENT_JOBS = 20;

@@ -1,3 +1,4 @@
+// The checks that cost money: two real jobs on a team that exists only for them.
 import { randomBytes } from "node:crypto";
 import {
   type Job,
@@ -14,8 +15,6 @@ import { numeral, oneLine, plural } from "../../util/text.ts";
 import { dollars } from "../output.ts";
 import { type Finding, fail, pass, skip } from "./finding.ts";
 
-/** The checks that cost money: two real jobs on a team that exists only for them. */
-
 /** For each job. One costs a few cents and takes seconds; these only stop a job that has gone wrong. */
 const JOB_BUDGET = { usd: 0.5, model_calls: 8, seconds: 90 };
 export const MOST_USD = 2 * JOB_BUDGET.usd;
@@ -27,7 +26,7 @@ const QUOTED_CHARACTERS = 200;
 const SCRIPT = { code: "export default () => 6 * 7007;", result: "42042" };
 const REPORT = "Please report it, with the output of `kumi doctor --json`.";
 
-export const MODEL_CHECKS = ["model", "tool call", "thinking", "cache", "compaction"];
+const MODEL_CHECKS = ["model", "tool call", "thinking", "cache", "compaction"];
 
 export interface ModelChoice extends Pick<TeamConfig, "providers"> {
   model: string;

@@ -1,11 +1,10 @@
+// The checks of what Cloudflare has to deliver to the Worker.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Diagnostics, Kumi } from "../../client/index.ts";
 import { CRON_LATE_AFTER_MS } from "../../records/diagnostics.ts";
 import { SECOND } from "../../util/limits.ts";
 import { duration } from "../../util/text.ts";
 import { type Finding, fail, pass } from "./finding.ts";
-
-/** The checks of what Cloudflare has to deliver to the Worker. */
 
 const POLL_MS = 500;
 /** A queue with no batch timeout delivers within seconds. */

@@ -1,10 +1,9 @@
+// The checks of what a tenant's teams connect to.
 import { type Kumi, listAll, type TeamClient, type TeamRecord } from "../../client/index.ts";
 import { howToStartRunner } from "../../records/runners.ts";
 import { CONTAINER_POOL, poolsOf } from "../../records/team-file/runner.ts";
 import { plural } from "../../util/text.ts";
 import { type Finding, fail, orFailure, pass, skip } from "./finding.ts";
-
-/** The checks of what a tenant's teams connect to. */
 
 export async function checkRunners(kumi: Kumi, teams: TeamRecord[]): Promise<Finding[]> {
   const pools = [...new Set(teams.flatMap(({ config }) => poolsOf(config)))];

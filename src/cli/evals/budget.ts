@@ -13,10 +13,6 @@ export class SharedBudget {
     return this.#controller.signal;
   }
 
-  get left(): number {
-    return Math.max(0, this.limit - this.spent);
-  }
-
   spend(usd: number): void {
     this.spent += usd;
     if (this.spent >= this.limit) this.close();

@@ -1,4 +1,6 @@
-import type { Kumi, TeamClient } from "../../client/index.ts";
+// What replays and evals share: the command's end of the harness, through which the Worker asks what a member or
+// a tool should do, and the steps that restore a team to how a recorded job found it.
+import { listAll, type TeamClient } from "../../client/index.ts";
 import type { MediaBlock, NormalizedMessage } from "../../records/messages.ts";
 import type { RecordedHook, RecordedResult, Recording } from "../../records/recording.ts";
 import { HARNESS_ORIGIN, type Harness } from "../../records/rpc/harness.ts";
@@ -7,8 +9,6 @@ import { TeamConfig } from "../../records/team-file/config.ts";
 import { HookKind } from "../../records/team-file/hooks.ts";
 import { secretFields } from "../../records/team-file/secret-fields.ts";
 import type { ToolOutput } from "../../records/tools.ts";
-
-/** What a replay and an eval share: their side of the harness, and a team that is as a recorded job found it. */
 
 type Handler = (request: Request) => Promise<Response>;
 
@@ -75,10 +75,6 @@ export function secretsFor(config: TeamConfig, given: Record<string, string>): R
   return { ...Object.fromEntries(madeUp), ...given };
 }
 
-export async function setSecrets(kumi: Kumi, secrets: Record<string, string>): Promise<void> {
-  for (const [name, value] of Object.entries(secrets)) await kumi.secrets.set(name, value);
-}
-
 /** Gives a team the memories, and its thread the roster, that the recorded job found. Members' histories come through the harness. */
 export async function restoreStart(
   team: TeamClient,
@@ -93,10 +89,10 @@ export async function restoreStart(
       user: user ?? undefined,
     });
   }
-  const { data: seated } = await team.members.list({ thread, limit: 1000 });
+  const roster = await listAll((page) => team.members.list({ ...page, thread }));
   for (const { name, added, is_stopped } of members) {
-    const hasSeat = seated.some((member) => member.name === name);
-    if (added && !hasSeat) await team.members.add({ name, ...added }, { thread });
-    if (is_stopped && (added || hasSeat)) await team.members.stop(name, { thread });
+    const isListed = roster.some((member) => member.name === name);
+    if (added && !isListed) await team.members.add({ name, ...added }, { thread });
+    if (is_stopped && (added || isListed)) await team.members.stop(name, { thread });
   }
 }

@@ -96,28 +96,26 @@ function summaryTable({ runs, comparison }: Report): string {
   return table(["CASE", ...(comparison ? ["TEAM"] : []), "PASSED", "DOLLARS", "CALLS", "SECONDS"], rows, "");
 }
 
-function troubles(report: Report): string[] {
+/** A paragraph for each run that failed or met an error. */
+function describeFailures(report: Report): string[] {
   const unpassed = report.runs.filter(({ status }) => status === "failed" || status === "error");
-  const refused = report.runs.flatMap((run) =>
+  return unpassed.map((run) =>
+    [
+      `${nameOf(run, report)} ${run.status === "failed" ? "failed" : "met an error, which is no verdict on the team"}:`,
+      ...run.reasons.map((reason) => `  ${oneLine(reason, REASON_CHARACTERS)}`),
+      `  To see it: kumi eval --open ${JSON.stringify(run.state)}`,
+    ].join("\n"),
+  );
+}
+
+/** A paragraph that lists the outside calls that no case answered, if there were any. */
+function describeRefusals({ runs }: Report): string[] {
+  const lines = runs.flatMap((run) =>
     run.refused.map((call) => `  ${run.case}: ${oneLine(call, REASON_CHARACTERS)}`),
   );
-  return [
-    ...unpassed.map((run) =>
-      [
-        `${nameOf(run, report)} ${run.status === "failed" ? "failed" : "met an error, which is no verdict on the team"}:`,
-        ...run.reasons.map((reason) => `  ${oneLine(reason, REASON_CHARACTERS)}`),
-        `  To see it: kumi eval --open ${JSON.stringify(run.state)}`,
-      ].join("\n"),
-    ),
-    ...(refused.length === 0
-      ? []
-      : [
-          [
-            "These outside calls were refused, and not sent. To answer one, add it to the case's services:",
-            ...new Set(refused),
-          ].join("\n"),
-        ]),
-  ];
+  const heading =
+    "These outside calls were refused, and not sent. To answer one, add it to the case's services:";
+  return lines.length === 0 ? [] : [[heading, ...new Set(lines)].join("\n")];
 }
 
 function points(rate: number): string {
@@ -150,7 +148,8 @@ export function reportText(report: Report): string {
   const partial = `PARTIAL: the budget of ${dollars(budget_usd)} ran out, so ${skipped} of ${plural(runs.length, "run")} got no verdict. Raise --budget.`;
   const paragraphs = [
     summaryTable(report),
-    ...troubles(report),
+    ...describeFailures(report),
+    ...describeRefusals(report),
     ...(comparison ? [comparisonText(comparison, runs)] : []),
     ...(is_partial ? [partial] : []),
     `${own.filter(hasPassed).length} of ${plural(own.length, "run")} passed. The eval cost ${dollars(spent_usd)}.`,

@@ -13,8 +13,8 @@ import type { Project } from "../project.ts";
 import { type Outcome, unmetExpectations } from "../script/expectations.ts";
 import type { SharedBudget } from "./budget.ts";
 import type { Case } from "./case.ts";
+import { CaseWorld } from "./case-world.ts";
 import { secretsFor, withRecordedTools } from "./harness.ts";
-import { CaseWorld } from "./outside.ts";
 import { withThrowawayTeam } from "./throwaway.ts";
 
 /** One try of one team on one case. */
@@ -123,7 +123,7 @@ function modelSecrets(config: TeamConfig, vars: Vars): Record<string, string> {
   return Object.fromEntries(Object.entries(vars).filter(([name]) => names.includes(name)));
 }
 
-/** Plays the case's person until the job ends or is left waiting, and cancels it if the budget runs out. */
+/** Makes the case's decisions and sends its steering until the job ends or is left waiting, and cancels it if the budget runs out. */
 async function followJob(
   team: TeamClient,
   { id }: Job,
@@ -201,19 +201,16 @@ async function judge(
   const opened = await team.jobs.grade(outcome.job.id, rubric);
   const grading = await followJob(team, opened, { decisions: [], steering: [] }, budget);
   const verdict = grading.events.find((event) => event.type === "job.graded")?.data;
-  if (!verdict)
-    return (
-      mishapOf(grading.job) ?? {
-        status: "error",
-        reasons: [`The grader failed. ${grading.job.error?.message}`],
-      }
-    );
+  if (!verdict) {
+    const reasons = [`The grader failed. ${grading.job.error?.message}`];
+    return mishapOf(grading.job) ?? { status: "error", reasons };
+  }
   return verdict.satisfied
     ? { status: "passed", reasons: [] }
     : { status: "failed", reasons: [`Rubric: ${verdict.feedback}`] };
 }
 
-/** An ending that is no verdict on the team. Nothing but a spent budget cancels an eval's job. */
+/** Judges an ending that says nothing about the team, or returns null. Only a spent budget cancels an eval's job. */
 function mishapOf({ status, error }: Job): Judgement | null {
   if (status === "cancelled") return OUT_OF_BUDGET;
   const isMishap = error?.code === "model_error" || error?.code === "grader_error";

@@ -8,7 +8,7 @@ import type { Handler } from "../local/listen.ts";
 import type { Vars } from "../local/vars.ts";
 import type { Project } from "../project.ts";
 import { uploadFiles } from "../transfer.ts";
-import { restoreStart, setSecrets } from "./harness.ts";
+import { restoreStart } from "./harness.ts";
 
 export interface Throwaway {
   project: Project;
@@ -35,7 +35,7 @@ export function withThrowawayTeam<Result>(
   const options = { state, port: 0, vars, outside, cron: false, worker: project.worker };
   return withOwnServer(options, async (connection) => {
     const kumi = connection.kumi();
-    await setSecrets(kumi, secrets);
+    for (const [name, value] of Object.entries(secrets)) await kumi.secrets.set(name, value);
     await applyProject(kumi, { ...project, text: JSON.stringify(config) });
     await connection.ensureRunners?.(config);
     const team = kumi.team(project.name);

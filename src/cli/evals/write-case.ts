@@ -8,7 +8,7 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join, resolve, sep } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { stringify } from "yaml";
 import type * as z from "zod";
 import { type Kumi, KumiError, type TeamClient } from "../../client/index.ts";
@@ -17,6 +17,7 @@ import type { Recording } from "../../records/recording.ts";
 import { TeamConfig } from "../../records/team-file/config.ts";
 import { canonicalJson, isJsonObject, type JsonObject } from "../../util/json.ts";
 import { CliError } from "../errors.ts";
+import { pathInside } from "../files.ts";
 import { printable } from "../output.ts";
 import { DEFAULT_TEAM_FILE } from "../project.ts";
 import { saveResponse, transferEach } from "../transfer.ts";
@@ -59,13 +60,6 @@ export async function writeCase(
   }
 }
 
-/** A member can write any path, so each is checked to stay inside its folder. */
-async function save(root: string, path: string, response: Response): Promise<void> {
-  const target = resolve(root, path);
-  if (!target.startsWith(resolve(root) + sep)) throw new CliError(`${path} would land outside the case.`);
-  await saveResponse(response, target);
-}
-
 async function writeFiles(team: TeamClient, { job, files }: Recording, folder: string): Promise<string[]> {
   const leftOut = files
     .filter((path) => KEY_FILE.test(path))
@@ -75,7 +69,8 @@ async function writeFiles(team: TeamClient, { job, files }: Recording, folder: s
     async (path) => {
       const safePath = path.replace(/(?<=^|[/\\])\.git(?=[/\\]|$)/gi, RECORDED_GIT);
       try {
-        await save(join(folder, CASE.files), safePath, await team.jobs.recordedFile(job.id, path));
+        const target = pathInside(join(folder, CASE.files), safePath);
+        await saveResponse(await team.jobs.recordedFile(job.id, path), target);
       } catch (error) {
         // A link may lead to a folder, or nowhere.
         if (!(error instanceof KumiError && [400, 404, 409].includes(error.status))) throw error;
@@ -94,7 +89,7 @@ async function writeBundles(kumi: Kumi, { team }: Recording, folder: string): Pr
       try {
         const { files } = await kumi[kind].get(name);
         await transferEach(files, async ({ path }) =>
-          save(join(folder, kind, name), path, await kumi[kind].read(name, path)),
+          saveResponse(await kumi[kind].read(name, path), pathInside(join(folder, kind, name), path)),
         );
       } catch (error) {
         if (!(error instanceof KumiError && ["not_found", "forbidden"].includes(error.code))) throw error;
@@ -140,10 +135,9 @@ function caseFileOf(recording: Recording): string {
   const { deliver: _, record: __, thread: ___, ...spec } = job.spec;
   const calls = steps.filter((step) => step.type === "call" || step.type === "run");
   const steering = steps.flatMap((step, index) => {
-    const after_model_calls = steps
-      .slice(0, step.type === "steering" ? index : 0)
-      .filter(({ type }) => type === "turn").length;
-    return step.type === "steering" ? [{ content: step.content, to: step.to, after_model_calls }] : [];
+    if (step.type !== "steering") return [];
+    const after_model_calls = steps.slice(0, index).filter(({ type }) => type === "turn").length;
+    return [{ content: step.content, to: step.to, after_model_calls }];
   });
   const decisions = steps.flatMap((step) => (step.type === "decision" ? [step.decision] : []));
   const start = {

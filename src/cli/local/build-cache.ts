@@ -1,18 +1,8 @@
 import { createHash } from "node:crypto";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { withLock } from "../../../bin/lock.js";
-import { filesUnder } from "../files.ts";
+import { filesUnder, writeJsonAtomically } from "../files.ts";
 import { ROOT } from "../package.ts";
 
 /** A server that is still running reads its assets from its own build, so some old ones are kept. */
@@ -62,9 +52,7 @@ export function cachedBuild<Result>(
     const { result, sources } = await build(folder);
     // A file that was saved during the build may not be in it, so such a build is used only once.
     if (sources && filesIn(sources).every((file) => statSync(file).mtimeMs <= startedAt)) {
-      const draft = join(folder, "manifest.json");
-      writeFileSync(draft, JSON.stringify({ result, sources, fingerprint: fingerprintOf(home, sources) }));
-      renameSync(draft, manifest);
+      writeJsonAtomically(manifest, { result, sources, fingerprint: fingerprintOf(home, sources) });
     }
     return result;
   });

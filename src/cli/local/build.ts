@@ -1,5 +1,6 @@
+import { createHash } from "node:crypto";
 import { cpSync, readFileSync, renameSync } from "node:fs";
-import { join, parse, resolve } from "node:path";
+import { dirname, join, parse, resolve } from "node:path";
 import type { Metafile } from "esbuild";
 import type { Json, V4WorkerOptionsShape } from "miniflare";
 import { isCheckout } from "../../../bin/launcher.js";
@@ -39,7 +40,7 @@ export interface Build {
   blankStorage: string;
 }
 
-/** By config. Every server that one command starts runs the same build, as the repeats of an eval must. */
+/** The builds that this process has loaded, by config. Every server that one command starts runs the same build, as the repeats of an eval must. */
 const loaded = new Map<string, Promise<Build>>();
 
 /** Builds the Worker for a local server, unless no source has changed since the last build. */
@@ -57,14 +58,8 @@ export function loadBuild(onBuild: () => void, project: WorkerProject = BUNDLED_
 async function build(project: WorkerProject, folder: string): Promise<Built<Build>> {
   const bundleFolder = join(folder, "bundle");
   const metafile = join(folder, "metafile.json");
-  const bundling = wranglerFor(project)([
-    "deploy",
-    "--dry-run",
-    "--outdir",
-    bundleFolder,
-    "--metafile",
-    metafile,
-  ]);
+  const outputs = ["--outdir", bundleFolder, "--metafile", metafile];
+  const bundling = wranglerFor(project)(["deploy", "--dry-run", ...outputs]);
   const config = await readWorkerConfig(project).finally(() => bundling);
   const { ok, stderr } = await bundling;
   if (!ok) throw new CliError(`The Worker does not build.\n${stderr.trim()}`, EXIT.connection);
@@ -77,14 +72,14 @@ async function build(project: WorkerProject, folder: string): Promise<Built<Buil
     cpSync(assets, worker.assets.directory, { recursive: true });
   }
   const databases = databasesOf(config, project.folder);
-  const result = {
-    bundleFolder,
-    worker,
-    vars: config.vars,
-    databases: await Promise.all(databases.map(withStatements)),
-    blankStorage: join(folder, "storage"),
-  };
-  await migrate(result, result.blankStorage);
+  const built = await Promise.all(databases.map(withStatements));
+  // Builds with the same migrations share one blank storage, so an edit to the code migrates nothing.
+  const schemaId = createHash("sha256")
+    .update(JSON.stringify([worker.d1Databases, built]))
+    .digest("hex");
+  const blankStorage = join(dirname(folder), `storage-${schemaId.slice(0, 16)}`);
+  const result = { bundleFolder, worker, vars: config.vars, databases: built, blankStorage };
+  await migrate(result, blankStorage);
 
   if (project.isBundled) return { result, sources: KUMI_SOURCES };
   // Nothing tells which files a custom build command reads, so such a Worker is built at every start.

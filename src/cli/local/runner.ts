@@ -7,7 +7,7 @@ import { CliError, EXIT } from "../errors.ts";
 
 const MAIN = join(import.meta.dirname, "..", `main${extname(import.meta.filename)}`);
 const KEY_NAME = "local runner";
-/** A runner's last words, which say why it did not start. */
+/** How much of the end of a runner's stderr is kept, to say why it did not start. */
 const KEPT_CHARACTERS = 2000;
 
 export interface LocalRunnerOptions {
@@ -78,7 +78,7 @@ export class LocalRunners {
     await online;
   }
 
-  /** A key cannot be read back, so each start replaces the last one's. */
+  /** Makes the runners' key, and deletes those of earlier starts, since a key cannot be read back. */
   async #makeKey(): Promise<string> {
     const kumi = new Kumi(this.#options);
     const earlier = (await listAll(kumi.keys.list)).filter(

@@ -46,7 +46,7 @@ const MODULE_TYPES: [RegExp, Module["type"]][] = [
   [/\.(txt|html|sql)$/, "Text"],
 ];
 
-/** The entry point has to come first. */
+/** The modules of a bundle, with the entry point first, as workerd needs. */
 function modulesIn(folder: string): Module[] {
   const others = filesUnder(folder).filter(({ path }) => path !== ENTRY);
   return [join(folder, ENTRY), ...others.map(({ source }) => source)].flatMap((path) => {
@@ -55,7 +55,7 @@ function modulesIn(folder: string): Module[] {
   });
 }
 
-/** Miniflare has Request and Response classes of its own. */
+/** Adapts a handler to Miniflare, which has Request and Response classes of its own. */
 function bridge(handler: Handler): V4FetchHandler {
   return async (theirs) => {
     const body = await theirs.arrayBuffer();
@@ -95,7 +95,7 @@ async function request(url: string, signal: AbortSignal): Promise<void> {
   await (await fetch(url, { signal })).arrayBuffer();
 }
 
-/** Locally, a Cron Trigger never fires by itself. A tick that fails is made up for by the next. */
+/** Fires the Cron Trigger each minute, which local workerd does not. The next tick makes up for one that fails. */
 async function fireCron(url: string, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     const due = (Math.floor(Date.now() / MINUTE) + 1) * MINUTE;

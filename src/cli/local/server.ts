@@ -55,6 +55,7 @@ export interface LocalServer {
 
 type Cleanups = (() => unknown)[];
 
+/** The model and the network that a server's Worker gets. */
 interface World {
   vars: Vars;
   outside?: Handler;

@@ -5,7 +5,6 @@ import {
   mkdtempSync,
   readFileSync,
   realpathSync,
-  renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
@@ -15,6 +14,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { isLocked, tryLock } from "../../../bin/lock.js";
 import { CliError, EXIT } from "../errors.ts";
+import { writeJsonAtomically } from "../files.ts";
 
 export const DEFAULT_STATE = ".kumi";
 export const LOCAL_TENANT = "local";
@@ -42,14 +42,14 @@ export function newSecret(): string {
   return randomBytes(32).toString("base64url");
 }
 
-/** A state folder that goes when this process does. */
+/** Makes a state folder that is deleted when this process exits. */
 export function scratchState(): string {
   const folder = mkdtempSync(join(tmpdir(), "kumi-"));
   process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
 }
 
-/** The folder holds keys, so only its owner may read it, and git ignores it wherever it is. */
+/** Makes a state folder. It holds keys, so only its owner may read it, and git ignores it wherever it is. */
 export function makeStateFolder(path: string): void {
   const isNew = mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
   if (isNew) writeFileSync(join(path, ".gitignore"), "*\n");
@@ -93,7 +93,7 @@ export class StateFolder {
       );
     }
     if (existsSync(this.#settings)) this.update({ server: undefined });
-    else this.#write({ admin_token: newSecret(), secrets_key: newSecret() });
+    else writeJsonAtomically(this.#settings, { admin_token: newSecret(), secrets_key: newSecret() });
     return release;
   }
 
@@ -114,13 +114,6 @@ export class StateFolder {
   }
 
   update(change: Partial<Settings>): void {
-    this.#write({ ...this.read(), ...change });
-  }
-
-  /** Writes a draft and renames it, because a half-written file would lose the key to every stored secret. */
-  #write(settings: Settings): void {
-    const draft = `${this.#settings}.${process.pid}`;
-    writeFileSync(draft, JSON.stringify(settings, null, 2), { mode: 0o600 });
-    renameSync(draft, this.#settings);
+    writeJsonAtomically(this.#settings, { ...this.read(), ...change });
   }
 }

@@ -48,7 +48,7 @@ export function sign(request: MessagesRequest, hashes: number[]): string {
   return `signed.${hashes.at(-1)}.${link(latest)}`;
 }
 
-/** Dropping the oldest thinking, or all of it, is allowed. Any other change to what it followed is not. */
+/** Refuses each thinking block whose earlier conversation has changed. Dropping the oldest thinking is allowed. */
 export function* bindingFaults(request: MessagesRequest, hashes: number[]): Generator<string> {
   let earlier: Block | undefined;
   for (const [i, message] of request.messages.entries()) {

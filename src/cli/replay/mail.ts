@@ -9,7 +9,7 @@ export class MailMatcher {
   /** The names of whoever decided a request, in the recording and in the replay. They are no difference. */
   readonly deciders = new Set<string>();
   /** Requests and runs whose failure a replay words differently: it rejects a request that expired, for one. */
-  readonly unworded = new Set<string>();
+  readonly rewordedFailures = new Set<string>();
   /** Members whose model call failed. The recording does not have the error, which their reports quote. */
   readonly failed = new Set<string>();
   readonly #comparison: Comparison;
@@ -38,9 +38,9 @@ export class MailMatcher {
     if (live.type === "job") return true;
     if (this.#comparison.translate(recorded.from) !== live.from) return false;
     const { failed = false, subject_id = "" } = live.notification ?? {};
-    if (this.unworded.has(subject_id) || (failed && this.failed.has(live.from))) return true;
+    if (this.rewordedFailures.has(subject_id) || (failed && this.failed.has(live.from))) return true;
     const plain = (text: string): string => {
-      // A member reads mail with any frame's tag in it defused.
+      // The recording has mail as the member read it, with the "<" of any of Kumi's own tags escaped.
       const whole = text.replaceAll("&lt;", "<");
       return live.from === SYSTEM ? this.#withoutDeciders(whole) : whole;
     };

@@ -131,7 +131,7 @@ export class ReplayedMember {
     });
   }
 
-  /** Gives the member cue after cue, until one `isLast`. With no cue for where it stands, it has left the recording. */
+  /** Gives the member cues until one `isLast`. If `cueFor` has none for its position, it has left the recording. */
   async #advance(
     step: MemberStep,
     expected: string,
@@ -196,7 +196,7 @@ export class ReplayedMember {
     return this.#name.includes("/");
   }
 
-  /** A subagent has one piece of mail, which its maker's recorded call wrote. */
+  /** The ids of the mail that a turn must read. Null, for all of it, for a subagent, whose only mail is its prompt. */
   async #mailFor(turn: StepOf<"turn">): Promise<string[] | null> {
     if (this.#isSubagent) return null;
     return turn.mail.length === 0

@@ -105,7 +105,7 @@ export class Playback {
     });
   }
 
-  /** Free, so that a compaction at another point than the recorded one cannot spend the job's budget. */
+  /** A summary that costs nothing, so that a compaction at another point than the recorded one cannot spend the job's budget. */
   #summary(): Answer {
     return { say: JSON.stringify(SUMMARY), thinks: false, usage: { input_tokens: 0, output_tokens: 0 } };
   }

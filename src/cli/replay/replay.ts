@@ -1,3 +1,4 @@
+import { pause } from "../../client/backoff.ts";
 import { type Job, KumiError, listAll, type TeamClient, type TeamEvent } from "../../client/index.ts";
 import { HUMAN } from "../../records/ids.ts";
 import { isFinal } from "../../records/jobs.ts";
@@ -21,7 +22,10 @@ const RUN_POLL_MS = 5;
 /** The ways in which a job is stopped at a moment that no step marks. Its replay is cancelled after the last step. */
 const INTERRUPTIONS = ["budget_exceeded", "crash_loop"];
 
-/** Whether the member's next step is also the next of all. A call may be no step, having run beside the one before. */
+/**
+ * Whether `next` is certainly the same member's next step, so that no other member needs to see its work in between.
+ * After a call, another call is not certain: it may have run in the same batch.
+ */
 function isSureToFollow(step: MemberStep, next: RecordedStep | undefined): boolean {
   if (!next || !("member" in next) || next.member !== step.member) return false;
   return next.type !== "run" && !(step.type === "call" && next.type === "call");
@@ -149,7 +153,10 @@ export class Replay {
     return member.takeTurn(step, flush, forCall);
   }
 
-  /** A member can know a task from the board in its prompt alone, and prompts are not compared. */
+  /**
+   * Pairs the recorded and live ids of the tasks that a response names. Ids are usually paired as texts are compared,
+   * but a member may have seen a task only in its prompt, and prompts are not compared.
+   */
   async #pairTasksIn({ response }: StepOf<"turn">): Promise<void> {
     const { comparison } = this.#stage;
     const { tasks } = this.#recording;
@@ -177,7 +184,7 @@ export class Replay {
     return member;
   }
 
-  /** A subagent's name is random, so it is known by the call that made it. */
+  /** A member's name in the replay. A subagent's is random, so it is found by the call that started it. */
   async #liveName(step: MemberStep): Promise<string> {
     const { comparison } = this.#stage;
     if (!step.member.includes("/")) return step.member;
@@ -201,19 +208,19 @@ export class Replay {
     playback.calls.set(run.id, step);
     this.#heldRuns.get(run.id)?.();
     while (run.status === "running") {
-      await new Promise((resolve) => setTimeout(resolve, RUN_POLL_MS));
+      await pause(RUN_POLL_MS);
       run = await this.#team.runtimeTasks.get(run.id);
     }
     if (playback.divergence) throw playback.divergence;
     const [expected, got] = [step.result?.text ?? "", await this.#team.runtimeTasks.output(run.id)];
     const quotesFailure = step.hooks?.some(({ reply }) => reply === null);
-    if (quotesFailure) this.#stage.mail.unworded.add(run.id);
+    if (quotesFailure) this.#stage.mail.rewordedFailures.add(run.id);
     else if (!comparison.matches(expected, got, { hasCommits: step.tool === "bash" })) {
       throw new Diverged(step, `the result of ${step.tool}`, expected, got);
     }
   }
 
-  /** Does what a person did. If the server refuses it, the job is not where it was. */
+  /** Does what a person did. If the server refuses it, the job has already left the recording. */
   async #act(step: PersonStep): Promise<void> {
     const { comparison, mail } = this.#stage;
     const team = this.#team;
@@ -230,7 +237,7 @@ export class Replay {
       if (act.type === "member_stopped") await team.members.stop(act.name, this.#thread);
       if (act.type === "member_revived") await team.members.add({ name: act.name }, this.#thread);
       if (act.type === "expiry")
-        mail.unworded.add((await team.requests.decide(act.request_id, { approve: false })).id);
+        mail.rewordedFailures.add((await team.requests.decide(act.request_id, { approve: false })).id);
       if (act.type === "decision") {
         const { decided_by } = await team.requests.decide(act.request_id, act.decision);
         mail.deciders.add(act.by).add(decided_by ?? "");
@@ -269,7 +276,7 @@ export class Replay {
     }
   }
 
-  /** When a job fails early, a member only shows that its work was cut short. The job's error says why. */
+  /** Adds the job's error to a difference, which by itself would show only that a member's work was cut short. */
   async #withEarlyEnd(difference: Difference): Promise<Difference> {
     const { error } = await this.#team.jobs.get(this.#job.job_id);
     if (!error || difference.got.includes(error.message)) return difference;

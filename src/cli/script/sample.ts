@@ -61,10 +61,10 @@ async function openJob(connection: Connection, project: Project, sample: Sample)
   throw new CliError("The sample opened no job. Check its schedule or webhook.", EXIT.failed);
 }
 
-/** How long a script's person lets the team go on with other work before deciding anyway. */
+/** The longest that a sample's decision waits for the team to finish its other work. */
 const LONGEST_PAUSE_MS = 10_000;
 
-/** Decides only once the job waits for that, so that a sample does not go by whether the script or the team is faster. */
+/** Holds each decision until the job has nothing else to do, so that a sample's outcome does not depend on timing. */
 function onceWaiting(team: TeamClient, decider: Decider): Decider {
   return {
     async decide(request, settled) {

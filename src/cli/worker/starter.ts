@@ -8,7 +8,7 @@ import { DEFAULT_STATE, newSecret } from "../local/state.ts";
 import { DEPENDENCIES, ROOT } from "../package.ts";
 import { deriveConfig } from "./derive-config.ts";
 
-/** The files of `kumi init --worker` that depend on where they are written. The rest are copied from here. */
+/** `kumi init --worker` copies this folder, and adds the files below, which depend on where they are written. */
 export const STARTER_FOLDER = join(ROOT, "starter");
 
 /** A queue's name holds 63 characters, and the dead-letter queue's has 13 more than the Worker's. */
