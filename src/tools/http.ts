@@ -2,20 +2,18 @@ import { FetchFailure, guardedFetch } from "../platform/guarded-fetch.ts";
 import { httpFailure } from "../platform/sending.ts";
 import type { Secrets } from "../records/secrets.ts";
 import type { HttpToolConfig } from "../records/team-file/config.ts";
-import type { CallTraits, ToolOutput } from "../records/tools.ts";
+import { type CallTraits, READS, type ToolOutput } from "../records/tools.ts";
 import { Refusal } from "../util/errors.ts";
 import type { JsonObject } from "../util/json.ts";
 import { asDraft2020, mismatches } from "../util/json-schema.ts";
 import { OUTPUT_LIMITS, SECOND } from "../util/limits.ts";
 import { isBlank } from "../util/text.ts";
 import { mergeHeaders } from "./pipeline/headers.ts";
-import { CHECK_FIRST } from "./pipeline/results.ts";
+import { failure, inDoubt } from "./pipeline/results.ts";
 import { invalidInput, type Tool, type ToolUseContext } from "./tool.ts";
 
 /** A `{field}`, as opposed to a `${secret:NAME}`. */
 const FIELD = /(?<!\$)\{([^{}]+)\}/g;
-
-type HttpCaller = Pick<ToolUseContext, "env" | "secrets" | "headers"> & { signal?: AbortSignal };
 
 /** One of the team file's `http_tools`. */
 export function httpTool(config: HttpToolConfig): Tool {
@@ -39,63 +37,69 @@ export function httpTool(config: HttpToolConfig): Tool {
 
 function httpTraits(config: HttpToolConfig, input: JsonObject): CallTraits {
   const destination = `${config.method} ${fillFields(config.url, input)}`;
-  if (config.read_only) return { effect: "read", repeatable: true, destination };
+  if (config.read_only) return { ...READS, destination };
   const asks = `${config.name} can change things outside the team.`;
   return { effect: "change", repeatable: config.idempotent, asks, destination };
 }
 
-/** Sends the request. Throws if no whole answer comes. */
-async function sendHttpTool(
-  caller: HttpCaller,
-  config: HttpToolConfig,
-  input: JsonObject,
-): Promise<Response> {
-  const hasBody = config.method !== "GET";
-  const contentType: Record<string, string> = hasBody ? { "content-type": "application/json" } : {};
-  return guardedFetch(caller.env, urlFor(config, input, caller.secrets), {
-    method: config.method,
-    headers: mergeHeaders(contentType, caller.secrets.resolveAll(config.headers), caller.headers),
-    body: hasBody ? JSON.stringify(input) : null,
-    timeoutMs: config.timeout_seconds * SECOND,
-    maxBytes: OUTPUT_LIMITS.storedCharacters,
-    signal: caller.signal,
-  });
-}
-
 async function callHttpTool(
-  caller: HttpCaller,
+  { env, secrets, headers, signal }: ToolUseContext,
   config: HttpToolConfig,
   input: JsonObject,
 ): Promise<ToolOutput> {
+  const hasBody = config.method !== "GET";
+  const contentType: Record<string, string> = hasBody ? { "content-type": "application/json" } : {};
+  let wasSent = false;
   try {
-    const response = await sendHttpTool(caller, config, input);
-    const body = await response.text().catch((error: unknown) => {
-      // The change was made, so calling it a failure would have it made again.
-      if (response.ok && !config.read_only && error instanceof FetchFailure)
-        return `Its answer could not be read. ${error.message}`;
-      throw error;
+    const response = await guardedFetch(env, urlFor(config, input, secrets), {
+      method: config.method,
+      headers: mergeHeaders(contentType, secrets.resolveAll(config.headers), headers),
+      body: hasBody ? JSON.stringify(input) : null,
+      timeoutMs: config.timeout_seconds * SECOND,
+      maxBytes: OUTPUT_LIMITS.storedCharacters,
+      signal,
+      // This is asked just before each request leaves.
+      refuse() {
+        wasSent = true;
+        return null;
+      },
     });
-    const state = response.ok
-      ? `Done: HTTP ${response.status}.`
-      : `Failed: ${config.name} answered HTTP ${response.status}.`;
-    return {
-      text: isBlank(body) ? state : `${state}\n${body}`,
-      is_error: !response.ok,
-      cause: response.ok ? undefined : httpFailure(config.name, response),
-    };
+    return await outputOf(config, response);
   } catch (error) {
-    if (!(error instanceof FetchFailure)) throw error;
-    const isSafe = config.read_only || config.idempotent;
-    const again = error.kind === "too_large" ? "Ask for less." : "It is safe to try again.";
-    const advice = isSafe ? again : CHECK_FIRST;
-    return {
-      text: `Failed: ${error.message} ${advice}`,
-      is_error: true,
-      outcome_unknown: !config.read_only,
-      cause: error.kind === "too_large" ? undefined : error,
-      timed_out: error.kind === "timeout",
-    };
+    if (error instanceof FetchFailure) return unanswered(config, error);
+    // The service has had the request, and only its redirect was refused.
+    if (error instanceof Refusal && wasSent && !config.read_only)
+      return { ...inDoubt(`Failed: ${error.message}`), cause: error };
+    throw error;
   }
+}
+
+async function outputOf({ name, read_only }: HttpToolConfig, response: Response): Promise<ToolOutput> {
+  const body = await response.text().catch((error: unknown) => {
+    // The change was made, and the model would make it again if this were reported as a failure.
+    if (response.ok && !read_only && error instanceof FetchFailure)
+      return `Its answer could not be read. ${error.message}`;
+    throw error;
+  });
+  const state = response.ok
+    ? `Done: HTTP ${response.status}.`
+    : `Failed: ${name} answered HTTP ${response.status}.`;
+  return {
+    text: isBlank(body) ? state : `${state}\n${body}`,
+    is_error: !response.ok,
+    cause: response.ok ? undefined : httpFailure(name, response),
+  };
+}
+
+function unanswered({ read_only, idempotent }: HttpToolConfig, error: FetchFailure): ToolOutput {
+  const text = `Failed: ${error.message}`;
+  const advice = error.kind === "too_large" ? "Ask for less." : "It is safe to try again.";
+  return {
+    ...(read_only || idempotent ? failure(`${text} ${advice}`) : inDoubt(text)),
+    outcome_unknown: !read_only,
+    cause: error.kind === "too_large" ? undefined : error,
+    timed_out: error.kind === "timeout",
+  };
 }
 
 function urlFields(template: string): string[] {

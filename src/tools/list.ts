@@ -1,7 +1,6 @@
 import type { Env } from "../platform/env.ts";
 import { ExtensionPoint } from "../platform/extension-point.ts";
 import type { TeamConfig } from "../records/team-file/config.ts";
-import { matchesAnyGlob } from "../util/globs.ts";
 import { boardTools } from "./builtin/board.ts";
 import { contextTools } from "./builtin/context.ts";
 import { memoryTools } from "./builtin/memory.ts";
@@ -12,7 +11,7 @@ import { webTools } from "./builtin/web.ts";
 import { workspaceTools } from "./builtin/workspace-tools.ts";
 import { codeTools } from "./code/tool.ts";
 import { httpTool } from "./http.ts";
-import { mayUse } from "./pipeline/allowed.ts";
+import { isListedFor } from "./pipeline/allowed.ts";
 import type { Tool, ToolDispatchMap, ToolHolder } from "./tool.ts";
 
 /** Kumi's own tools. A new family is one more line here. */
@@ -45,12 +44,12 @@ export function reservedNames(builtIn: Tool[]): string[] {
   return [...builtIn.map(({ name }) => name), "web_search"];
 }
 
-/** The tools that a member has, among Kumi's own, the team's HTTP tools, and those of its MCP servers. */
+/** The tools that a member has. One in `discovered`, such as an MCP server's, replaces any other of its name. */
 export function toolsOf(holder: ToolHolder, discovered: Tool[]): ToolDispatchMap {
-  const { env, config, profile } = holder;
+  const { env, config } = holder;
   const all = [...builtInTools(env), ...ownTools(env, config), ...discovered];
-  const isListed = (name: string): boolean =>
-    mayUse(config, profile.lineage, name) && matchesAnyGlob(profile.subagent?.tools ?? ["*"], name);
-  const kept = all.filter((tool) => tool.offered(holder) && (tool.essential || isListed(tool.name)));
+  const kept = all.filter(
+    (tool) => tool.offered(holder) && (tool.essential || isListedFor(holder, tool.name)),
+  );
   return new Map(kept.map((tool) => [tool.name, tool]));
 }

@@ -4,6 +4,7 @@ import { httpTool, newCrew, rules } from "../support/crew.ts";
 import { brain, call, gate, script, serve, until } from "../support/model.ts";
 
 const write = (path = "a.txt") => call("write_file", { path, content: "x" });
+const never = () => new Promise(() => {});
 const resultsOf = (crew, turn = 1) => crew.brains.lead.turns[turn].results;
 const errors = (crew, turn) => resultsOf(crew, turn).map((result) => result.is_error);
 
@@ -147,14 +148,22 @@ describe("an HTTP tool", () => {
     expect(api.requests[0].url).toMatch(/\?shop=1&q=a%26b$/);
   });
 
-  test("that times out has an unknown outcome", async () => {
-    const api = serve(() => gate().wait());
+  test("that times out, or is redirected to where Kumi may not go, has an unknown outcome", async () => {
+    const astray = serve(() => new Response(null, { status: 303, headers: { location: "data:,paid" } }));
+    const http_tools = [
+      httpTool("pay", serve(never).url, { timeout_seconds: 0.1 }),
+      httpTool("send", astray.url),
+    ];
     const crew = await newCrew(
-      { lead: script(call("pay")) },
-      { http_tools: [httpTool("pay", api.url, { timeout_seconds: 0.1 })], ...rules({ behavior: "allow" }) },
+      { lead: script([call("pay"), call("send")]) },
+      { http_tools, ...rules({ behavior: "allow" }) },
     );
-    await crew.run();
-    expect(resultsOf(crew)[0].text).toMatch(/within 0.1 seconds.*unknown/);
+    const { warnings } = await crew.run();
+    expect(resultsOf(crew).map(({ text }) => text)).toEqual([
+      expect.stringMatching(/within 0.1 seconds.*unknown/),
+      expect.stringMatching(/redirect was refused.*unknown/),
+    ]);
+    expect(warnings.map(({ code }) => code)).toEqual(["outcome_unknown", "outcome_unknown"]);
   });
 
   test("cannot take the name of one of Kumi's own", async () => {
@@ -278,21 +287,30 @@ describe("hooks", () => {
     expect([await crew.read("a.txt"), hook.requests.length]).toEqual(["x", 1]);
   });
 
-  test.each([
-    ["down", () => new Response("", { status: 500 })],
-    ["slow", () => gate().wait()],
-    ["not JSON", () => new Response("ok")],
-    ["nonsense", () => ({ decision: "maybe" })],
-  ])("that are %s follow on_failure, and an event says so", async (_, handler) => {
-    const hook = { event: "pre_tool", url: serve(handler).url, timeout_seconds: 0.1 };
+  test("that are down, slow or answer nonsense follow on_failure, and an event says so", async () => {
+    const faults = {
+      down: () => new Response("", { status: 500 }),
+      slow: never,
+      "not JSON": () => new Response("ok"),
+      nonsense: () => ({ decision: "maybe" }),
+    };
+    const { url } = serve(({ json: { input } }) => faults[input.path ?? input.current_focus]());
+    const hook = { event: "pre_tool", url, timeout_seconds: 0.1 };
     const hooks = [
       { ...hook, tool: "write_file" },
-      { ...hook, tool: "bash", on_failure: "allow" },
+      { ...hook, tool: "todo_write", on_failure: "allow" },
     ];
-    const crew = await newCrew({ lead: script([write(), call("bash", { command: "true" })]) }, { hooks });
+    const names = Object.keys(faults);
+    const calls = names.flatMap((name) => [
+      write(name),
+      call("todo_write", { todos: [], current_focus: name }),
+    ]);
+    const crew = await newCrew({ lead: script(calls) }, { hooks });
     await crew.run();
-    expect(errors(crew)).toEqual([true, false]);
-    expect((await crew.events("hook.failed")).map(({ data }) => data.on_failure)).toEqual(["block", "allow"]);
+    expect(errors(crew)).toEqual(names.flatMap(() => [true, false]));
+    expect((await crew.events("hook.failed")).map(({ data }) => data.on_failure)).toEqual(
+      names.flatMap(() => ["block", "allow"]),
+    );
   });
 
   test.each(["query_start", "stop"])("for %s are named as what a job waits for", async (event) => {

@@ -5,13 +5,11 @@ import { readSkill } from "../../src/records/bundles/skills.ts";
 import { pluginServers } from "../../src/store/plugins.ts";
 import { readRegistry, readSkillContent } from "../../src/store/skills.ts";
 import { skillsPrompt } from "../../src/tools/builtin/skills.ts";
-import { use } from "../mcp/helpers.ts";
+import { PNG, use } from "../mcp/helpers.ts";
 import { admin, newTenant } from "../support/api.ts";
 import { newCrew } from "../support/crew.ts";
 import { brain, call, script } from "../support/model.ts";
 
-const PNG =
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
 const MANIFEST = ".claude-plugin/plugin.json";
 
 const profile = { lineage: ["lead"], subagent: null };
@@ -128,7 +126,10 @@ describe("uploads", () => {
 
   test("large files come back byte for byte, from rows that an export can restore", async () => {
     const tenant = await newTenant();
-    const binary = Buffer.from(Uint8Array.from({ length: 2_500_000 }, (_, index) => index % 251));
+    const binary = Buffer.alloc(
+      2_500_000,
+      Uint8Array.from({ length: 251 }, (_, index) => index),
+    );
     const texts = { "empty.txt": "", "long.txt": "日本語😀".repeat(20_000), "last.txt": "end" };
     await tenant.put(
       "/skills/a",
@@ -387,7 +388,8 @@ describe("plugins", () => {
     const tenant = await newTenant();
     const critic =
       "---\nname: critic\ndescription: Finds faults.\ntools: Read, Grep, Agent(kit:other)\nmodel: inherit\n---\nBe harsh.";
-    expect(await tenant.put("/plugins/kit", { files: { "agents/c.md": critic } })).toMatchObject({
+    const files = { "agents/c.md": critic, "skills/greet/SKILL.md": skillText("greet") };
+    expect(await tenant.put("/plugins/kit", { files })).toMatchObject({
       agents: ["kit:critic"],
       warnings: [],
     });
@@ -403,6 +405,7 @@ describe("plugins", () => {
     expect(turns[0].system).toContain("- kit:critic: Finds faults.");
     expect(helped[0].heard).toContain("Be harsh.\n\n# Your task\nLook.");
     expect(helped[0].tools.filter((name) => name !== "read_output").sort()).toEqual(["bash", "read_file"]);
+    expect(helped[0].system).not.toContain("load_skill");
     expect([helped[1].results[0].is_error, await crew.read("f")]).toEqual([true, null]);
     expect(turns.at(-1).results.map(({ text }) => text)).toEqual(
       ["Faulty.", "Give one of: kit:critic"].map((words) => expect.stringContaining(words)),

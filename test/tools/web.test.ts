@@ -1,5 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { TeamConfig } from "../../src/records/team-file/config.ts";
 import { hostRefusal } from "../../src/tools/builtin/web.ts";
+import { checkMaySave } from "../../src/tools/builtin/web-download.ts";
+import { serverTools } from "../../src/tools/builtin/web-search.ts";
 import { mediaIn, PNG, use } from "../mcp/helpers.ts";
 import { newTeam, newTenant } from "../support/api.ts";
 import { newCrew, rules } from "../support/crew.ts";
@@ -39,6 +42,7 @@ describe("http_request", () => {
     for (const { text } of await use(crew, request(url), request(url, { method: "POST" })))
       expect(text).toMatch(/^Denied.*network.allow/);
     expect(requests).toEqual([]);
+    expect(crew.brains.lead.turns[0].tools).not.toContain("web_search");
   });
 
   test("saves a download, whole or not at all, for a member who may write there", async () => {
@@ -59,6 +63,10 @@ describe("http_request", () => {
     expect([(await crew.read("data/a.csv")) === body, requests.length]).toEqual([true, 1]);
     const [{ text }] = await use(await openCrew({ tools: ["http_request"] }), request(url, { save_to: "a" }));
     expect(text).toMatch(/needs the write_file tool/);
+    const profile = { lineage: ["lead"], subagent: { tools: ["http_request", "edit_file"] } };
+    expect(() => checkMaySave({ config: TeamConfig.parse({}), profile }, "a")).toThrow(
+      /needs the write_file tool/,
+    );
   });
 
   test("each redirect is checked", async () => {
@@ -166,25 +174,27 @@ describe("http_request", () => {
     ]);
   });
 
-  test("a POST whose redirect fails is not reported as if it had done nothing", async () => {
+  test("a POST that is cut off, or whose redirect fails, is reported to the model and the job as in doubt", async () => {
     const crew = await openCrew(rules({ tool: "http_request", behavior: "allow" }));
-    const targets = [page("Gone.", "text/plain", 404), "data:text/plain,refused"];
-    const results = await use(crew, ...targets.map((to) => request(redirect(to), { method: "POST" })));
+    const redirects = [page("Gone.", "text/plain", 404), "data:text/plain,refused"].map(redirect);
+    const urls = [...redirects, "http://127.0.0.1:9/nothing"];
+    const results = await use(crew, ...urls.map((url) => request(url, { method: "POST" })));
     const inDoubt = { is_error: true, text: expect.stringContaining("outcome is unknown") };
-    expect(results).toMatchObject([inDoubt, inDoubt]);
+    expect(results).toMatchObject([inDoubt, inDoubt, inDoubt]);
+    expect(await crew.events("tool.finished")).toMatchObject(
+      urls.map(() => ({ data: { outcome_unknown: true } })),
+    );
+    expect((await crew.list("/jobs"))[0].warnings[0].code).toBe("outcome_unknown");
   });
 
-  test("an error status and a broken connection are failed results", async () => {
-    expect(
-      await use(
-        await openCrew(),
-        request(page("Gone.", "text/plain", 404)),
-        request("http://127.0.0.1:9/nothing"),
-      ),
-    ).toMatchObject([
+  test("an error status and a broken connection are failed results, and after a GET nothing is in doubt", async () => {
+    const crew = await openCrew();
+    const urls = [page("Gone.", "text/plain", 404), "http://127.0.0.1:9/nothing"];
+    expect(await use(crew, ...urls.map((url) => request(url)))).toMatchObject([
       { is_error: true, text: expect.stringMatching(/^Failed: HTTP 404.*Gone/s) },
       { is_error: true, text: expect.stringContaining("connection failed") },
     ]);
+    expect((await crew.list("/jobs"))[0].warnings).toEqual([]);
   });
 });
 
@@ -198,10 +208,14 @@ describe("web_search", () => {
     [{ ...on, ...rules({ tool: "web_*", content: "*salary*", behavior: "deny" }) }, false],
     [{ ...on, ...rules({ tool: "web_search", member: "ann", behavior: "deny" }) }, true],
     [{ ...on, ...rules({ content: "rm *", behavior: "deny" }) }, true],
-  ])("with %j is offered: %s", async ([config, isOffered]) => {
-    const crew = await newCrew({ lead: script() }, config);
-    await crew.run();
-    expect(crew.brains.lead.turns[0].tools.includes("web_search")).toBe(isOffered);
+  ])("with %j is offered: %s", ([file, isOffered]) => {
+    const config = TeamConfig.parse(file);
+    const profile = { lineage: ["lead"], subagent: null };
+    const offered = serverTools(
+      { config, profile },
+      { ...profile, permissions: config.permissions, gate: null },
+    );
+    expect(offered.map(({ name }) => name)).toEqual(isOffered ? ["web_search"] : []);
   });
 
   test("goes on after a pause, lists its sources, and is charged to the job", async () => {
@@ -232,7 +246,8 @@ describe("web_search", () => {
     expect(job.result).toBe(`Sencha is steamed.\n\nSources:\n- ${source.url}`);
     expect(job.usage.usd).toBeCloseTo(0.03);
     await crew.run();
-    const [, resumed, later] = crew.brains.lead.turns;
+    const [first, resumed, later] = crew.brains.lead.turns;
+    expect(first.tools).toContain("web_search");
     expect(resumed.body.messages.at(-1).content.at(-1)).toEqual(search);
     expect(later.body.messages.flatMap((message) => message.content)).toEqual(
       expect.arrayContaining([found, expect.objectContaining({ citations })]),

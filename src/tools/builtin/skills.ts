@@ -18,7 +18,7 @@ import { readAgents, readRegistry, readSkillContent } from "../../store/skills.t
 import { Refusal } from "../../util/errors.ts";
 import { isWithin, joinPath, relativeTo, resolvePath } from "../../util/paths.ts";
 import { byteSize, clip, plural } from "../../util/text.ts";
-import { mayUse } from "../pipeline/allowed.ts";
+import { isListedFor } from "../pipeline/allowed.ts";
 import { defineTool, type Tool, type ToolUseContext } from "../tool.ts";
 
 const REGISTRY_HEADING = `# Skills
@@ -76,7 +76,7 @@ export async function skillsPrompt({
   config,
   profile,
 }: Pick<ToolUseContext, "env" | "identity" | "config" | "profile">): Promise<string> {
-  const has = (tool: string): boolean => mayUse(config, profile.lineage, tool);
+  const has = (tool: string): boolean => isListedFor({ config, profile }, tool);
   const [registry, agents] = await Promise.all([
     has(loadSkill.name) ? readRegistry(env.DB, identity.tenant, config) : [],
     has("subagent") && !profile.subagent ? readAgents(env.DB, identity.tenant, config.plugins) : [],

@@ -4,14 +4,14 @@ import { CHANGES_ONCE, type ToolOutput } from "../../records/tools.ts";
 import { Refusal, unwrap } from "../../util/errors.ts";
 import { cleanPath } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
-import { mayUse } from "../pipeline/allowed.ts";
+import { isListedFor } from "../pipeline/allowed.ts";
 import type { ToolUseContext } from "../tool.ts";
 import { placeOf, savedInWords } from "./files.ts";
 
 /** Saving a download is writing a file, so it is for a member who could write that file with `write_file`. */
 export function checkMaySave({ config, profile, detached }: ToolUseContext, given: string): void {
   const [tool, path] = ["write_file", cleanPath(given)];
-  if (!mayUse(config, profile.lineage, tool)) {
+  if (!isListedFor({ config, profile }, tool)) {
     throw new Refusal("forbidden", `save_to needs the ${tool} tool, which you do not have. Leave it out.`);
   }
   const authority = { permissions: config.permissions, lineage: profile.lineage, gate: null };

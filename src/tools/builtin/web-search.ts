@@ -2,8 +2,7 @@ import { type Authority, decide } from "../../permissions/decide.ts";
 import type { ToolSpec } from "../../records/messages.ts";
 import type { PermissionRule } from "../../records/permissions.ts";
 import { READS } from "../../records/tools.ts";
-import { matchesAnyGlob } from "../../util/globs.ts";
-import { mayUse } from "../pipeline/allowed.ts";
+import { isListedFor } from "../pipeline/allowed.ts";
 import type { ToolHolder } from "../tool.ts";
 
 /** Searches are charged after the call that made them, so this bounds how far they overshoot a budget. */
@@ -11,9 +10,8 @@ const SEARCHES_PER_CALL = 10;
 const WEB_SEARCH = "web_search";
 
 /** The tools that Anthropic runs on its side. Kumi cannot stop such a call, so any rule against one withholds it. */
-export function serverTools({ config, profile }: ToolHolder, authority: Authority): ToolSpec[] {
-  if (!config.network.web_search || !mayUse(config, profile.lineage, WEB_SEARCH)) return [];
-  if (!matchesAnyGlob(profile.subagent?.tools ?? ["*"], WEB_SEARCH)) return [];
+export function serverTools(holder: ToolHolder, authority: Authority): ToolSpec[] {
+  if (!holder.config.network.web_search || !isListedFor(holder, WEB_SEARCH)) return [];
   const rules = authority.permissions.rules.map(withoutConditions);
   const strict = { ...authority, permissions: { ...authority.permissions, rules } };
   if (decide(strict, { tool: WEB_SEARCH, input: {}, traits: READS }).behavior !== "allow") return [];

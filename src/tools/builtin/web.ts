@@ -12,7 +12,7 @@ import { MINUTE, OUTPUT_LIMITS } from "../../util/limits.ts";
 import { resolvePath } from "../../util/paths.ts";
 import { clip } from "../../util/text.ts";
 import { mergeHeaders } from "../pipeline/headers.ts";
-import { CHECK_FIRST } from "../pipeline/results.ts";
+import { failure, inDoubt } from "../pipeline/results.ts";
 import { defineTool, type Tool, type ToolUseContext } from "../tool.ts";
 import { NewFilePath } from "./files.ts";
 import { checkMaySave, saveDownload } from "./web-download.ts";
@@ -109,13 +109,14 @@ async function send(request: HttpRequest, context: ToolUseContext): Promise<Tool
     if (save_to !== undefined && response.ok) return await saveDownload(context, save_to, response, lastUrl);
     const page = await readPage(response, lastUrl);
     // A form's answer is often a redirect, so a failure further on says nothing about the change itself.
-    const isInDoubt = method !== "GET" && page.is_error && hops > 1;
-    return isInDoubt ? { ...page, text: `Failed after a redirect. ${CHECK_FIRST}\n${page.text}` } : page;
+    if (method === "GET" || !page.is_error || hops === 1) return page;
+    const doubt = inDoubt("Failed after a redirect.");
+    return { ...page, ...doubt, text: `${doubt.text}\n${page.text}` };
   } catch (error) {
     const wasSent = error instanceof FetchFailure || (error instanceof Refusal && hops > 0);
     if (!wasSent) throw error;
-    const advice = method === "GET" ? "" : ` ${CHECK_FIRST}`;
+    const text = `Failed: ${error.message}`;
     const timed_out = error instanceof FetchFailure && error.kind === "timeout";
-    return { text: `Failed: ${error.message}${advice}`, is_error: true, timed_out };
+    return { ...(method === "GET" ? failure(text) : inDoubt(text)), timed_out };
   }
 }

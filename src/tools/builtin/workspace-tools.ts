@@ -1,6 +1,6 @@
 import type { Tool } from "../tool.ts";
-import { runJsTool } from "./code.ts";
 import { fileTools } from "./files.ts";
+import { runJsTool } from "./run-js.ts";
 import { bashTool } from "./shell.ts";
 import { worktreeTools } from "./worktrees.ts";
 

@@ -9,7 +9,7 @@ import type { JsonObject } from "../../util/json.ts";
 import { faultInToolSchema } from "../../util/json-schema.ts";
 import { formatPath } from "../../util/problems.ts";
 import { isBlank } from "../../util/text.ts";
-import { CHECK_FIRST, failure } from "../pipeline/results.ts";
+import { failure, inDoubt } from "../pipeline/results.ts";
 import type { PreparedCall, Tool, ToolUseContext } from "../tool.ts";
 import { invalidInput } from "../tool.ts";
 import type { CodeContext } from "./context.ts";
@@ -140,13 +140,9 @@ async function run(
     );
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
-    const advice = isRead ? "It is safe to try again." : CHECK_FIRST;
-    return {
-      ...failure(`Failed: ${error.message} ${advice}`),
-      timed_out: true,
-      outcome_unknown: !isRead,
-      cause: error,
-    };
+    const text = `Failed: ${error.message}`;
+    const output = isRead ? failure(`${text} It is safe to try again.`) : inDoubt(text);
+    return { ...output, timed_out: true, cause: error };
   }
   try {
     const text = typeof value === "string" ? value : (JSON.stringify(value, refuseNonJson) ?? "");

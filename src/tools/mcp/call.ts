@@ -10,7 +10,7 @@ import type { CallTraits, ToolOutput } from "../../records/tools.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { OUTPUT_LIMITS, SECOND } from "../../util/limits.ts";
 import { clip, isBlank } from "../../util/text.ts";
-import { CHECK_FIRST, failure } from "../pipeline/results.ts";
+import { failure, inDoubt } from "../pipeline/results.ts";
 import type { Tool, ToolUseContext } from "../tool.ts";
 import { Elicitation } from "./elicitation.ts";
 
@@ -132,11 +132,10 @@ function describeProgress({ progress, total, message }: Progress): string {
 
 function faultOutput({ server, traits }: ServerCall, fault: ServerFault, wasSent: boolean): ToolOutput {
   const mayHaveRun = wasSent && fault.kind !== "needs_auth";
-  const outcome_unknown = mayHaveRun && !traits.repeatable;
-  let advice = mayHaveRun ? "It is safe to try again." : "The call did not run.";
-  if (outcome_unknown) advice = CHECK_FIRST;
-  const text = `Failed at the MCP server ${server.config.name}: ${fault.message} ${advice}`;
-  return { ...failure(text), timed_out: fault.kind === "timeout", cause: fault, outcome_unknown };
+  const text = `Failed at the MCP server ${server.config.name}: ${fault.message}`;
+  const advice = mayHaveRun ? "It is safe to try again." : "The call did not run.";
+  const output = mayHaveRun && !traits.repeatable ? inDoubt(text) : failure(`${text} ${advice}`);
+  return { ...output, timed_out: fault.kind === "timeout", cause: fault };
 }
 
 /** Never throws: the call has run, and its result matters more than this note. */

@@ -1,4 +1,5 @@
 import { HUMAN } from "../../records/ids.ts";
+import type { MemberProfile } from "../../records/members.ts";
 import { memberConfig, type TeamConfig } from "../../records/team-file/config.ts";
 import { matchesAnyGlob } from "../../util/globs.ts";
 
@@ -7,4 +8,12 @@ export function mayUse(config: TeamConfig, lineage: string[], tool: string): boo
   return lineage
     .filter((name) => name !== HUMAN)
     .every((name) => matchesAnyGlob(memberConfig(config, name)?.tools ?? config.tools ?? ["*"], tool));
+}
+
+/** Like `mayUse`, for a member at work. A subagent may also have a list of its own, from its plugin's agent. */
+export function isListedFor(
+  { config, profile }: { config: TeamConfig; profile: MemberProfile },
+  tool: string,
+): boolean {
+  return mayUse(config, profile.lineage, tool) && matchesAnyGlob(profile.subagent?.tools ?? ["*"], tool);
 }

@@ -10,11 +10,14 @@ export const OUTCOME_UNKNOWN =
 
 export const INTERRUPTED: ToolOutput = { text: OUTCOME_UNKNOWN, is_error: true, outcome_unknown: true };
 
-/** For a call that was sent, and got no whole answer. */
-export const CHECK_FIRST = "Its outcome is unknown: check before you repeat it.";
-
 export function failure(text: string): ToolOutput {
   return { text, is_error: true };
+}
+
+/** The result of a call that failed, but may have taken effect. It tells the model so, and has the job warned. */
+export function inDoubt(text: string): ToolOutput {
+  const advice = "Its outcome is unknown: check before you repeat it.";
+  return { text: `${text} ${advice}`, is_error: true, outcome_unknown: true };
 }
 
 /** Adds what hooks had to say. */

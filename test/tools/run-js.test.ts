@@ -1,6 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
-import { runJsTool } from "../../src/tools/builtin/code.ts";
+import { runJsTool } from "../../src/tools/builtin/run-js.ts";
 import { until } from "../support/model.ts";
 import { workspaceWith } from "../workspace/helpers.ts";
 
@@ -15,9 +15,13 @@ const FILES = {
 };
 const FS = 'import * as fs from "node:fs/promises";';
 
-async function run(code) {
-  return (await workspaceWith(FILES)).member().call("run_js", { code });
-}
+/** For the tests that change no file. */
+let shared = null;
+beforeAll(async () => {
+  shared = (await workspaceWith(FILES)).member();
+});
+
+const run = (code) => shared.call("run_js", { code });
 
 describe("run_js", () => {
   test.each([
@@ -118,15 +122,18 @@ describe("run_js", () => {
     ],
     ["endless output", 'for (;;) console.log("x".repeat(100_000))', /output limit of 10 MB/],
     ["a doubling string", 'let s = "x"; for (;;) s += s;', /Invalid string length/],
-    [
-      "a file too large to read whole",
-      `${FS} await fs.writeFile("big", new Uint8Array(26 * 2 ** 20)); await fs.readFile("big")`,
-      /25 MB.*runner/,
-    ],
   ])("fails on %s", async (_, code, message) => {
     const { is_error, text } = await run(code);
     expect(text.slice(0, 200) + text.slice(-2000)).toMatch(message);
     expect(is_error).toBe(true);
+  });
+
+  test("fails on a file too large to read whole", async () => {
+    const code = `${FS} await fs.writeFile("big", new Uint8Array(26 * 2 ** 20)); await fs.readFile("big")`;
+    expect(await (await workspaceWith()).member().call("run_js", { code })).toMatchObject({
+      is_error: true,
+      text: expect.stringMatching(/25 MB.*runner/),
+    });
   });
 
   test("changes the workspace's own files", async () => {
@@ -152,7 +159,11 @@ describe("run_js", () => {
     'await fs.writeFile("n.json", "").catch(() => {})',
     'await fs.rm("/", { recursive: true })',
   ])("obeys path rules in %s", async (code) => {
-    const workspace = await workspaceWith(FILES);
+    const workspace = await workspaceWith({
+      "n.json": FILES["n.json"],
+      "secret.txt": "hunter2",
+      "lib/a": "",
+    });
     const ann = workspace.member({ no_read: ["secret.txt"], no_write: ["n.json"] });
     const { is_error, text } = await ann.call("run_js", { code: FS + code });
     expect(text).toMatch(/is denied/);
@@ -194,7 +205,7 @@ describe("run_js", () => {
     const controller = new AbortController();
     const code = `${FS} for (let n = 0; ; n++) await fs.writeFile("n", String(n)).catch(() => {});`;
     const running = workspace.member({}, { signal: controller.signal }).call("run_js", { code });
-    await expect.poll(() => workspace.read("n"), { timeout: 30_000 }).not.toBeNull();
+    await until(() => workspace.bytes("n"));
     controller.abort();
     expect((await running).text).toMatch(/^Failed: stopped/);
     const last = await workspace.read("n");
@@ -267,10 +278,11 @@ describe("synchronous fs", () => {
   });
 
   test("sees what the promises wrote, and they see what it wrote", async () => {
-    const { text } = await run(`import fs from "node:fs";
+    const code = `import fs from "node:fs";
       fs.writeFileSync("a", "1");
       await fs.promises.writeFile("b", await fs.promises.readFile("a"));
-      console.log(fs.readFileSync("b", "utf8"), fs.existsSync("b"), fs.existsSync("c"), fs.statSync("a").size);`);
+      console.log(fs.readFileSync("b", "utf8"), fs.existsSync("b"), fs.existsSync("c"), fs.statSync("a").size);`;
+    const { text } = await (await workspaceWith()).member().call("run_js", { code });
     expect(text).toBe("Finished with exit code 0.\n1 true false 1");
   });
 
@@ -333,7 +345,7 @@ test("waits", async (t) => { await t.test("inner", () => new Promise((done) => s
     [`echo 日本 | js -e 'console.log(require("fs").readFileSync(0, "utf8").length)'`, "3"],
     ["echo é | js -e 'for await (const chunk of process.stdin) console.log(chunk.length)'", "3"],
   ])("%s", async (command, output) => {
-    expect(await (await workspaceWith(FILES)).member().sh(command)).toBe(output);
+    expect(await shared.sh(command)).toBe(output);
   });
 
   test("works from the shell's directory, under timeout, and says when the file is missing", async () => {
