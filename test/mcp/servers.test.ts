@@ -9,10 +9,12 @@ import { crewOf, host, makeDue, mediaIn, PNG, stateOf, statesOf, toolsNow, use }
 const getTime = call("mcp__sky__get_time");
 const answering = (answer) => olderServer(undefined, { "tools/call": answer });
 
+const never = () => new Promise(() => {});
+
 /** Runs two jobs of a team whose server never answers. The first waits out the whole time limit. */
 async function meetHangingServer() {
-  const [stuck, lead] = [gate(), brain(script())];
-  const { url } = host(olderServer(undefined, { "server/discover": () => stuck.wait() }));
+  const [server, lead] = [olderServer(undefined, { "server/discover": never }), brain(script())];
+  const { url } = host(server);
   const team = await newTeam({
     members: [{ name: "lead", instructions: lead.mark }],
     mcp_servers: [{ name: "sky", url }],
@@ -22,7 +24,14 @@ async function meetHangingServer() {
     return lead.turns.at(-1).tools.filter((name) => name.startsWith("mcp__"));
   }
   const tools = [await toolsInJob(), await toolsInJob()];
-  return { stuck, team, toolsInJob, tools, listings: stuck.arrivals, state: await stateOf(team) };
+  return {
+    server,
+    team,
+    toolsInJob,
+    tools,
+    listings: server.of("server/discover").length,
+    state: await stateOf(team),
+  };
 }
 
 // It waits beside the other tests, and the last one judges it.
@@ -32,33 +41,30 @@ beforeAll(() => {
 });
 
 describe("calls", () => {
-  test("carry the secret and Kumi's headers but no intent, and leave no session open", async () => {
+  test("carry the secret, Kumi's headers and the trace but no intent, and leave no session open", async () => {
     const server = olderServer();
     const tenant = await newTenant();
     await tenant.put("/secrets/SKY", { value: "sky-token" });
     const headers = { Authorization: "Bearer ${secret:SKY}", "Kumi-Context": "forged" };
-    const crew = await crewOf(host(server).url, { headers }, {}, { tenant });
+    const telemetry = { otlp: { url: serve().url } };
+    const crew = await crewOf(host(server).url, { headers }, { telemetry }, { tenant });
     const [result] = await use(crew, call("mcp__sky__get_time", { city: "Kyoto", intent: "To know." }));
     expect(result).toMatchObject({ is_error: false, text: 'Done.\nget_time got {"city":"Kyoto"}' });
 
-    const [{ headers: sent }] = server.of("tools/call");
+    const [{ headers: sent, params }] = server.of("tools/call");
     const [{ data }] = await crew.events("tool.finished");
     expect(sent).toMatchObject({ authorization: "Bearer sky-token", "idempotency-key": data.call_id });
     const context = JSON.parse(Buffer.from(sent["kumi-context"], "base64url").toString());
     expect(context).toMatchObject({ tenant: tenant.id, member: "lead" });
+    // A stdio server gets no headers, so it would look for the trace in the request.
+    expect([sent.traceparent, params._meta.traceparent]).toEqual([
+      expect.stringMatching(/^00-/),
+      sent.traceparent,
+    ]);
     expect(data.route).toEqual({ source: "mcp", target: "sky/get_time" });
     await until(() => server.openSessions === 0, "the job's session to end");
     expect(server.of("server/discover")).toHaveLength(1);
     expect(JSON.stringify(await stateOf(crew))).not.toMatch(/sky-token|forged/);
-  });
-
-  test("of a traced job carry its trace in the request too, where a stdio server would look", async () => {
-    const server = olderServer();
-    const crew = await crewOf(host(server).url, {}, { telemetry: { otlp: { url: serve().url } } });
-    await use(crew, getTime);
-    const [{ headers, params }] = server.of("tools/call");
-    expect(headers.traceparent).toMatch(/^00-/);
-    expect(params._meta.traceparent).toBe(headers.traceparent);
   });
 
   test("share their Idempotency-Key with no other message, so a gateway that honours it works", async () => {
@@ -100,11 +106,11 @@ describe("calls", () => {
     ]);
   });
 
-  test("pass on only part of a flood of progress", async () => {
+  test("stream progress, but only part of a flood", async () => {
     const server = answering(({ _meta: { progressToken } }, { id }) => {
       const report = (_, progress) => ({
         method: "notifications/progress",
-        params: { progressToken, progress },
+        params: { progressToken, progress, total: 1000, message: "Winding" },
       });
       return events(...Array.from({ length: 1000 }, report), { id, result: text("Nine.") });
     });
@@ -112,7 +118,7 @@ describe("calls", () => {
     const stream = await readEvents(crew);
     const using = use(crew, getTime);
     const seen = (await stream.through("job.completed")).filter(({ data }) => data.type === "tool.progress");
-    expect(seen.length).toBeGreaterThan(0);
+    expect(seen[0].data.data.text).toBe("Winding (0 of 1000)");
     expect(seen.length).toBeLessThan(500);
     expect((await using)[0].text).toContain("Nine.");
     await stream.close();
@@ -185,56 +191,67 @@ describe("calls", () => {
     expect(await stateOf(crew)).toMatchObject({ status: "connected", last_error: null });
   });
 
-  test("stream progress", async () => {
-    const server = answering(({ _meta: { progressToken } }, { id }) => {
-      const params = { progressToken, progress: 1, total: 2, message: "Winding" };
-      return events({ method: "notifications/progress", params }, { id, result: text("Nine.") });
-    });
-    const crew = await crewOf(host(server).url);
-    const stream = await readEvents(crew);
-    const using = use(crew, getTime);
-    expect((await stream.through("tool.progress")).at(-1).data.data.text).toBe("Winding (1 of 2)");
-    expect((await using)[0].text).toContain("Nine.");
-    await stream.close();
-  });
-
   test("are cancelled at the server with their job", async () => {
-    const held = gate();
-    const server = answering(() => held.wait());
+    const server = answering(never);
     const crew = await crewOf(host(server).url);
     crew.brains.lead.think = script(getTime);
     const job = await crew.start();
-    await held.reached();
+    await until(() => server.of("tools/call").length === 1);
     await crew.post(`/jobs/${job.id}/cancel`);
     await until(() => server.of("notifications/cancelled").length === 1 && server.openSessions === 0);
-    held.open();
     expect((await stateOf(crew)).status).toBe("connected");
   });
 
-  const huge = () => text("x".repeat(13 * 1024 * 1024));
-  const never = gate();
-  test.for([
-    ["hangs", () => never.wait(), /did not answer in time/],
-    ["sends a huge result", huge, /larger than the limit/],
-    ["streams a huge result", (_, { id }) => events({ id, result: huge() }), /larger than the limit/],
-    ["ends its stream early", () => events(), /without an answer/],
-    ["sends an unknown block", () => ({ content: [{ type: "video" }] }), /result is malformed/],
-    ["answers 502", () => new Response("Bad gateway", { status: 502 }), /HTTP 502. Bad gateway/],
-    [
-      "sends broken JSON",
-      () => new Response("{", { headers: { "content-type": "application/json" } }),
-      /not MCP/,
-    ],
-  ])("to a server that %s fail alone, and the next one recovers", async ([what, answer, cause]) => {
-    const server = answering(answer);
-    const settings = { read_only: [], timeout_seconds: what === "hangs" ? 1 : 50 };
+  test("that the server mishandles fail alone, and the next one recovers", async () => {
+    const huge = text("x".repeat(13 * 1024 * 1024));
+    const json = { headers: { "content-type": "application/json" } };
+    const faults = [
+      [() => huge, /larger than the limit/],
+      [(_, { id }) => events({ id, result: huge }), /larger than the limit/],
+      [() => events(), /without an answer/],
+      [() => ({ content: [{ type: "video" }] }), /result is malformed/],
+      [() => new Response("Bad gateway", { status: 502 }), /HTTP 502. Bad gateway/],
+      [() => new Response("{", json), /not MCP/],
+    ];
+    const answers = faults.flatMap(([answer]) => [answer, () => text("Well.")]);
+    const server = answering((params, message) => answers[params.arguments.n](params, message));
+    const crew = await crewOf(host(server).url, { read_only: [] }, rules({ behavior: "allow" }));
+    const pauses = answers.map(() => gate());
+    const ask = (n) => (n < answers.length ? call("mcp__sky__get_time", { n }) : "Done.");
+    crew.brains.lead.think = script(ask(0), ...pauses.map((pause, n) => pause.hold(ask(n + 1))));
+    const job = await crew.start();
+    async function afterCall(n) {
+      await pauses[n].reached();
+      const seen = { ...(await stateOf(crew)), ...crew.brains.lead.turns[n + 1].results[0] };
+      pauses[n].open();
+      return seen;
+    }
+    for (const [index, [, cause]] of faults.entries()) {
+      expect(await afterCall(2 * index)).toMatchObject({
+        text: expect.stringMatching(`${cause.source}.*outcome is unknown`),
+        status: "failed",
+        last_error: expect.stringMatching(cause),
+      });
+      expect(await afterCall(2 * index + 1)).toMatchObject({
+        is_error: false,
+        status: "connected",
+        last_error: null,
+      });
+    }
+    await crew.end(job);
+    expect(server.of("tools/call")).toHaveLength(answers.length);
+  });
+
+  test("that hang are given up, and the next job's recover", async () => {
+    const server = answering(never);
+    const settings = { read_only: [], timeout_seconds: 1 };
     const crew = await crewOf(host(server).url, settings, rules({ behavior: "allow" }));
-    const [result] = await use(crew, getTime);
-    never.open();
-    expect(result.text).toMatch(cause);
-    expect(result.text).toContain("outcome is unknown");
+    expect((await use(crew, getTime))[0].text).toMatch(/did not answer in time.*outcome is unknown/);
     expect(server.of("tools/call")).toHaveLength(1);
-    expect(await stateOf(crew)).toMatchObject({ status: "failed", last_error: expect.stringMatching(cause) });
+    expect(await stateOf(crew)).toMatchObject({
+      status: "failed",
+      last_error: expect.stringContaining("in time"),
+    });
     server.methods = {};
     expect((await use(crew, getTime))[0].is_error).toBe(false);
     expect(await stateOf(crew)).toMatchObject({ status: "connected", last_error: null });
@@ -269,7 +286,7 @@ describe("listing", () => {
         ? { tools: [tool("get.a"), tool(`${long}1`), tool("get 天気")], nextCursor: "" }
         : { tools: [tool("get_a"), tool(`${long}2`)] };
     const crew = await crewOf(host(olderServer([], { "tools/list": pages })).url);
-    const names = await toolsNow(crew);
+    const { tools: names } = await stateOf(crew);
     expect(new Set(names).size).toBe(5);
     const results = await use(crew, call("mcp__sky__get_a"), call("mcp__sky__get_a_2"), call(names.at(-1)));
     expect(results.map((result) => result.text)).toEqual(
@@ -361,14 +378,25 @@ describe("listing", () => {
     });
   });
 
-  test("is cached: a warm query asks the server nothing, and keeps its prompt", async () => {
-    const { url, requests } = host(olderServer());
+  test("is cached until the team file is applied, and is erased with the team", async () => {
+    const server = olderServer();
+    const { url, requests } = host(server);
     const crew = await crewOf(url);
     await toolsNow(crew);
     const cold = requests.length;
+    server.tools = [tool("get_date")];
     expect(await toolsNow(crew)).toEqual(["mcp__sky__get_time"]);
     expect(requests).toHaveLength(cold);
     expect(crew.brains.lead.turns[1].extendsPrevious).toBe(true);
+
+    await crew.put("", crew.file);
+    expect(await toolsNow(crew)).toEqual(["mcp__sky__get_date"]);
+
+    await crew.delete("");
+    const rows = env.DB.prepare("SELECT 1 FROM mcp_connections WHERE team_id = ?").bind(
+      crew.identity.team_id,
+    );
+    await until(async () => (await rows.first()) === null);
   });
 
   test("refreshes a stale list without holding up a query, and the change breaks no thinking", async () => {
@@ -408,18 +436,9 @@ describe("listing", () => {
     expect((await stateOf(crew)).last_error).toContain("The secret WHERE is not set");
   });
 
-  test("is done again when the team file is applied", async () => {
-    const server = olderServer();
-    const crew = await crewOf(host(server).url);
-    await toolsNow(crew);
-    server.tools = [tool("get_date")];
-    await crew.put("", crew.file);
-    expect(await toolsNow(crew)).toEqual(["mcp__sky__get_date"]);
-  });
-
   test("falls back to the handshake when the probe gets a 500", async () => {
     const server = olderServer(undefined, { "server/discover": () => new Response("Oops", { status: 500 }) });
-    expect(await toolsNow(await crewOf(host(server).url))).toEqual(["mcp__sky__get_time"]);
+    expect((await stateOf(await crewOf(host(server).url))).tools).toEqual(["mcp__sky__get_time"]);
   });
 
   test("skips servers that are down, endless, locked or disabled, and redacts what they say", async () => {
@@ -461,7 +480,7 @@ describe("listing", () => {
   test("keeps the tools of a failing server for a while, then drops them", async () => {
     const server = olderServer();
     const crew = await crewOf(host(server).url);
-    await toolsNow(crew);
+    await stateOf(crew);
     server.methods.initialize = () => new Response(null, { status: 503 });
     const refresh = async () => (await crew.post("/mcp/sky/refresh")).tools.length;
     expect([await refresh(), await refresh(), await refresh()]).toEqual([1, 1, 0]);
@@ -476,16 +495,6 @@ describe("listing", () => {
       { status: "failed", last_error: expect.stringContaining("ALLOW_PRIVATE_URLS") },
     ]);
     expect(requests).toEqual([]);
-  });
-
-  test("is erased with the team", async () => {
-    const crew = await crewOf(host(olderServer()).url);
-    await toolsNow(crew);
-    await crew.delete("");
-    const rows = env.DB.prepare("SELECT 1 FROM mcp_connections WHERE team_id = ?").bind(
-      crew.identity.team_id,
-    );
-    await until(async () => (await rows.first()) === null);
   });
 });
 
@@ -532,25 +541,27 @@ test("a plugin's server gets its secret, is held for approval, and goes with the
   expect(await toolsNow(crew)).toEqual([]);
 });
 
-test.for([
-  [{ command: "npx", args: ["a"] }, /^mcp_servers\[0\].command.*runner: default/],
-  [{ command: "npx -y server" }, /command.*put the rest in args/],
-  [{ command: "npx", url: "https://a.test" }, /url.*for an HTTP server/],
-  [{ url: "https://a.test", env: { A: "b" } }, /env.*goes with a command/],
-  [{ command: "npx", env: { A: "${secret:UNSET}" } }, /env.A.*UNSET is not set/],
-  [{}, /url.*or the command/],
-])("the server %j is refused with its fix", async ([server, fix]) => {
+test("a server that is written wrongly is refused with its fix", async () => {
   const team = await newTeam();
-  const { status, json } = await team.raw("PUT", "", { mcp_servers: [{ name: "fs", ...server }] });
-  expect([status, json.error.message]).toEqual([400, expect.stringMatching(fix)]);
+  for (const [server, fix] of [
+    [{ command: "npx", args: ["a"] }, /^mcp_servers\[0\].command.*runner: default/],
+    [{ command: "npx -y server" }, /command.*put the rest in args/],
+    [{ command: "npx", url: "https://a.test" }, /url.*for an HTTP server/],
+    [{ url: "https://a.test", env: { A: "b" } }, /env.*goes with a command/],
+    [{ command: "npx", env: { A: "${secret:UNSET}" } }, /env.A.*UNSET is not set/],
+    [{}, /url.*or the command/],
+  ]) {
+    const { status, json } = await team.raw("PUT", "", { mcp_servers: [{ name: "fs", ...server }] });
+    expect([status, json.error.message]).toEqual([400, expect.stringMatching(fix)]);
+  }
 });
 
 test("a listing that hangs is given up, is not waited for again, and is retried when that is due", async () => {
-  const { stuck, team, toolsInJob, tools, listings, state } = await hanging;
+  const { server, team, toolsInJob, tools, listings, state } = await hanging;
   expect(tools).toEqual([[], []]);
   expect(listings).toBe(1);
   expect(state.last_error).toContain("did not answer within 10 seconds");
-  stuck.open();
+  server.methods = {};
   await makeDue(team);
   await until(async () => (await toolsInJob()).length === 1);
 });

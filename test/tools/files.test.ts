@@ -1,6 +1,6 @@
 import { runInDurableObject } from "cloudflare:test";
 import { Buffer } from "node:buffer";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { mediaBlockOf } from "../../src/model/media.ts";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { readerOf } from "../../src/records/workspace.ts";
@@ -14,6 +14,13 @@ const GIF = atob("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7");
 const pdf = (body) => `%PDF-1.4\n${body}\n%%EOF\n`;
 
 describe("read_file", () => {
+  let reader = null;
+  beforeAll(async () => {
+    const files = { "a.txt": "one\n二\nthree\n", empty: "", "dir/bin": "\0a", old: latin1("caf\xe9") };
+    reader = (await workspaceWith(files)).member();
+    await reader.sh("ln -s loop loop; ln -s ../../outside out");
+  });
+
   test.each([
     [{ path: "/./a.txt" }, "Read a.txt (3 lines):\none\n二\nthree\n"],
     [{ path: "a.txt", offset: 2, limit: 1 }, "Read a.txt (lines 2 to 2 of 3):\n二\n"],
@@ -32,15 +39,13 @@ describe("read_file", () => {
     [{ path: "loop" }, /go round in a circle/],
     [{ path: "out" }, /out does not exist/],
   ])("%#", async (input, expected) => {
-    const files = { "a.txt": "one\n二\nthree\n", empty: "", "dir/bin": "\0a", old: latin1("caf\xe9") };
-    const ann = (await workspaceWith(files)).member();
-    await ann.sh("ln -s loop loop; ln -s ../../outside out");
-    expect((await ann.call("read_file", input)).text).toMatch(expected);
+    expect((await reader.call("read_file", input)).text).toMatch(expected);
   });
 
   test("gives the start of a long file, and any range of one that is too large to load", async () => {
     const row = (n) => `${String(n).padStart(99, "0")}\n`;
-    const table = Array.from({ length: 270_000 }, (_, index) => row(index + 1)).join("");
+    const numbered = Array.from({ length: 11_000 }, (_, index) => row(index + 1)).join("");
+    const table = numbered + row(0).repeat(259_000);
     const ann = (
       await workspaceWith({ table, line: "x".repeat(40_000), fits: "日".repeat(28_000) })
     ).member();
