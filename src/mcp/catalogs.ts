@@ -11,10 +11,10 @@ import {
 } from "../store/mcp.ts";
 import { messageOf } from "../util/errors.ts";
 import { clip } from "../util/text.ts";
+import { orAfter } from "../util/waiting.ts";
 import { ServerFault } from "./faults.ts";
 import { listServer } from "./listing.ts";
 import { fingerprintOf, keyOf, type McpHost, type TeamServer, takesOAuth, teamServers } from "./servers.ts";
-import { orAfter } from "./timeout.ts";
 
 /**
  * When servers are listed. Nothing polls: whoever reads a row that is due refreshes it.
@@ -30,12 +30,12 @@ import { orAfter } from "./timeout.ts";
 /** A retry is put off by this many times what the failure took, so a server that hangs is seldom waited for. */
 const SLOWNESS_FACTOR = 6;
 
-interface Reader extends Omit<McpHost, "config"> {
+interface CatalogReader extends Omit<McpHost, "config"> {
   /** Logs the changes that are found while the reader waits. Later ones are sent to the team's log. */
   emit?: Emit;
   /** How long to wait for a first listing. Default: until it ends. */
   patienceMs?: number;
-  /** A Worker needs this to finish work after its reply. An object goes on by itself. */
+  /** Keeps a Worker alive for a listing that goes on after its reply. A Durable Object needs no such thing. */
   waitUntil?(work: Promise<unknown>): void;
 }
 
@@ -44,7 +44,8 @@ export interface KnownServer extends TeamServer {
   row: ConnectionRow | null;
 }
 
-export async function knownServers(reader: Reader, config: TeamConfig): Promise<KnownServer[]> {
+/** The team's servers, each with what Kumi last learned of it. Those that are due are listed again. */
+export async function knownServers(reader: CatalogReader, config: TeamConfig): Promise<KnownServer[]> {
   if (config.mcp_servers.length === 0 && config.plugins.length === 0) return [];
   const { env, identity } = reader;
   const [servers, rows] = await Promise.all([
@@ -52,17 +53,17 @@ export async function knownServers(reader: Reader, config: TeamConfig): Promise<
     readConnections(env.DB, identity.team_id),
   ]);
   const host = { ...reader, config };
-  const know = async (server: TeamServer): Promise<KnownServer> => {
+  const withRow = async (server: TeamServer): Promise<KnownServer> => {
     if (server.config.disabled) return { ...server, row: null };
     const fingerprint = await fingerprintOf(host, server.config);
     const stored = rows.find((row) => row.server === server.config.name && row.fingerprint === fingerprint);
     return { ...server, row: await upToDate(host, server.config, stored ?? null) };
   };
-  return Promise.all(servers.map(know));
+  return Promise.all(servers.map(withRow));
 }
 
 async function upToDate(
-  reader: Reader & McpHost,
+  reader: CatalogReader & McpHost,
   config: MCPServerConfig,
   row: ConnectionRow | null,
 ): Promise<ConnectionRow | null> {
@@ -70,21 +71,25 @@ async function upToDate(
   const host = { env, identity, secrets, config: reader.config };
   if (!row) {
     if (patienceMs === undefined) return relist(host, config, null, reader.emit);
-    return orAfter(patienceMs, behind(reader, relist(host, config, null)));
+    return orAfter(patienceMs, inBackground(reader, relist(host, config, null)));
   }
   if (row.refresh_at > Date.now()) return row;
   const refresh = async (): Promise<ConnectionRow | null> => {
     const listingMs = isStdio(config) ? MCP_LIMITS.startMs : MCP_LIMITS.connectMs;
-    const isMine = await claimRefresh(env.DB, row, Date.now() + 2 * listingMs);
-    return isMine ? relist(host, config, row) : null;
+    const isClaimed = await claimRefresh(env.DB, row, Date.now() + 2 * listingMs);
+    return isClaimed ? relist(host, config, row) : null;
   };
-  if (!row.catalog) return (await orAfter(MCP_LIMITS.retryPatienceMs, behind(reader, refresh()))) ?? row;
-  behind(reader, scheduler.wait(MCP_LIMITS.refreshDelayMs).then(refresh));
+  if (!row.catalog)
+    return (await orAfter(MCP_LIMITS.retryPatienceMs, inBackground(reader, refresh()))) ?? row;
+  inBackground(reader, scheduler.wait(MCP_LIMITS.refreshDelayMs).then(refresh));
   return row;
 }
 
-/** Lets work outlive its reader. If it is lost, its claim runs out and a later reader starts it again. */
-function behind<T>({ identity, waitUntil }: Reader, work: Promise<T>): Promise<T | null> {
+/**
+ * Lets a listing go on after its reader has left. If it is lost, its claim expires and a later reader starts
+ * another.
+ */
+function inBackground<T>({ identity, waitUntil }: CatalogReader, work: Promise<T>): Promise<T | null> {
   const settled = work.catch((error) => {
     logError("mcp.refresh_failed", error, { ...identity });
     return null;
@@ -116,7 +121,7 @@ export async function relist(
       const lacksRunner = error instanceof ServerFault && error.kind === "no_runner";
       const refresh_at =
         Date.now() + (lacksRunner ? 0 : retryDelay(failures, Date.now() - attempt.checked_at));
-      return { ...attempt, ...faulted(error), catalog, failures, refresh_at };
+      return { ...attempt, ...failedWith(error), catalog, failures, refresh_at };
     },
   );
   await saveConnection(host.env.DB, row);
@@ -127,12 +132,12 @@ export async function relist(
   return row;
 }
 
-export function retryDelay(failures: number, tookMs: number): number {
+function retryDelay(failures: number, tookMs: number): number {
   const backoff = MCP_LIMITS.firstRetryMs * 2 ** (failures - 1);
   return Math.min(Math.max(backoff, tookMs * SLOWNESS_FACTOR), MCP_LIMITS.longestRetryMs);
 }
 
-/** Stores what a call showed of its server: a fault, or with null that it answers. */
+/** Updates a server's status after a call to it. `fault` is null if the server answered. */
 export async function noteCall(
   { env, emit }: McpHost & { emit: Emit },
   server: KnownServer,
@@ -143,7 +148,7 @@ export async function noteCall(
   // A call that works without a sign-in leaves the status as it is, since other tools may still need one.
   if (!fault && before.status === "needs_auth" && takesOAuth(config)) return;
   const holdsMs = fault?.kind === "needs_auth" ? MCP_LIMITS.signInMs : MCP_LIMITS.shortestFreshMs;
-  const outcome = fault ? faulted(fault) : connected(before.catalog);
+  const outcome = fault ? failedWith(fault) : connected(before.catalog);
   const row = { ...before, ...outcome, checked_at: Date.now(), refresh_at: Date.now() + holdsMs };
   server.row = row;
   const { type, data } = statusEvent(row);
@@ -161,7 +166,7 @@ function connected({ left_out }: ServerCatalog): Outcome {
   };
 }
 
-function faulted(error: unknown): Outcome {
+function failedWith(error: unknown): Outcome {
   const last_error = clip(messageOf(error), MCP_LIMITS.errorCharacters);
   if (error instanceof ServerFault && error.kind === "needs_auth")
     return { status: "needs_auth", last_error, challenge: error.challenge };

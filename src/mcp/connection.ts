@@ -11,7 +11,7 @@ import { loadSdk } from "./sdk.ts";
 import { fingerprintOf, type McpHost, teamServers } from "./servers.ts";
 import { StdioLink } from "./stdio-link.ts";
 
-/** A call that is cut short can store a session after its job has ended. The row goes with a later job's. */
+/** A call that is cut short can store a session after its job has ended. A later job deletes rows this old. */
 const ORPHAN_MS = 30 * DAY;
 
 /**

@@ -9,24 +9,27 @@ import { FetchFailure } from "../platform/guarded-fetch.ts";
 import { MCP_LIMITS, type Session } from "../records/mcp.ts";
 import type { Place } from "../records/workspace.ts";
 import { SECOND } from "../util/limits.ts";
+import { orAfter, unlessAborted } from "../util/waiting.ts";
 import { ServerFault } from "./faults.ts";
 import type { JobSession } from "./job-session.ts";
 import { endSession, type Link, SessionLost } from "./link.ts";
 import type { Sdk } from "./sdk.ts";
-import { orAfter } from "./timeout.ts";
 
-const CLIENT_INFO = { name: "kumi", version: "0.1.0" };
+const CLIENT_INFO = { name: "kumi", version: "1" };
 /** From this revision on there is no handshake and no session. */
 const FIRST_STATELESS_VERSION = "2026-07-28";
-/** Some servers read a request's id as a 32-bit integer. */
-const FIRST_IDS = 2 ** 30;
+/**
+ * A client that resumes a session starts its request ids in this range. Some servers read an id as a 32-bit
+ * integer.
+ */
+const RESUMED_IDS = { from: 2 ** 30, count: 2 ** 29 };
 const HANDSHAKE: PriorDiscovery = { kind: "legacy" };
 
 export interface ConnectionOptions {
   signal?: AbortSignal;
   /** Covers everything, the work included. Default: as long as connecting may take. */
   timeoutMs?: number;
-  /** What a listing found. It saves asking the server again. */
+  /** The revision that the server's listing found, so that it need not be negotiated again. */
   protocolVersion?: string;
   /** For an HTTP server. */
   headers?: Record<string, string>;
@@ -34,13 +37,13 @@ export interface ConnectionOptions {
   place?: Pick<Place, "layer" | "access">;
   /** Without this, the work has a session of its own, which ends with it. */
   shared?: JobSession;
-  /** Without these, Kumi does not open the stream on which an older server speaks unasked. */
+  /** Without these, Kumi does not open the stream on which an older server sends questions and notifications. */
   listeners?: {
     elicit(request: ElicitRequestParams, redact: Connection["redact"]): Promise<ElicitResult>;
     toolsChanged(): void;
     /** The work had no effect, and is about to be run again in a new session. */
     sessionLost(): void;
-    /** Hears what became of the files that a process changed. Without it they are not stored. */
+    /** The files that a process changed have been stored. `notes` say what the model should know about that. */
     filesCollected(notes: string[]): void;
   };
 }
@@ -53,7 +56,7 @@ export interface Connection {
 
 export type Work<T> = (connection: Connection) => Promise<T>;
 
-/** One client, from its first message to its last. */
+/** One use of a server: it connects an MCP client or resumes a session, runs some work, and closes. */
 export class Exchange {
   readonly #sdk: Sdk;
   readonly #link: Link;
@@ -107,17 +110,8 @@ export class Exchange {
   /** Runs `work` until it ends, the exchange fails, the caller gives up, or the exchange is `ms` old. */
   async #within<T>(ms: number, work: () => Promise<T>): Promise<T> {
     const signal = AbortSignal.any([this.#failure.signal, this.#options.signal ?? []].flat());
-    signal.throwIfAborted();
-    const { promise: stopped, reject } = Promise.withResolvers<never>();
-    const stop = (): void => reject(signal.reason);
-    signal.addEventListener("abort", stop);
     const timer = setTimeout(() => this.#failure.abort(timedOut(ms)), this.#startedAt + ms - Date.now());
-    try {
-      return await Promise.race([stopped, work()]);
-    } finally {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", stop);
-    }
+    return unlessAborted(signal, work).finally(() => clearTimeout(timer));
   }
 
   /**
@@ -174,7 +168,8 @@ export class Exchange {
       logger: {},
     });
     // A session must never see one id twice, but every client counts from 0, and has no option to do otherwise.
-    if (this.#resume) Object.assign(client, { _requestMessageId: FIRST_IDS + randomBelow(FIRST_IDS / 2) });
+    const firstId = RESUMED_IDS.from + Math.floor(Math.random() * RESUMED_IDS.count);
+    if (this.#resume) Object.assign(client, { _requestMessageId: firstId });
     client.setRequestHandler(
       "elicitation/create",
       ({ params }) => listeners?.elicit(params, (text) => this.#link.redact(text)) ?? { action: "decline" },
@@ -221,10 +216,6 @@ function priorOf(version: string): PriorDiscovery {
   if (version < FIRST_STATELESS_VERSION) return HANDSHAKE;
   const capabilities = { tools: {}, resources: {}, prompts: {} };
   return { kind: "modern", discover: { supportedVersions: [version], capabilities } };
-}
-
-function randomBelow(limit: number): number {
-  return Math.floor(Math.random() * limit);
 }
 
 function timedOut(ms: number): ServerFault {

@@ -9,7 +9,7 @@ const REFUSAL_CHARACTERS = 4000;
 /** The client lists every way in which a result fails to fit. The first is enough. */
 const MALFORMED_CHARACTERS = 200;
 
-/** An exchange failed in a way that says something about the server, and belongs in `last_error`. */
+/** The server is down, slow, locked or broken. The message becomes its `last_error`. */
 export class ServerFault extends Error {
   readonly kind: "failed" | "timeout" | "needs_auth" | "no_runner";
   /** The server's WWW-Authenticate header. */
@@ -22,7 +22,7 @@ export class ServerFault extends Error {
   }
 }
 
-/** The server is well, and answered a request with a JSON-RPC error. */
+/** The server is working, and answered a request with a JSON-RPC error. */
 export class ServerRefusal extends Error {}
 
 export function signInNeeded(cause: string, challenge: string | null = null): ServerFault {

@@ -1,10 +1,10 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
 import * as z from "zod";
-import { isJsonObject, type JsonObject } from "../util/json.ts";
+import { isJsonObject, type JsonObject, parseOrNull } from "../util/json.ts";
 import { mismatches } from "../util/json-schema.ts";
-import { clip, oneLine } from "../util/text.ts";
+import { clip, isBlank, oneLine } from "../util/text.ts";
 
-/** A server's request for input as a question in words, and a person's words as the server's form. */
+/** Turns a server's form into a question for a person, and the person's answer back into the form's fields. */
 
 const MESSAGE_CHARACTERS = 4000;
 const FIELD_CHARACTERS = 500;
@@ -99,20 +99,19 @@ function valuesIn(text: string, fields: Field[]): JsonObject | null {
 
 /** JSON, or lines of `name: value`, whose values stay text until their field gives them a type. */
 function parseMap(text: string): JsonObject | null {
-  const lines = text.split("\n").filter((line) => line.trim() !== "");
+  if (text.startsWith("{")) {
+    const value = parseOrNull(text);
+    return isJsonObject(value) ? value : null;
+  }
+  const lines = text.split("\n").filter((line) => !isBlank(line));
   const pairs = lines.flatMap((line) => {
     const [, name, value] = /^([^:{]+):(.*)$/s.exec(line) ?? [];
     return name === undefined ? [] : [[name.trim(), value?.trim()]];
   });
-  if (!text.startsWith("{")) return pairs.length === lines.length ? Object.fromEntries(pairs) : null;
-  try {
-    const value: unknown = JSON.parse(text);
-    return isJsonObject(value) ? value : null;
-  } catch {
-    return null;
-  }
+  return pairs.length === lines.length ? Object.fromEntries(pairs) : null;
 }
 
+/** Converts a text to its field's type. One that does not convert stays text, so that validation names it. */
 function typed(value: unknown, { type }: JsonObject): unknown {
   if (typeof value !== "string") return value;
   if (type === "array") return value.split(",").map((item) => item.trim());

@@ -12,8 +12,8 @@ import { currentGrant, redactGrant, renewGrant } from "./tokens.ts";
 /** How much of a WWW-Authenticate header is kept. It holds only a URL and some scopes. */
 const CHALLENGE_CHARACTERS = 4000;
 
-/** A request that does a call's work, unlike its handshake, notifications and answers. */
-const Work = z.object({ method: z.string().regex(/^(tools|resources|prompts)\//) });
+/** A request that a tool call makes, as opposed to a handshake, a notification or an answer. */
+const CallRequest = z.object({ method: z.string().regex(/^(tools|resources|prompts)\//) });
 
 /** A server that speaks Streamable HTTP: the guarded fetch, with the team's credentials for it. */
 export class HttpLink implements Link {
@@ -24,7 +24,7 @@ export class HttpLink implements Link {
   readonly #headers: Record<string, string>;
   /** Every set of tokens that this connection has held, the newest last. */
   readonly #grants: StoredGrant[] = [];
-  #worksSent = 0;
+  #requestsSent = 0;
   #transport: StreamableHTTPClientTransport | null = null;
 
   /** `headers` are set by code, and win over the team file's. */
@@ -111,12 +111,12 @@ export class HttpLink implements Link {
   /** Throws if the server refuses the credentials. A 401 did nothing, so it is safe to repeat with new tokens. */
   async #send(url: string | URL, init: RequestInit): Promise<Response> {
     const grant = this.#grants.at(-1);
-    const stamps = this.#stampsFor(init);
-    let response = await this.#request(url, init, stamps);
+    const callHeaders = this.#callHeadersFor(init);
+    let response = await this.#request(url, init, callHeaders);
     if (response.status === 401 && grant && init.method === "POST") {
       await response.body?.cancel();
       await this.#renew(grant);
-      response = await this.#request(url, init, stamps);
+      response = await this.#request(url, init, callHeaders);
     }
     const refusal = this.#refusalIn(response);
     if (!refusal) return response;
@@ -128,23 +128,27 @@ export class HttpLink implements Link {
     this.#grants.push(await renewGrant(this.#host, this.#config, stale));
   }
 
-  /** Gives each piece of work an Idempotency-Key of its own, since a server answers a known key from its records. */
-  #stampsFor({ body }: RequestInit): Record<string, string> {
+  /**
+   * The headers that code sets. Only a call's requests get an Idempotency-Key, each its own, or a server would
+   * replay answers.
+   */
+  #callHeadersFor({ body }: RequestInit): Record<string, string> {
     const { "idempotency-key": key, ...others } = this.#headers;
-    if (key === undefined || typeof body !== "string" || !Work.safeParse(JSON.parse(body)).success)
+    if (key === undefined || typeof body !== "string" || !CallRequest.safeParse(JSON.parse(body)).success)
       return others;
-    this.#worksSent += 1;
-    return { ...others, "idempotency-key": this.#worksSent === 1 ? key : `${key}-${this.#worksSent}` };
+    this.#requestsSent += 1;
+    return { ...others, "idempotency-key": this.#requestsSent === 1 ? key : `${key}-${this.#requestsSent}` };
   }
 
   #request(
     url: string | URL,
     { method, body, signal, headers: own }: RequestInit,
-    stamps: Record<string, string>,
+    callHeaders: Record<string, string>,
   ): Promise<Response> {
     const { env, secrets } = this.#host;
     const headers = new Headers(secrets.resolveAll(this.#config.headers));
-    for (const [name, value] of [...new Headers(own), ...Object.entries(stamps)]) headers.set(name, value);
+    for (const [name, value] of [...new Headers(own), ...Object.entries(callHeaders)])
+      headers.set(name, value);
     const grant = this.#grants.at(-1);
     if (grant) headers.set("authorization", `Bearer ${grant.access_token}`);
     return guardedFetch(env, url, {

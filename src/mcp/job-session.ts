@@ -23,7 +23,7 @@ interface Caller {
 }
 
 /**
- * One call's share in the session that its job has with a server. The members of a job are separate objects,
+ * One call's handle on the session that its job has with a server. The members of a job are separate objects,
  * so the session is kept in D1, and a hold on its row lets only one of them open it.
  *
  * A call to a process keeps the hold until it ends. A stdio server does not say which call its questions or

@@ -1,7 +1,7 @@
 import type { Transport } from "@modelcontextprotocol/client";
 import { MCP_LIMITS, type Session } from "../records/mcp.ts";
+import { orAfter } from "../util/waiting.ts";
 import type { Sdk } from "./sdk.ts";
-import { orAfter } from "./timeout.ts";
 
 /** How messages reach one server: over HTTP, or through a process on a runner. */
 export interface Link {
@@ -22,16 +22,16 @@ export interface Link {
 export interface LinkOptions {
   /** Null to begin a new session. */
   resume: Session | null;
-  /** Whether the caller wants what the server says unasked. */
+  /** Whether the caller wants the server's own questions and notifications. */
   listens: boolean;
-  /** Ends the exchange at once. The client would wrap the error, or wait out its timeout after it. */
+  /** Ends the exchange at once with this error. Left to the MCP client, it would be wrapped or end in a timeout. */
   fail(error: unknown): void;
 }
 
 /** The server no longer has the session that was to be resumed, and has done nothing with the request. */
 export class SessionLost extends Error {}
 
-/** Ending a session is a courtesy, so this neither throws nor waits long. */
+/** Asks the server to end a session. One that is left open only expires, so this neither throws nor waits long. */
 export async function endSession(link: Link, session: Session): Promise<void> {
   await orAfter(MCP_LIMITS.closeMs, link.end(session)).catch(() => {});
 }

@@ -9,9 +9,8 @@ import {
 } from "../records/mcp.ts";
 import { messageOf } from "../util/errors.ts";
 import { isJsonObject } from "../util/json.ts";
-import { KB } from "../util/limits.ts";
 import { parseInput } from "../util/problems.ts";
-import { byteLength, clip, oneLine } from "../util/text.ts";
+import { byteLength, byteSize, clip, oneLine } from "../util/text.ts";
 import { withConnection } from "./connection.ts";
 import type { Connection } from "./exchange.ts";
 import { ServerFault } from "./faults.ts";
@@ -21,6 +20,7 @@ import type { McpHost } from "./servers.ts";
 
 /** Enough to show what is wrong with a server, while its row stays small. */
 const LISTED_LEFT_OUT = 50;
+const REASON_CHARACTERS = 200;
 
 const ToolPage = z.object({
   offered: z.array(z.unknown()),
@@ -45,13 +45,13 @@ export function listServer(host: McpHost, config: MCPServerConfig): Promise<List
   return withConnection(host, config, {}, async (connection) => {
     const { client, hasSession, redact } = connection;
     const { tools, resources, prompts } = client.getServerCapabilities() ?? {};
-    const shelf = new Shelf(connection, !isStdio(config) && client.getProtocolEra() === "modern");
+    const list = new ToolList(connection, !isStdio(config) && client.getProtocolEra() === "modern");
     // A server that declares nothing at all has most likely left out its tools by mistake.
-    const ttlMs = tools || !(resources || prompts) ? await readPages(connection, shelf) : undefined;
+    const ttlMs = tools || !(resources || prompts) ? await readPages(connection, list) : undefined;
     const catalog = {
       protocol_version: client.getNegotiatedProtocolVersion() ?? "",
-      tools: [...shelf.tools.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
-      left_out: shelf.leftOut,
+      tools: [...list.tools.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
+      left_out: list.leftOut,
       has_resources: resources !== undefined,
       has_prompts: prompts !== undefined,
       has_sessions: hasSession,
@@ -65,8 +65,8 @@ export function listServer(host: McpHost, config: MCPServerConfig): Promise<List
   });
 }
 
-/** Returns how long the server says that its list holds. */
-async function readPages({ client }: Connection, shelf: Shelf): Promise<number | undefined> {
+/** Adds the tools of every page to `list`. Returns how long the server says that they may be cached. */
+async function readPages({ client }: Connection, list: ToolList): Promise<number | undefined> {
   hideToolsFromValidation(client);
   let params: { cursor?: string } = {};
   let firstPage: string | undefined;
@@ -76,14 +76,14 @@ async function readPages({ client }: Connection, shelf: Shelf): Promise<number |
     const isRestart = params.cursor === "" && JSON.stringify(offered) === firstPage;
     if (isRestart) return ttlMs;
     firstPage ??= JSON.stringify(offered);
-    for (const tool of offered) shelf.add(tool);
+    for (const tool of offered) list.add(tool);
     if (typeof nextCursor !== "string" || (nextCursor === "" && params.cursor === "")) return ttlMs;
     params = { cursor: nextCursor };
   }
   throw new ServerFault("failed", `The server's list of tools goes on past ${MCP_LIMITS.toolPages} pages.`);
 }
 
-/** The client refuses a whole page for one bad tool, so each page's tools travel past it under another key. */
+/** The client refuses a whole page for one bad tool, so each page's tools are moved to a key that it does not check. */
 function hideToolsFromValidation({ transport }: Connection["client"]): void {
   if (!transport) return;
   const deliver = transport.onmessage;
@@ -94,7 +94,7 @@ function hideToolsFromValidation({ transport }: Connection["client"]): void {
 }
 
 /** Keeps the tools that fit, and notes why the others do not. */
-class Shelf {
+class ToolList {
   readonly tools = new Map<string, ListedTool>();
   readonly leftOut: LeftOutTool[] = [];
   readonly #connection: Connection;
@@ -112,7 +112,8 @@ class Shelf {
     } catch (error) {
       if (this.leftOut.length >= LISTED_LEFT_OUT) return;
       const name = isJsonObject(offered) && typeof offered.name === "string" ? offered.name : "(no name)";
-      const safe = (text: string): string => oneLine(this.#connection.redact(text), 200).toWellFormed();
+      const safe = (text: string): string =>
+        oneLine(this.#connection.redact(text), REASON_CHARACTERS).toWellFormed();
       this.leftOut.push({ tool: safe(name), reason: safe(messageOf(error)) });
     }
   }
@@ -135,9 +136,9 @@ class Shelf {
     const { toolBytes, catalogBytes } = MCP_LIMITS;
     const bytes = byteLength(JSON.stringify(tool));
     if (this.tools.has(tool.name)) throw new Error("The server lists this name twice. The first one stands.");
-    if (bytes > toolBytes) throw new Error(`Its definition is over the limit of ${toolBytes / KB} KB.`);
+    if (bytes > toolBytes) throw new Error(`Its definition is over the limit of ${byteSize(toolBytes)}.`);
     if (this.#bytes + bytes > catalogBytes)
-      throw new Error(`The server's tools are over the limit of ${catalogBytes / KB} KB.`);
+      throw new Error(`The server's tools are over the limit of ${byteSize(catalogBytes)}.`);
     this.#bytes += bytes;
     this.tools.set(tool.name, tool);
   }

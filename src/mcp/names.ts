@@ -3,18 +3,19 @@ import type { KnownServer } from "./catalogs.ts";
 
 const LONGEST_NAME = 128;
 
-const LIBRARY_TOOLS = {
+/** The tools that Kumi adds for a server that has resources or prompts. */
+const ADDED_TOOLS = {
   resources: ["list_resources", "read_resource"],
   prompts: ["list_prompts", "get_prompt"],
 } as const;
-export type LibraryToolName = (typeof LIBRARY_TOOLS)[keyof typeof LIBRARY_TOOLS][number];
+export type AddedToolName = (typeof ADDED_TOOLS)[keyof typeof ADDED_TOOLS][number];
 
 /** One of a server's own tools, or one of Kumi's for its resources and prompts. */
 export interface Capability {
   /** What a model calls it. */
   name: string;
   server: KnownServer;
-  tool: ListedTool | LibraryToolName;
+  tool: ListedTool | AddedToolName;
 }
 
 /** Gives everything that the servers offer a name of its own that the Messages API accepts. */
@@ -49,7 +50,7 @@ function toolsOf({ row }: KnownServer): Capability["tool"][] {
   const { tools, has_resources, has_prompts } = row.catalog;
   return [
     ...tools,
-    ...(has_resources ? LIBRARY_TOOLS.resources : []),
-    ...(has_prompts ? LIBRARY_TOOLS.prompts : []),
+    ...(has_resources ? ADDED_TOOLS.resources : []),
+    ...(has_prompts ? ADDED_TOOLS.prompts : []),
   ];
 }

@@ -1,16 +1,15 @@
 import { MCP_LIMITS } from "../records/mcp.ts";
 import type { TeamConfig } from "../records/team-file/config.ts";
 import { matchesAnyGlob } from "../util/globs.ts";
-import { KB } from "../util/limits.ts";
-import { byteLength } from "../util/text.ts";
+import { byteLength, byteSize } from "../util/text.ts";
 import type { KnownServer } from "./catalogs.ts";
 import { type Capability, capabilitiesOf } from "./names.ts";
 
-export const OVER_THE_LIMIT = `A member's MCP tools would come to over ${MCP_LIMITS.memberBytes / KB} KB. Narrow the tools lists of the team and its members.`;
+export const OVER_THE_LIMIT = `A member's MCP tools would come to over ${byteSize(MCP_LIMITS.memberBytes)}. Narrow the tools lists of the team and its members.`;
 
 export interface Offer {
   kept: Capability[];
-  /** With these, a member's prompt could be too long for any model call. */
+  /** Left out, because with them a member's prompt could be too long for any model call. */
   excess: Capability[];
 }
 
@@ -37,7 +36,7 @@ function totalOf(tools: Sized[]): number {
   return tools.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-/** The smallest servers are served first, so that a large one costs only its own tools. */
+/** The tools past the limit. The smallest servers are counted first, so that a large one loses only its own. */
 function excessOf(selected: Sized[]): Capability[] {
   const byServer = [...Map.groupBy(selected, ({ capability }) => capability.server).values()];
   const excess: Capability[] = [];

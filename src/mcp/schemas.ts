@@ -10,9 +10,12 @@ import { rootFields } from "./root-fields.ts";
 
 const UNION_NOTE_CHARACTERS = 1000;
 
-/** Their texts are names and syntax, which a short secret could match by chance. */
+/** Keywords that are never redacted. Their texts are names and syntax, which a short secret could match by chance. */
 const STRUCTURAL = ["type", "required", "format", "pattern", "$ref", "$id", "$anchor", "x-mcp-header"];
-/** Every validator agrees on these. Patterns and formats differ by language, so the server judges the rest. */
+/**
+ * The keywords that Kumi checks itself, since every validator agrees on them. Patterns and formats differ by
+ * language, so the server judges the rest.
+ */
 const PLAIN_TESTS = [
   "type",
   "enum",
@@ -31,7 +34,7 @@ export function fitSchema(given: unknown): JsonObject {
   const written = cleanJson(given ?? {});
   if (!isJsonObject(written) || ![written.type ?? "object"].flat().includes("object"))
     throw new Refusal("invalid_request", "Its input is not an object.");
-  const root = parseInput(JsonSchema, asDraft2020(rewriteSchema(written, withoutSlips)));
+  const root = parseInput(JsonSchema, asDraft2020(rewriteSchema(written, withoutMistakes)));
   const { $ref: _, allOf, anyOf, oneOf, ...rest } = root;
   const { properties, required } = rootFields(root);
   const unions = clip(JSON.stringify({ anyOf, oneOf }), UNION_NOTE_CHARACTERS);
@@ -45,7 +48,7 @@ export function fitSchema(given: unknown): JsonObject {
   });
 }
 
-/** A server may quote its caller's credentials, as in a description or a default. */
+/** Takes secrets out of a schema. A server may quote its caller's credentials, as in a description or a default. */
 export function redactSchema(schema: JsonObject, redact: (text: string) => string): JsonObject {
   const inside = (value: unknown): unknown => {
     if (typeof value === "string") return redact(value);
@@ -74,14 +77,14 @@ export function plainPart(schema: unknown): JsonObject {
 }
 
 /** Drops what servers often get wrong, where that does not change what the schema means. */
-function withoutSlips(part: JsonObject): JsonObject {
-  const isSlip = ([keyword, value]: [string, unknown]): boolean => {
+function withoutMistakes(part: JsonObject): JsonObject {
+  const isMistake = ([keyword, value]: [string, unknown]): boolean => {
     if (value === null) return keyword !== "const" && keyword !== "default";
     // A pattern in another language's dialect is left for the server to check.
     if (keyword === "pattern") return !isPattern(value);
     return keyword === "required" && typeof value === "boolean";
   };
-  const kept = Object.fromEntries(Object.entries(part).filter((entry) => !isSlip(entry)));
+  const kept = Object.fromEntries(Object.entries(part).filter((entry) => !isMistake(entry)));
   return Array.isArray(kept.required) ? { ...kept, required: [...new Set(kept.required)] } : kept;
 }
 

@@ -23,13 +23,13 @@ export interface McpHost {
   config: TeamConfig;
 }
 
-/** The team file's servers, then its plugins'. Of two with one name the first stands. */
+/** The team file's servers, then its plugins'. A repeated name is dropped, and servers past the limit are disabled. */
 export async function teamServers(db: D1Database, tenant: string, config: TeamConfig): Promise<TeamServer[]> {
-  const brought =
+  const ofPlugins =
     config.plugins.length > 0 ? await pluginServers(db, tenant, config.plugins, config.skills) : [];
   const all = [
     ...config.mcp_servers.map((server) => ({ config: server, plugin: null })),
-    ...brought.map(({ plugin, server }) => ({ config: server, plugin })),
+    ...ofPlugins.map(({ plugin, server }) => ({ config: server, plugin })),
   ];
   const names = all.map((server) => server.config.name);
   return all
@@ -76,7 +76,10 @@ export function takesOAuth(config: MCPServerConfig): boolean {
   return auth === "oauth" || !Object.keys(headers).some((name) => name.toLowerCase() === "authorization");
 }
 
-/** Changes with whatever decides who answers, and to whom. Keyed, so that it gives no secret away. */
+/**
+ * A hash that changes with a server's address or credentials. It includes SECRETS_KEY, so no secret can be guessed
+ * from it.
+ */
 export function fingerprintOf({ env, secrets }: McpHost, config: MCPServerConfig): Promise<string> {
   const { url, headers, auth, client_id } = config;
   const values = templatesOf(config)

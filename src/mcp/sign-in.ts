@@ -96,7 +96,7 @@ async function begin(
   return { client, url: authorizationUrl.href, redirect_uri, code_verifier: codeVerifier, scope };
 }
 
-/** A server names its metadata when it refuses a request without a token. */
+/** Sends a request with no token, to get the WWW-Authenticate header in which a server names its metadata. */
 async function provokeChallenge(
   host: McpHost,
   config: MCPServerConfig,

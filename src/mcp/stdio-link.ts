@@ -20,7 +20,7 @@ export const NEEDS_A_RUNNER =
 
 /** The end of what a process printed, which with the sentence before it fits in `last_error`. */
 const STDERR_CHARACTERS = MCP_LIMITS.errorCharacters - 100;
-/** Node prints these after an error's message, where they would crowd it out. */
+/** Stack frames are dropped from what a process printed, or they would push the error's message out of its end. */
 const STACK_FRAME = /^[ \t]+at .*$/gm;
 
 /** A server that is a process on the team's runner. Its session is the process. */

@@ -27,7 +27,7 @@ const LOCK_POLLS = (2 * LOCK_MS) / LOCK_POLL_MS;
 /** After these, only a new sign-in helps. Any other failure may pass, so the tokens are kept. */
 const FINAL_ERRORS = ["invalid_grant", "invalid_client", "unauthorized_client", "invalid_scope"];
 
-/** The way out for every OAuth request. A server chooses these URLs, so none carries the team's headers. */
+/** The `fetch` for every OAuth request. A server chooses these URLs, so none gets the team's headers. */
 export function oauthFetch({ env }: McpHost, signal?: AbortSignal): FetchLike {
   return (url, { method, headers, body } = {}) =>
     guardedFetch(env, url, {
@@ -42,6 +42,7 @@ export function oauthFetch({ env }: McpHost, signal?: AbortSignal): FetchLike {
     });
 }
 
+/** What a sign-in's tokens are for. They are not used once the server's URL or client has changed. */
 export function audienceOf(host: McpHost, config: MCPServerConfig): string {
   return JSON.stringify([urlOf(host, config).href, config.client_id]);
 }
@@ -95,7 +96,10 @@ export async function renewGrant(
   throw new ServerFault("failed", "The access token could not be refreshed in time.");
 }
 
-/** Takes no signal: once the server has rotated a token, its successor must be stored. */
+/**
+ * Trades the refresh token for new tokens. It cannot be cancelled, since a rotated token that is not stored is
+ * lost.
+ */
 async function refresh(host: McpHost, config: MCPServerConfig, stale: StoredGrant): Promise<StoredGrant> {
   const { refreshAuthorization, OAuthError } = await loadSdk();
   const { client, refresh_token, revision } = stale;

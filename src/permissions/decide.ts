@@ -10,7 +10,7 @@ import type { PlanGate } from "../records/rpc/teammate.ts";
 import { meetsConditions } from "../records/team-file/conditions.ts";
 import type { CallTraits } from "../records/tools.ts";
 import { matchesGlob, pathMatcher } from "../util/globs.ts";
-import { isJsonObject, type JsonObject } from "../util/json.ts";
+import { type JsonObject, textsIn } from "../util/json.ts";
 import { commandsOf, isTooNested, MAX_NESTING, pushesOf } from "./shell-words.ts";
 
 /** Whose call it is, and the rules that they are under. */
@@ -98,7 +98,10 @@ function rulesOf({ permissions, lineage }: Authority, behavior: Behavior): Permi
   );
 }
 
-/** In a shell line only pushes ask, so each of those needs a rule, and the other commands need none. */
+/**
+ * Whether allow rules spare this member a call's approval. In a shell line only pushes ask, so only they need a
+ * rule.
+ */
 function isAllowedByRule(authority: Authority, name: string, attempt: Attempt): boolean {
   const rules = rulesOf({ ...authority, lineage: [name] }, "allow").filter(
     (rule) => fitsTarget(rule, attempt) && fitsWhen(rule, attempt),
@@ -122,7 +125,10 @@ function coversWholeTool(rule: PermissionRule, { tool, traits }: Attempt): boole
   return traits.path === undefined && namesTool(rule, tool);
 }
 
-/** A path rule for one tool that writes files holds for the others too. */
+/**
+ * Whether a rule's `tool` and `path` match a call. A path rule on one tool that writes files holds for the others
+ * too.
+ */
 function fitsTarget(rule: PermissionRule, { tool, traits }: Attempt): boolean {
   if (rule.path === undefined) return namesTool(rule, tool);
   if (traits.path === undefined || !pathMatcher(rule.path)(traits.path)) return false;
@@ -142,11 +148,6 @@ function fitsAnyContent(
   if (content === undefined) return true;
   const texts = traits.command === undefined ? textsIn(input) : [traits.command.trim(), ...commands];
   return [...texts, traits.destination].some((text) => text !== undefined && matchesGlob(content, text));
-}
-
-function textsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  return Array.isArray(value) || isJsonObject(value) ? Object.values(value).flatMap(textsIn) : [];
 }
 
 function barrier(rule: PermissionRule, pattern: string | undefined): Barrier[] {

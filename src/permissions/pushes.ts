@@ -1,4 +1,5 @@
 import type { PinnedPush } from "../records/pushes.ts";
+import { withoutGitSuffix } from "./git-remotes.ts";
 
 /** A change to a remote's ref that git is about to send. An id of zeros means that there is no such ref. */
 export interface RefUpdate {
@@ -17,7 +18,9 @@ const ASK_AGAIN = "Run git push again, in a call of its own, to ask for it as it
 /** Why the approved pushes do not cover an update, or null if one of them does. */
 export function pushRefusal(approved: PinnedPush[], update: RefUpdate): string | null {
   const { url, ref } = update;
-  const ofRef = approved.filter((push) => push.ref === ref && stemOf(push.url) === stemOf(url));
+  const ofRef = approved.filter(
+    (push) => push.ref === ref && withoutGitSuffix(push.url) === withoutGitSuffix(url),
+  );
   if (ofRef.length === 0) return `No push to ${ref} of ${url} was shown for approval. ${ASK_AGAIN}`;
   const same = ofRef.filter((push) => sendsTheSame(push, update));
   if (same.length === 0) return `What it would send to ${ref} is not what was approved. ${ASK_AGAIN}`;
@@ -31,8 +34,4 @@ function sendsTheSame(push: PinnedPush, update: RefUpdate): boolean {
   }
   if (update.fingerprint !== undefined) return update.fingerprint === push.fingerprint;
   return push.commit === null || push.commit === update.new;
-}
-
-function stemOf(url: string): string {
-  return url.replace(/(\.git)?\/?$/, "");
 }

@@ -1,4 +1,5 @@
 import { type Command, forEachChild, parse, type SyntaxNode } from "unbash";
+import { nameOf } from "../util/paths.ts";
 
 /**
  * Reads the commands out of a shell line without running it, so that permission rules can be asked about each.
@@ -90,7 +91,7 @@ function checkNesting(depth: number): void {
 function withWrapped([path, ...args]: Words, depth: number): Words[] {
   if (path === undefined) return [];
   checkNesting(depth);
-  const name = path.slice(path.lastIndexOf("/") + 1);
+  const name = nameOf(path);
   return [[name, ...args], ...wrappedBy(name, args).flatMap((words) => withWrapped(words, depth + 1))];
 }
 

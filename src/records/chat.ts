@@ -7,7 +7,7 @@ import { type Job, type JobOrigin, JobSpec } from "./jobs.ts";
 
 export const TOKEN_LIMITS = {
   defaultSeconds: HOUR / SECOND,
-  /** A token cannot be withdrawn apart from its key, so one that has leaked must run out. */
+  /** A token can be revoked only by deleting its key, so one that has leaked must expire. */
   mostSeconds: (30 * DAY) / SECOND,
   /** As much as one job may cost by default, and a tenth of a team's default day. */
   defaultDailyUsd: 5,

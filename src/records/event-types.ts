@@ -178,7 +178,7 @@ export const EVENT_DATA = {
 };
 
 /** The events that are streamed to watchers, and never stored. */
-export const LIVE_EVENT_DATA = {
+const LIVE_EVENT_DATA = {
   "text.delta": z.object({
     text,
     message_id: text.optional().describe("The same for all the text of one model response."),
@@ -193,7 +193,7 @@ export const LIVE_EVENT_DATA = {
 
 export type EventType = keyof typeof EVENT_DATA;
 export type EventData = { [Type in EventType]: z.infer<(typeof EVENT_DATA)[Type]> };
-export type LiveEventType = keyof typeof LIVE_EVENT_DATA;
+type LiveEventType = keyof typeof LIVE_EVENT_DATA;
 export type LiveEventData = { [Type in LiveEventType]: z.infer<(typeof LIVE_EVENT_DATA)[Type]> };
 
 /** An event's type with its data, so that checking the one narrows the other. */
@@ -208,7 +208,7 @@ export type LiveEventBody = {
 /** Logs an event. */
 export type Emit = <Type extends EventType>(type: Type, data: EventData[Type]) => void;
 
-/** What can follow `subject` and a dot: `EventOf<"hook">` is "decided" or "failed". */
+/** What can follow `subject` and a dot: `EventOf<"subagent">` is "started" or "ended". */
 export type EventOf<Subject extends string, Type = EventType> = Type extends `${Subject}.${infer What}`
   ? What
   : never;

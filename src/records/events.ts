@@ -37,7 +37,7 @@ export type WatchMessage = { type: "stored"; seq: number } | { type: "live"; eve
 /** The code with which Team closes a watcher's socket to make room for another. That watcher must not reconnect. */
 export const CROWDED_OUT = 4000;
 
-/** Whether an event is the last word on its job. Its data is then the Job. */
+/** Whether an event ends its job. Its data is then the Job. */
 export function endsJob(event: TeamEvent): event is TeamEvent<`job.${FinalStatus}`> {
   return FinalStatus.options.some((status) => event.type === `job.${status}`);
 }

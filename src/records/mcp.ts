@@ -11,7 +11,7 @@ export const MCP_LIMITS = {
   catalogBytes: 256 * KB,
   /** All that one `tools` list selects. Some 100,000 tokens, which leaves a model's smallest window room to work. */
   memberBytes: 384 * KB,
-  /** Leaves room for a server's other tools. */
+  /** One tool's definition. It leaves room for the server's other tools. */
   toolBytes: 48 * KB,
   descriptionCharacters: 8000,
   /** They go into the prompt of each member that has one of the server's tools. */
@@ -46,7 +46,10 @@ export const MCP_LIMITS = {
   retryPatienceMs: 2 * SECOND,
   firstRetryMs: 2 * SECOND,
   longestRetryMs: 10 * MINUTE,
-  /** Until then a failing server keeps its tools, so that a short outage does not empty the prompt cache. */
+  /**
+   * A server keeps its tools until this many listings in a row have failed, so that a short outage does not empty
+   * the prompt cache.
+   */
   failuresBeforeDrop: 3,
   /** Questions to a person in one call. A server that asks more is looping. */
   questionsPerCall: 10,
@@ -135,7 +138,7 @@ export function addressOf({ url, command, args = [] }: MCPServerConfig): string 
   return url ?? [command, ...args].join(" ");
 }
 
-/** The texts of a server in which `${secret:NAME}` decides who answers, and to whom. */
+/** The texts of a server's address and credentials, in which `${secret:NAME}` is filled in. */
 export function templatesOf({ url = "", headers, args = [], env = {} }: MCPServerConfig): string[] {
   return [url, ...Object.values(headers), ...args, ...Object.values(env)];
 }

@@ -35,7 +35,10 @@ export interface PinApi {
   pinPushes(request: PinRequest): Promise<Result<PushPin>>;
 }
 
-/** The pushes of a `bash` call's pin, for its WorkspaceAccess. A call that was never held has none to keep to. */
+/**
+ * The pushes of a `bash` call's pin, for its WorkspaceAccess. Undefined for a call that was never held for
+ * approval.
+ */
 export function approvedPushes(pinned: JsonObject | null): PinnedPush[] | undefined {
   return pinned ? PushPin.parse(pinned).pushes : undefined;
 }

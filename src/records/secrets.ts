@@ -6,7 +6,10 @@ import { isSharedName } from "./shared-names.ts";
 
 const REFERENCE = /\$\{secret:([^}]*)\}/g;
 
-/** A long value is looked for by how its spellings begin, so that they are made and held only once it shows up. */
+/**
+ * A text is first searched for the starts of a value's spellings. The whole spellings, which can be long, are made
+ * only on a hit.
+ */
 const PROBED_CHARACTERS = 512;
 const PROBE_CHARACTERS = 64;
 
@@ -55,7 +58,10 @@ export function renameSecrets(template: string, rename: (name: string) => string
   return template.replace(REFERENCE, (_, name: string) => `\${secret:${rename(name)}}`);
 }
 
-/** Such as `${TOKEN}`, `${{ secrets.TOKEN }}` or `$TOKEN`. Taken as written, it would be a secret that anyone can guess. */
+/**
+ * Whether a text has what was probably meant as `${secret:NAME}`, such as `${TOKEN}`, `${{ secrets.TOKEN }}` or `$TOKEN`.
+ * Taken as written, that would be a secret that anyone can guess.
+ */
 export function hasMisspeltReference(template: string): boolean {
   return /\$\{|(^| )\$[A-Z][A-Z\d_]*$/.test(template.replace(REFERENCE, "."));
 }
@@ -143,7 +149,7 @@ function probesOf(hidden: Hidden): string[] {
 }
 
 /** Says that a secret is missing, and who can set it. */
-export function explainUnset(name: string): string {
+function explainUnset(name: string): string {
   return isSharedName(name)
     ? `The template's secret ${name} is not set for this team. Tell the operator.`
     : `The secret ${name} is not set. Set it with PUT /v1/secrets/${name}.`;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { JsonObject } from "../util/json.ts";
 import { KB } from "../util/limits.ts";
-import { byteLength } from "../util/text.ts";
+import { byteLength, byteSize } from "../util/text.ts";
 import { Name } from "./ids.ts";
 
 export const TEMPLATE_LIMITS = {
@@ -15,7 +15,7 @@ export const TEMPLATE_LIMITS = {
   listedFailures: 1000,
 } as const;
 
-export const VariableName = z
+const VariableName = z
   .string()
   .regex(/^[A-Za-z][A-Za-z0-9_-]{0,63}$/, "Use up to 64 letters, digits, _ or -, starting with a letter.");
 
@@ -42,7 +42,7 @@ export const FollowerFile = z
       .record(VariableName, z.string())
       .refine(
         (values) => byteLength(JSON.stringify(values)) <= TEMPLATE_LIMITS.variablesBytes,
-        `A team's variables hold at most ${TEMPLATE_LIMITS.variablesBytes / KB} KB in all. Put longer text in a file.`,
+        `A team's variables hold at most ${byteSize(TEMPLATE_LIMITS.variablesBytes)} in all. Put longer text in a file.`,
       )
       .nullish(),
   })

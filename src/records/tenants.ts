@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { KB } from "../util/limits.ts";
-import { byteLength } from "../util/text.ts";
+import { byteLength, byteSize } from "../util/text.ts";
 import { Name } from "./ids.ts";
 import { MessageEnvelope } from "./mail.ts";
 import { RequestRecord } from "./requests.ts";
@@ -38,7 +38,7 @@ export const Scope = z.enum(["write", "decide", "manage"]);
 export type Scope = z.infer<typeof Scope>;
 
 /** A `runner` key can serve runs, and reach nothing else. */
-export const KeyKind = z.enum(["api", "runner"]);
+const KeyKind = z.enum(["api", "runner"]);
 
 export const NewKey = z
   .strictObject({
@@ -78,7 +78,7 @@ export const SecretValue = z.strictObject({
     .string()
     .min(1)
     .refine((value) => byteLength(value) <= TENANT_LIMITS.secretBytes, {
-      error: `A secret holds at most ${TENANT_LIMITS.secretBytes / KB} KB.`,
+      error: `A secret holds at most ${byteSize(TENANT_LIMITS.secretBytes)}.`,
       params: { code: "too_large" },
     }),
 });

@@ -25,7 +25,7 @@ export const WORKSPACE_LIMITS = {
   openWorktrees: 100,
   /** Records of closed worktrees that are kept for the list. */
   closedWorktrees: 1000,
-  /** The latest erased layers are remembered, so that a call which was under way cannot start one again. */
+  /** The latest erased layers are remembered, so that a late call cannot create one of them again. */
   erasedLayers: 10_000,
   /** A row holds 2 MB. Stored files depend on this value. */
   chunkBytes: MB,

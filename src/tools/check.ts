@@ -3,6 +3,7 @@ import type { TeamConfig } from "../records/team-file/config.ts";
 import type { Problem } from "../util/errors.ts";
 import { codeTools } from "./code/tool.ts";
 import { builtInTools, reservedNames } from "./list.ts";
+
 /** The faults in a team file that only the deployment's list of tools can show. */
 export function toolProblems(
   env: Env,

@@ -5,8 +5,7 @@ import type { ToolSpec } from "../records/messages.ts";
 import { configuredMembers, memberConfig, type TeamConfig } from "../records/team-file/config.ts";
 import { isJsonObject, type JsonObject } from "../util/json.ts";
 import { isBlank } from "../util/text.ts";
-import { hasOwnIntent } from "./pipeline/pipeline.ts";
-import type { Tool, ToolDispatchMap } from "./tool.ts";
+import { hasOwnIntent, type Tool, type ToolDispatchMap } from "./tool.ts";
 
 /**
  * Which of its tools a member is shown. Every call pays for each description, so what the member could make no use
@@ -14,7 +13,7 @@ import type { Tool, ToolDispatchMap } from "./tool.ts";
  * a query starts, so the list never changes inside one.
  */
 
-export interface Viewer {
+interface Viewer {
   config: TeamConfig;
   profile: MemberProfile;
   /** Whether it is the only member on its thread's roster. */
@@ -88,7 +87,7 @@ const LONG_INPUTS = [
   "http_request",
 ];
 
-/** The system prompt says what it is for. */
+/** The `intent` field that every tool gets. It has no description, since the system prompt explains it once. */
 const INTENT = { type: "string" };
 
 /** `hasTeam`: whether the member has teammates, or can make some. */
@@ -139,7 +138,7 @@ function propertiesOf({ properties }: JsonObject): JsonObject {
   return isJsonObject(properties) ? properties : {};
 }
 
-/** A team's own tool may have a name such as "constructor". */
+/** Reads only a table's own keys, since a team's tool may have a name such as "constructor". */
 function entryFor<T>(table: Record<string, T>, name: string): T | undefined {
   return Object.hasOwn(table, name) ? table[name] : undefined;
 }

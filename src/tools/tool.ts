@@ -12,11 +12,11 @@ import type { TeamConfig } from "../records/team-file/config.ts";
 import type { CallTraits, CapabilityRoute, MemberContext, ToolOutput } from "../records/tools.ts";
 import type { WorkspaceApi } from "../records/workspace.ts";
 import type { Result } from "../util/errors.ts";
-import type { JsonObject } from "../util/json.ts";
+import { isJsonObject, type JsonObject } from "../util/json.ts";
 import { explainIssues } from "../util/problems.ts";
 import type { CallContext } from "./pipeline/headers.ts";
 
-/** A member's line to its Team, for one call. A refusal is thrown as a Refusal. */
+/** What one call can ask of its Team. A refusal is thrown as a Refusal. */
 export interface TeamLink {
   /** Applied once for this call, however often the call is run. Returns Team's answer in words. */
   operate(operation: Operation): Promise<string>;
@@ -156,12 +156,20 @@ export function invalidInput(problems: string[]): Result<never> {
   return { ok: false, error: { code: "invalid_request", message } };
 }
 
+/** Whether a tool has a field named `intent` itself. For any other tool, Kumi adds that field and strips it again. */
+export function hasOwnIntent({ input_schema: { properties } }: Tool): boolean {
+  return isJsonObject(properties) && "intent" in properties;
+}
+
 /** For `offered`: a subagent has no mail, board or requests, and cannot delegate. */
 export function teammatesOnly({ profile }: ToolHolder): boolean {
   return profile.subagent === null;
 }
 
-/** Every model call pays for the schemas, so bounds that a sensible call never meets are left to the refusal to state. */
+/**
+ * Keywords that the model is not shown, to save tokens. A sensible call never meets these bounds, and a refusal
+ * states them.
+ */
 const UNSTATED = [
   "minLength",
   "maxLength",

@@ -1,7 +1,7 @@
 import { Cron, CronDate } from "croner";
 import { messageOf } from "./errors.ts";
 
-/** Croner knows only the first three letters. */
+/** The full names of days and months. They are shortened to three letters, which is all that Croner reads. */
 const FULL_NAME =
   /\b((sun|mon|tues|wednes|thurs|fri|satur)day|(jan|febr)uary|march|april|june|july|august|(septem|octo|novem|decem)ber)\b/gi;
 

@@ -44,6 +44,7 @@ export class Refusal extends Error {
 /** Exceptions lose their class between objects, so a refusal crosses as a value. */
 export type Result<T> = { ok: true; value: T } | { ok: false; error: Failure };
 
+/** A refusal as a Result. Any other error is thrown again. */
 export function failed(error: unknown): Result<never> {
   if (!(error instanceof Refusal)) throw error;
   return { ok: false, error: { code: error.code, message: error.message, details: error.details } };

@@ -5,8 +5,6 @@ import { rewriteSchema, withCurrentKeywords } from "./json-schema/keywords.ts";
 import { Validation } from "./json-schema/validation.ts";
 import { clip } from "./text.ts";
 
-export { withJsonTextParsed } from "./json-schema/json-text.ts";
-
 /** A property's name can be of any length, and a message quotes it. */
 const PATH_CHARACTERS = 200;
 const DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema";
@@ -35,7 +33,7 @@ export function faultInToolSchema(schema: JsonObject): string | null {
     : `Rename the property "${badKey}" to 1 to 64 letters, digits, _, . or -.`;
 }
 
-/** The ways in which `value` fails `schema`, as sentences. Empty when it fits. One that cannot be checked fails. */
+/** The ways in which `value` fails `schema`, as sentences. Empty when it fits. A value that cannot be checked fails. */
 export function mismatches(schema: JsonObject, value: unknown): string[] {
   try {
     return new Validation(schema)

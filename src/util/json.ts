@@ -10,8 +10,8 @@ const MOST_VALUES = 200_000;
 
 export const TOO_DEEP = `Nesting is limited to a depth of ${INPUT_LIMITS.jsonDepth}. Flatten it.`;
 
-/** Reads JSON that came from outside. See `cleanJson`. */
-export function parseJson(text: string): unknown {
+/** Parses JSON that came from outside, and applies `cleanJson`. `subject` names the text in a refusal. */
+export function parseJson(text: string, subject = "The body"): unknown {
   if (countValues(text) > MOST_VALUES) {
     throw new Refusal("too_large", `A body holds at most ${MOST_VALUES} JSON values. Send fewer.`);
   }
@@ -19,7 +19,7 @@ export function parseJson(text: string): unknown {
     return cleanJson(JSON.parse(text));
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    throw new Refusal("invalid_request", `The body is not valid JSON: ${messageOf(error)}`.toWellFormed());
+    throw new Refusal("invalid_request", `${subject} is not valid JSON: ${messageOf(error)}`.toWellFormed());
   }
 }
 
@@ -65,7 +65,7 @@ function refuse(path: Path, message: string): never {
   throw refusalOfFaults([{ path, message, kind: "invalid" }]);
 }
 
-/** For text that may or may not be JSON. */
+/** The value of a JSON text, or null if it is not JSON. */
 export function parseOrNull(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -96,10 +96,16 @@ export function mapTexts(value: unknown, rewrite: Rewrite, path: Path = []): unk
 
 type Rewrite = (text: string, path: Path) => unknown;
 
-/** The value at a dotted path such as `pull_request.user.login`, reading own properties only. */
-export function valueAt(root: unknown, path: string): unknown {
+/** Every text in a JSON value, at any depth. Keys do not count. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(textsIn) : [];
+}
+
+/** The value at a list of keys, or at a dotted path such as `pull_request.user.login`. It reads only own properties. */
+export function valueAt(root: unknown, path: string | Path): unknown {
   let value = root;
-  for (const key of path.split(".")) {
+  for (const key of typeof path === "string" ? path.split(".") : path.map(String)) {
     if (Array.isArray(value)) value = value[Number(key)];
     else value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
   }

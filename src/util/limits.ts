@@ -1,4 +1,4 @@
-/** Every bound in Kumi's core, with its reason. Sizes are bytes unless the name says characters. */
+/** Units, and the limits that several folders share. A feature's own limits are beside its records. */
 
 export const KB = 1024;
 export const MB = 1024 * KB;

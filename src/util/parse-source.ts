@@ -1,13 +1,18 @@
 import type * as z from "zod";
-import type { Problem } from "./errors.ts";
-import { check, refusalOfFaults } from "./problems.ts";
+import type { Problem, Refusal } from "./errors.ts";
+import { check, type Fault, refusalOfFaults } from "./problems.ts";
 import type { YamlSource } from "./yaml-source.ts";
 
 /** Parses a YAML or JSON file, or refuses it with each fault's line and column. A blank file reads as `{}`. */
 export function parseSource<T>(schema: z.ZodType<T>, source: YamlSource): T {
   const checked = check(schema, source.value ?? {});
   if (checked.ok) return checked.value;
-  throw refusalOfFaults(checked.faults, ({ path, kind }) =>
+  throw refusalIn(source, checked.faults);
+}
+
+/** A refusal that gives each fault's line and column. */
+export function refusalIn(source: YamlSource, faults: Fault[]): Refusal {
+  return refusalOfFaults(faults, ({ path, kind }) =>
     source.locate(path, kind === "unknown_key" ? "key" : "value"),
   );
 }

@@ -1,6 +1,6 @@
 import { Refusal } from "./errors.ts";
 
-/** At four bytes each, with a prefix, they fit the 255 bytes that a runner's disk allows for a name. */
+/** Even at four bytes each, and with a prefix, this many fit the 255 bytes that a runner's disk allows for a name. */
 const FILE_NAME_CHARACTERS = 60;
 
 /**

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, mapTexts } from "./json.ts";
+import { type JsonObject, mapTexts, textsIn } from "./json.ts";
 import { clip } from "./text.ts";
 
 /**
@@ -45,8 +45,7 @@ export function fillObject(template: JsonObject, lookup: Lookup, filters: Filter
 
 /** Every path that the texts of a JSON value name. */
 export function pathsIn(template: unknown): string[] {
-  if (typeof template === "string") return [...template.matchAll(PLACEHOLDER)].map(([, path = ""]) => path);
-  return Array.isArray(template) || isJsonObject(template) ? Object.values(template).flatMap(pathsIn) : [];
+  return textsIn(template).flatMap((text) => [...text.matchAll(PLACEHOLDER)].map(([, path = ""]) => path));
 }
 
 /** A lookup whose values, if their text is longer than `characters`, are the start of that text. */

@@ -6,6 +6,8 @@ import { clip } from "./text.ts";
 /** Enough to fix a file in one pass, while the reply stays small whatever was sent. */
 const LISTED_PROBLEMS = 20;
 const PROBLEMS_IN_MESSAGE = 3;
+/** Enough for a model to correct its input in one go. */
+const EXPLAINED_ISSUES = 10;
 const QUOTED_KEY_CHARACTERS = 80;
 
 export type Path = readonly PropertyKey[];
@@ -30,7 +32,7 @@ export function formatPath(path: Path): string {
 /** Each fault as one sentence that names its field. */
 export function explainIssues(error: z.ZodError): string[] {
   return error.issues
-    .slice(0, 10)
+    .slice(0, EXPLAINED_ISSUES)
     .map((issue) => describeProblem({ path: formatPath(issue.path), message: asSentence(issue.message) }));
 }
 
@@ -41,6 +43,7 @@ export function parseInput<T>(schema: z.ZodType<T>, input: unknown): T {
   throw refusalOfFaults(checked.faults);
 }
 
+/** Like `parseInput`, but returns the faults instead of throwing them. */
 export function check<T>(schema: z.ZodType<T>, input: unknown): Checked<T> {
   try {
     const result = schema.safeParse(input, { error: wordIssue });
@@ -87,7 +90,7 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   return issue.code === "invalid_type" ? wrongType(issue.expected, issue.input) : undefined;
 }
 
-/** The slips whose fix Zod's own words do not give. */
+/** A message that names the fix, for the common mistakes of type. Undefined leaves Zod's own. */
 function wrongType(expected: string, input: unknown): string | undefined {
   if (input === undefined) return "This is required. Add it.";
   if (input === null) return `Give a value (expected ${expected}), or leave the key out.`;

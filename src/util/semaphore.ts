@@ -1,4 +1,4 @@
-/** Lets a fixed number of works run at once. The others wait in order. */
+/** Lets a fixed number of tasks run at once. The others wait in order. */
 export class Semaphore {
   #free: number;
   readonly #waiting = new Set<() => void>();
@@ -18,7 +18,7 @@ export class Semaphore {
     }
   }
 
-  /** For a work that has its turn: lets another run while it waits for something slow, and then queues again. */
+  /** For use inside `use`: gives up the task's turn while it waits for something slow, and then queues for another. */
   async stepAside<T>(wait: () => Promise<T>): Promise<T> {
     this.#release();
     try {
@@ -36,10 +36,12 @@ export class Semaphore {
     return new Promise((resolve, reject) => {
       const begin = (): void => {
         this.#waiting.delete(begin);
+        signal?.removeEventListener("abort", giveUp);
         resolve();
       };
       const giveUp = (): void => {
-        if (this.#waiting.delete(begin)) reject(signal?.reason);
+        this.#waiting.delete(begin);
+        reject(signal?.reason);
       };
       this.#waiting.add(begin);
       signal?.addEventListener("abort", giveUp, { once: true });

@@ -1,6 +1,6 @@
 /** The forms that a secret's value takes on its way to a server, and back in the server's answer. */
 
-/** Shorter values would blank out ordinary words and numbers. */
+/** A shorter value is not redacted, since that would blank out ordinary words and numbers. */
 const SHORTEST_VALUE = 4;
 /** A piece of a value, or the value in another case, is more likely than the value to be ordinary text. */
 const SHORTEST_PIECE = 12;
@@ -11,12 +11,12 @@ export function spellingsOf(value: string): string[] {
   const trimmed = value.trim().toWellFormed();
   const whole = [value, trimmed].filter((text) => text.length >= SHORTEST_VALUE);
   if (whole.length === 0) return [];
-  const isTelling = (text: string): boolean =>
+  const isDistinctive = (text: string): boolean =>
     text.length >= Math.max(SHORTEST_VALUE, Math.min(trimmed.length, SHORTEST_PIECE));
   const pieces = [...partsOfUrl(trimmed), trimmed.toLowerCase(), ...withinBase64(trimmed)];
   const sent = [
     ...whole.flatMap((text) => [text, utf8AsLatin1(text), btoa(utf8AsLatin1(text))]),
-    ...whole.flatMap(inUrls).filter(isTelling),
+    ...whole.flatMap(inUrls).filter(isDistinctive),
     ...pieces.filter((piece) => piece.length >= SHORTEST_PIECE),
   ];
   return [...new Set([...new Set(sent)].flatMap(inJson))].sort((a, b) => b.length - a.length);
@@ -45,7 +45,10 @@ function partsOfUrl(text: string): string[] {
   return [url.href, url.pathname, url.search, url.password, ...values];
 }
 
-/** What the value decides of a longer text's base64, such as Basic credentials, at each of three alignments. */
+/**
+ * How the value appears inside the base64 of a longer text, such as Basic credentials, at each of its three
+ * alignments.
+ */
 function withinBase64(text: string): string[] {
   const bytes = utf8AsLatin1(text);
   return [0, 1, 2].map((offset) =>

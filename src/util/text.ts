@@ -30,10 +30,13 @@ export function oneLine(text: string, characters: number): string {
   return clip(text.replace(/\s+/g, " ").trim(), characters);
 }
 
+/** Room for the note in the middle of a preview. */
+const PREVIEW_NOTE_CHARACTERS = 250;
+
 /** The head and tail of a long text, around a note that says how to read the rest. */
 export function preview(text: string, characters: number, outputId: string): string {
   if (text.length <= characters) return text;
-  const room = characters - 250;
+  const room = characters - PREVIEW_NOTE_CHARACTERS;
   const head = sliceText(text, 0, Math.floor(room * 0.7));
   const tail = sliceText(text, text.length - Math.floor(room * 0.3));
   const omitted = text.length - head.length - tail.length;
@@ -49,7 +52,7 @@ export function isoTime(epochMs: number): string {
   return new Date(epochMs).toISOString();
 }
 
-/** A span of time in its largest whole unit, such as "3 minutes". */
+/** A span of time, rounded down, in the largest unit of which it holds at least two: "90 seconds", "3 minutes". */
 export function duration(ms: number): string {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   if (seconds < 120) return plural(seconds, "second");
@@ -66,5 +69,5 @@ export function byteSize(bytes: number): string {
 
 /** A count for a message, such as "10,000". */
 export function numeral(count: number): string {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+  return count.toLocaleString("en-US");
 }

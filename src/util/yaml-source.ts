@@ -24,8 +24,8 @@ const MOST_TOKENS = 200_000;
 const MOST_ALIASES = 1000;
 const PARSER_MESSAGE_CHARACTERS = 200;
 
-/** What pasting leaves on a line, and the parser's own words would not explain. */
-const PASTED_SLIPS: [pattern: RegExp, message: string][] = [
+/** Mistakes that come from pasting a file, for which the parser's own message would not name the fix. */
+const PASTING_MISTAKES: [pattern: RegExp, message: string][] = [
   [/^```/, "This is a Markdown code fence. Remove it, and the one at the end."],
   [/^\s*\/[/*]/, "A comment starts with #. Change or remove this one."],
   [
@@ -170,7 +170,7 @@ function keyOf({ key }: Pair): string | null {
   return isScalar(key) ? String(key.value) : null;
 }
 
-/** The parser would drop the tag, and with it the start of a value such as `!important`. */
+/** An unknown tag counts as an error, because the parser would silently drop the first word of `!important thing`. */
 function isUnknownTag(warning: YAMLError): boolean {
   return warning.code === "TAG_RESOLVE_FAILED";
 }
@@ -178,8 +178,8 @@ function isUnknownTag(warning: YAMLError): boolean {
 function explain(error: YAMLError, line: string): string {
   if (error.code === "MULTIPLE_DOCS") return "The file holds several YAML documents. Keep one.";
   if (error.code === "RESOURCE_EXHAUSTION") return TOO_DEEP;
-  const slip = PASTED_SLIPS.find(([pattern]) => pattern.test(line));
-  if (slip) return slip[1];
+  const mistake = PASTING_MISTAKES.find(([pattern]) => pattern.test(line));
+  if (mistake) return mistake[1];
   const cause = clip(error.message, PARSER_MESSAGE_CHARACTERS);
   return `Not valid YAML or JSON: ${cause}. Check the indentation, and quote text that has : # * ! or { in it.`;
 }

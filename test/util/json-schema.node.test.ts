@@ -2,8 +2,9 @@ import { Validator } from "@cfworker/json-schema";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Budget } from "../../src/util/json-schema/budget.ts";
+import { withJsonTextParsed } from "../../src/util/json-schema/json-text.ts";
 import { Pattern } from "../../src/util/json-schema/pattern.ts";
-import { asDraft2020, JsonSchema, mismatches, withJsonTextParsed } from "../../src/util/json-schema.ts";
+import { asDraft2020, JsonSchema, mismatches } from "../../src/util/json-schema.ts";
 
 const object = (properties, more = {}) => ({ type: "object", properties, ...more });
 const range = (length, each) => Array.from({ length }, (_, index) => each(index));

@@ -65,7 +65,7 @@ function readHttpServer(name: string, declaration: unknown): PluginServer | stri
 
 /**
  * Each variable becomes the tenant's secret of that name, and its default stands in while that is not set.
- * `root` is the plugin's folder in the workspace, for `${CLAUDE_PLUGIN_ROOT}` and its kin.
+ * `root` is the plugin's folder in the workspace, for `${CLAUDE_PLUGIN_ROOT}` and the like.
  */
 export function serverConfig(
   server: PluginServer,

@@ -116,7 +116,7 @@ function readSkills(files: BundleFiles, manifest: Manifest, plugin: string): Par
     );
   }
   const skills = folders.map((folder) => readSkill(files, folder, skillName(plugin, nameOf(folder))));
-  refuseTwins(skills.map(({ header }) => header));
+  refuseSameNames(skills.map(({ header }) => header));
   const asSkill = (path: string): ReadSkill => readCommand(files, path, skillName(plugin, commandName(path)));
   return firstOfEachName([...skills, ...commands.map(asSkill)], ({ folder, file }) => joinPath(folder, file));
 }
@@ -171,9 +171,9 @@ function readObject(files: BundleFiles, path: string): JsonObject {
   const text = readText(files, path);
   let value: unknown;
   try {
-    value = parseJson(text);
+    value = parseJson(text, "It");
   } catch (error) {
-    throw error instanceof Refusal ? faultIn(path, error.message.replace("The body", "It")) : error;
+    throw error instanceof Refusal ? faultIn(path, error.message) : error;
   }
   if (isJsonObject(value)) return value;
   throw faultIn(path, "Must be a JSON object.");
@@ -216,11 +216,11 @@ function skillName(plugin: string, name: string): string {
   return `${plugin}:${oneLine(name || plugin, SKILL_LIMITS.nameCharacters).toLowerCase()}`;
 }
 
-function refuseTwins(skills: SkillHeader[]): void {
+function refuseSameNames(skills: SkillHeader[]): void {
   for (const { name, folder } of skills) {
-    const twin = skills.find((other) => other.name === name && other.folder !== folder);
-    if (!twin) continue;
-    const message = `This skill and the one in ${twin.folder} would both be ${name}. Rename one folder.`;
+    const namesake = skills.find((other) => other.name === name && other.folder !== folder);
+    if (!namesake) continue;
+    const message = `This skill and the one in ${namesake.folder} would both be ${name}. Rename one folder.`;
     throw faultIn(joinPath(folder, SKILL_FILE), message);
   }
 }

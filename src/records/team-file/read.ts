@@ -1,12 +1,12 @@
 import type * as z from "zod";
 import type { Problem } from "../../util/errors.ts";
-import { isJsonObject } from "../../util/json.ts";
-import { locateIn } from "../../util/parse-source.ts";
-import { type Checked, check, type Fault, type Path, refusalOfFaults } from "../../util/problems.ts";
+import { isJsonObject, valueAt } from "../../util/json.ts";
+import { locateIn, refusalIn } from "../../util/parse-source.ts";
+import { type Checked, check, type Fault, type Path } from "../../util/problems.ts";
 import { YamlSource } from "../../util/yaml-source.ts";
 import { TeamConfig } from "./config.ts";
 
-export interface TeamFile {
+interface TeamFile {
   config: TeamConfig;
   /** Whether it has only blanks and comments. */
   is_blank: boolean;
@@ -28,11 +28,7 @@ export function checkTeamFile(value: unknown, schema: z.ZodType<TeamConfig>): Ch
 /** Checks a team file against `schema`, which a deployment's channels may have extended. */
 export function teamFileFrom(source: YamlSource, schema: z.ZodType<TeamConfig>): TeamFile {
   const checked = checkTeamFile(source.value === undefined ? {} : source.value, schema);
-  if (!checked.ok) {
-    throw refusalOfFaults(checked.faults, (fault) =>
-      source.locate(fault.path, fault.kind === "unknown_key" ? "key" : "value"),
-    );
-  }
+  if (!checked.ok) throw refusalIn(source, checked.faults);
   return {
     config: checked.value,
     is_blank: source.value === undefined,
@@ -47,7 +43,7 @@ export function teamFileFrom(source: YamlSource, schema: z.ZodType<TeamConfig>):
 function dropEmptyKeys(root: unknown, faults: Fault[]): boolean {
   let dropped = false;
   for (const { path, kind } of faults) {
-    const parent = follow(root, path.slice(0, -1));
+    const parent = valueAt(root, path.slice(0, -1));
     const key = String(path.at(-1));
     if (kind === "unknown_key" || wouldWiden(path)) continue;
     if (!isJsonObject(parent) || parent[key] !== null) continue;
@@ -60,13 +56,4 @@ function dropEmptyKeys(root: unknown, faults: Fault[]): boolean {
 /** Whether dropping this key would make a rule or a filter match more than its author meant. */
 function wouldWiden(path: Path): boolean {
   return path.includes("when") || (path[0] === "permissions" && path.length > 2);
-}
-
-function follow(root: unknown, path: Path): unknown {
-  let value = root;
-  for (const step of path) {
-    if (Array.isArray(value)) value = value[Number(step)];
-    else value = isJsonObject(value) ? value[String(step)] : undefined;
-  }
-  return value;
 }

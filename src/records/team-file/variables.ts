@@ -1,7 +1,8 @@
 import { type Problem, Refusal } from "../../util/errors.ts";
 import { type JsonObject, mapTexts } from "../../util/json.ts";
-import { INPUT_LIMITS, MB } from "../../util/limits.ts";
+import { INPUT_LIMITS } from "../../util/limits.ts";
 import { formatPath, type Path } from "../../util/problems.ts";
+import { byteSize } from "../../util/text.ts";
 import type { Variables } from "../templates.ts";
 import type { SecretField } from "./secret-fields.ts";
 
@@ -90,7 +91,7 @@ function withoutBraces(value: string): Written {
   return /[{}]/.test(value) ? { fault: "a value cannot have { or } in it. Remove them." } : value;
 }
 
-/** A value stays within the part of the URL where the template put it. */
+/** Checks or encodes a value, so that it cannot reach beyond its part of the URL. `before` is the URL up to there. */
 function inUrl(value: string, before: string): Written {
   if (before === "") return withoutBraces(value);
   if (authorityOf(before) === before) {
@@ -106,6 +107,6 @@ function inUrl(value: string, before: string): Written {
 }
 
 function tooLarge(): Refusal {
-  const message = `Filled in, the variables would add over ${INPUT_LIMITS.bodyBytes / MB} MB to the file. Shorten them.`;
+  const message = `Filled in, the variables would add over ${byteSize(INPUT_LIMITS.bodyBytes)} to the file. Shorten them.`;
   return new Refusal("too_large", message);
 }

@@ -11,7 +11,7 @@ import { placeOf } from "./files.ts";
 
 /** What `bash` and `run_js` share: going to the background, being stopped, and saying how it went. */
 
-/** Errors and notes keep this much of a result that is too long to store whole. */
+/** The most that is kept of stderr. Stdout is cut early enough to leave room for it, and as much again for notes. */
 const STDERR_CHARACTERS = 100_000;
 
 /** How long a run may take. */
@@ -52,11 +52,11 @@ export async function awaitRun(
   context.signal.throwIfAborted();
   context.cannotRepeat();
   const limitMs = context.detached ? INTERPRETER_TIME.backgroundMs : INTERPRETER_TIME.foregroundMs;
-  return outcomeInWords(await whileWanted(context, limitMs, start), INTERPRETER_TIME, context.detached);
+  return outcomeInWords(await runInWorkspace(context, limitMs, start), INTERPRETER_TIME, context.detached);
 }
 
-/** Has the workspace do some work in the context's place, and stop it if the context's signal aborts. */
-export async function whileWanted<Answer>(
+/** Starts a run in the call's worktree and with its access, and stops the run if the call's signal aborts. */
+export async function runInWorkspace<Answer>(
   context: ToolUseContext,
   timeout_ms: number,
   start: (request: RunRequest) => Promise<Result<Answer>>,
@@ -72,23 +72,23 @@ export async function whileWanted<Answer>(
   }
 }
 
-/** The interpreter has none of a runner's further remarks. */
+/** How a run ended. Only a runner's outcome has the fields of CommandOutcome. */
 type Outcome = RunOutcome & Partial<CommandOutcome>;
 
 export function outcomeInWords(outcome: Outcome, limits: TimeLimits, isDetached: boolean): ToolOutput {
   const { ending, exit_code, denials, losses = [], notes = [], outcome_unknown } = outcome;
-  const wasThwarted = losses.length > 0 || denials.some(({ action }) => action !== "read");
+  const wasBlocked = losses.length > 0 || denials.some(({ action }) => action !== "read");
   const unsaid = denials.map(({ message }) => message).filter((message) => !outcome.stderr.includes(message));
   const stderr = cut(outcome.stderr, STDERR_CHARACTERS);
   const stdout = cut(outcome.stdout, OUTPUT_LIMITS.storedCharacters - 2 * STDERR_CHARACTERS);
   const parts = [stdout, stderr && `[stderr]\n${stderr}`, ...unsaid, ...losses, ...notes];
   const body = parts.flatMap((part) => (part === "" ? [] : part.replace(/\n$/, ""))).join("\n");
   const state =
-    ending === "timed_out" ? timeoutInWords(limits, isDetached) : stateInWords(outcome, wasThwarted);
+    ending === "timed_out" ? timeoutInWords(limits, isDetached) : stateInWords(outcome, wasBlocked);
   const silence = outcome.fault ? state : `${state} There was no output.`;
   return {
     text: body === "" ? silence : `${state}\n${body}`,
-    is_error: ending !== "exited" || exit_code !== 0 || wasThwarted,
+    is_error: ending !== "exited" || exit_code !== 0 || wasBlocked,
     timed_out: ending === "timed_out",
     ...(outcome_unknown && { outcome_unknown }),
   };
@@ -100,13 +100,13 @@ function timeoutInWords({ foregroundMs, backgroundMs }: TimeLimits, isDetached: 
   return `Failed: timed out at the limit of ${duration(limitMs)}. Its changes to files stay.${advice}`;
 }
 
-function stateInWords({ ending, exit_code, fault, losses = [] }: Outcome, wasThwarted: boolean): string {
+function stateInWords({ ending, exit_code, fault, losses = [] }: Outcome, wasBlocked: boolean): string {
   if (fault) return `Failed. ${fault}`;
   if (ending === "stopped") return "Failed: stopped before its end. Its changes to files stay.";
   if (exit_code !== 0) return `Failed with exit code ${exit_code}.`;
   if (losses.length > 0)
     return "Failed: not all of its changes to files were stored, though its exit code is 0.";
-  return wasThwarted
+  return wasBlocked
     ? "Failed: part of it was denied, though its exit code is 0."
     : "Finished with exit code 0.";
 }

@@ -95,7 +95,10 @@ export function savedInWords(
   return [`Saved ${amount} to ${file.path}${whereInWords(context)}${replacing}.`, ...notes].join(" ");
 }
 
-/** Traits may not throw, so a path that climbs out is left for the workspace to refuse. */
+/**
+ * Adds the call's path to `traits`. Traits may not throw, so a path outside the workspace is refused only when the
+ * call runs.
+ */
 function onPath(traits: CallTraits): (input: { path: string }) => CallTraits {
   return ({ path }) => ({ ...traits, path: resolvePath("", path) });
 }

@@ -28,7 +28,7 @@ const ASSIGNMENT =
 /** Says where a credential is, without being one: a variable, a placeholder, a URL, a path or a vault. */
 const POINTER = /^(?:[$<[{%*]|[a-z]+:\/\/|[~.]?\/|[A-Z][A-Z\d]*_[A-Z\d_]+$|1[Pp]assword)/;
 
-/** Words, even joined by hyphens, have no digit or symbol in them. */
+/** Takes a value for a password if it has a digit or a symbol, which ordinary words do not. */
 function isLikelyPassword(written: string): boolean {
   const word = written.replace(/[.,;)]+$/, "");
   return word.length >= 6 && !POINTER.test(word) && /[\d!@#$%^&*+=]/.test(word);

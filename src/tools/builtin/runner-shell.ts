@@ -16,11 +16,11 @@ import { placeOf } from "./files.ts";
 const NO_HISTORY =
   "The team's rules keep some files from you, and git's own files hold copies of them, so no .git folder is on the runner.";
 
-/** A line for a pool of runners. */
-export interface RunnerLine {
+/** A shell line to run in a pool of runners. */
+interface RunnerLine {
   pool: string;
   command: string;
-  /** The tool whose `tool.progress` its output is. */
+  /** The tool to name in the `tool.progress` events of its output. */
   tool: string;
   /** With their secrets resolved. Only their URLs go to the runner. */
   remotes: GitRemote[];

@@ -9,7 +9,7 @@ import { clip } from "../../util/text.ts";
 /** Every model call pays for these lists, and a refusal names what is missing from them. */
 const LIST_CHARACTERS = 1000;
 
-/** These go without saying, as part of bash or as another name for a command that is listed. */
+/** Commands that the description leaves out, since they are part of bash or another name for one that it lists. */
 const UNLISTED = "alias bash clear echo egrep false fgrep help history printf pwd sh time true unalias".split(
   " ",
 );

@@ -2,22 +2,21 @@ import * as z from "zod";
 import { hasPush } from "../../permissions/shell-words.ts";
 import { dispatcherOf, syncOf } from "../../platform/dispatcher.ts";
 import { servingPool } from "../../records/containers.ts";
-import { BoundedText, type TeamIdentity } from "../../records/ids.ts";
+import { MessageText, type TeamIdentity } from "../../records/ids.ts";
 import { approvedPushes, type PinnedPush, type PushPin } from "../../records/pushes.ts";
 import type { Secrets } from "../../records/secrets.ts";
 import { poolOf } from "../../records/team-file/runner.ts";
 import type { CallTraits, ToolOutput } from "../../records/tools.ts";
 import type { GitRemote, ShellRequest } from "../../records/workspace.ts";
 import { Refusal } from "../../util/errors.ts";
-import { isBlank } from "../../util/text.ts";
 import { defineTool, type Tool, type ToolHolder, type ToolUseContext } from "../tool.ts";
 import {
   awaitRun,
   backgroundField,
   INTERPRETER_TIME,
+  runInWorkspace,
   startInBackground,
   type TimeLimits,
-  whileWanted,
 } from "./execution.ts";
 import { runnerTimeLimits, runOnRunner } from "./runner-shell.ts";
 import { interpreterDescription, runnerDescription } from "./shell-description.ts";
@@ -27,7 +26,7 @@ function defineBash(description: string, limits: TimeLimits): Tool {
     name: "bash",
     description,
     input: z.strictObject({
-      command: BoundedText.refine((command) => !isBlank(command), "Must not be blank."),
+      command: MessageText,
       background: backgroundField(limits),
     }),
     traits: ({ command }): CallTraits => ({
@@ -91,16 +90,20 @@ async function pinOf(context: ToolUseContext, command: string): Promise<PushPin 
   );
 }
 
-/** A rule allows the pushes that the line names, whatever the commit, but none that a program in it may make. */
+/**
+ * The pushes of a line that a rule allows: those that it names, with any commit. A program that it starts can make
+ * no other.
+ */
 async function allowedPushes(context: ToolUseContext, command: string): Promise<PinnedPush[]> {
   if (!context.access.may_push) return [];
   const { pushes } = await rehearse(context, command, true);
   return pushes.map((push) => ({ ...push, commit: null, replaces: null }));
 }
 
+/** Finds what a line would push, by a dry run in the interpreter. */
 function rehearse(context: ToolUseContext, command: string, on_runner: boolean): Promise<PushPin> {
   const request = { ...shellRequest(context, command), on_runner };
-  return whileWanted(context, INTERPRETER_TIME.foregroundMs, (run) =>
+  return runInWorkspace(context, INTERPRETER_TIME.foregroundMs, (run) =>
     syncOf(context.env, context.identity).pinPushes({ ...run, ...request }),
   );
 }
@@ -112,7 +115,10 @@ function shellRequest(
   return { command, remotes: resolvedRemotes(config.git, secrets), author: profile.name };
 }
 
-/** A secret that is not set leaves its remote out, rather than failing every line that never uses git. */
+/**
+ * The remotes with their secrets filled in. One whose secret is not set is left out, so that lines without git
+ * still run.
+ */
 export function resolvedRemotes(remotes: GitRemote[], secrets: Secrets): GitRemote[] {
   return remotes.flatMap(({ url, token }) => {
     try {

@@ -130,7 +130,10 @@ function choose(registry: SkillRegistry, name: string): RegisteredSkill {
   throw new Refusal("not_found", `The team has no skill "${name}". ${choice}`);
 }
 
-/** A plugin's skills may share files, so a path can leave the skill's folder. It cannot leave the bundle. */
+/**
+ * Resolves a file's path from the skill's folder. A plugin's skills may share files, so a path can leave the
+ * skill's folder. It cannot leave the bundle.
+ */
 function pathInBundle(skill: RegisteredSkill, root: string, file: string): string {
   const path = fillFolders(bundlePath(file), root, skill.folder);
   return resolvePath(skill.folder, isWithin(path, root) ? `/${relativeTo(root, path)}` : path);
@@ -166,7 +169,10 @@ function presentFile(
   );
 }
 
-/** A command's neighbours are other commands, and not its own files. */
+/**
+ * A sentence that lists a skill's other files. A plugin's command gets none, since the files beside it are other
+ * commands.
+ */
 function otherFiles(skill: RegisteredSkill, root: string, files: BundleFile[]): string {
   const others = files.filter(({ path }) => path !== SKILL_FILE);
   if (skill.file !== SKILL_FILE || others.length === 0) return "";

@@ -69,13 +69,16 @@ const finish = defineTool({
       );
     }
     const schema = !failed && job.owner === profile.name ? job.output_schema : null;
-    const output = schema ? fitting(schema, given) : (given ?? null);
+    const output = schema ? checkedOutput(schema, given) : (given ?? null);
     return team.operate({ type: "finish", result, output, failed });
   },
 });
 
-/** Models often send a parameter that has no declared type as JSON text, so that is accepted too. */
-function fitting(schema: JsonObject, output: unknown): unknown {
+/**
+ * The output, if it fits the schema. Models often send a parameter with no declared type as JSON text, so that is
+ * parsed.
+ */
+function checkedOutput(schema: JsonObject, output: unknown): unknown {
   const faults = output === undefined ? ["output is missing."] : mismatches(schema, output);
   if (faults.length === 0) return output;
   const parsed = typeof output === "string" ? parseOrNull(output) : null;

@@ -8,7 +8,7 @@ import { isListedFor } from "../pipeline/allowed.ts";
 import type { ToolUseContext } from "../tool.ts";
 import { placeOf, savedInWords } from "./files.ts";
 
-/** Saving a download is writing a file, so it is for a member who could write that file with `write_file`. */
+/** Throws unless the member could write that path with `write_file`, since saving a download is writing a file. */
 export function checkMaySave({ config, profile, detached }: ToolUseContext, given: string): void {
   const [tool, path] = ["write_file", cleanPath(given)];
   if (!isListedFor({ config, profile }, tool)) {

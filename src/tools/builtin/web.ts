@@ -22,9 +22,14 @@ import { readPage } from "./web-page.ts";
 const PAGE_LIMITS = { timeoutMs: MINUTE, maxBytes: 2 * OUTPUT_LIMITS.storedCharacters };
 /** The largest file arrives in this time at 3 Mbit/s. */
 const DOWNLOAD_LIMITS = { timeoutMs: 5 * MINUTE, maxBytes: WORKSPACE_LIMITS.fileBytes };
-/** With these a model could pose as Kumi, reach another host, or pass a change off as a GET. */
+/**
+ * Headers that a model may not set. With these it could pose as Kumi, reach another host, or pass a change off as
+ * a GET.
+ */
 const RESERVED_HEADER =
   /^(kumi-.*|host|content-length|transfer-encoding|connection|upgrade|x-(http-)?method(-override)?)$/i;
+/** How much of `network.allow` a refusal quotes. */
+const LISTED_HOSTS_CHARACTERS = 1000;
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const DEFAULT_HEADERS = { accept: "*/*" };
 
@@ -67,7 +72,8 @@ export const webTools: Tool[] = [httpRequest];
 export function hostRefusal({ allow }: NetworkConfig, url: URL): string | null {
   const host = url.hostname.replace(/\.$/, "");
   if (allow.some((entry) => matchesGlob(hostPattern(entry) ?? "", host))) return null;
-  const allowed = allow.length > 0 ? `It allows ${clip(allow.join(", "), 1000)}.` : "It allows no host.";
+  const allowed =
+    allow.length > 0 ? `It allows ${clip(allow.join(", "), LISTED_HOSTS_CHARACTERS)}.` : "It allows no host.";
   return `${host} is not in the team file's network.allow. ${allowed}`;
 }
 
@@ -85,7 +91,7 @@ function traitsOf({ url: given, method, save_to }: HttpRequest, network: Network
   };
 }
 
-/** A model chose the host, so it gets no secret and no Kumi-Context. */
+/** Makes the request. A model chose the host, so no secret is filled in and no Kumi-Context is sent. */
 async function send(request: HttpRequest, context: ToolUseContext): Promise<ToolOutput> {
   const { env, config, signal } = context;
   const { url, method, headers = {}, body, save_to } = request;

@@ -2,8 +2,10 @@ import type { Env } from "../../platform/env.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { SECOND } from "../../util/limits.ts";
 import { plural } from "../../util/text.ts";
+import { unlessAborted } from "../../util/waiting.ts";
 import type { CallContext } from "../pipeline/headers.ts";
 import type { ToolUseContext } from "../tool.ts";
+
 /** All that a tool or a hook in your own code is told. It holds no secret of the tenant, and none of Kumi's bindings. */
 export interface CodeContext<Bindings> {
   /** Your Worker's own bindings and variables. */
@@ -28,7 +30,10 @@ export interface CodeContext<Bindings> {
 
 export type OwnBindings<Bindings> = Omit<Bindings, (typeof KUMI_BINDINGS)[number]>;
 
-/** What would reach other tenants' data, or the deployment's keys. */
+/**
+ * The bindings that a user's code is not given, because they reach other tenants' data or are the deployment's
+ * keys.
+ */
 const KUMI_BINDINGS = [
   "DB",
   "QUEUE",
@@ -59,19 +64,8 @@ export async function callCode<T>(
     timeoutSeconds * SECOND,
   );
   const signal = AbortSignal.any([cancelled, deadline.signal]);
-  const aborted = Promise.withResolvers<never>();
-  const giveUp = (): void => aborted.reject(signal.reason);
   const own = Object.entries(env).filter(([name]) => !KUMI_BINDINGS.some((taken) => taken === name));
   const { id, ...about } = call;
-  try {
-    signal.throwIfAborted();
-    signal.addEventListener("abort", giveUp);
-    return await Promise.race([
-      work({ ...about, env: Object.fromEntries(own), idempotencyKey: id, signal }),
-      aborted.promise,
-    ]);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", giveUp);
-  }
+  const context = { ...about, env: Object.fromEntries(own), idempotencyKey: id, signal };
+  return unlessAborted(signal, () => work(context)).finally(() => clearTimeout(timer));
 }

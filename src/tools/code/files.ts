@@ -1,6 +1,7 @@
 import { Refusal, unwrap } from "../../util/errors.ts";
 import { placeOf } from "../builtin/files.ts";
 import type { ToolUseContext } from "../tool.ts";
+
 /** The files that a tool in your own code can reach. Each method throws if the path is missing or forbidden. */
 export interface ToolFiles {
   read(path: string): Promise<Uint8Array>;

@@ -1,21 +1,16 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { ExtensionPoint } from "../../platform/extension-point.ts";
-import type { CallTraits, ToolOutput } from "../../records/tools.ts";
-import { READS } from "../../records/tools.ts";
-import type { Result } from "../../util/errors.ts";
-import { messageOf, Refusal, unwrap } from "../../util/errors.ts";
+import { type CallTraits, READS, type ToolOutput } from "../../records/tools.ts";
+import { messageOf, Refusal, type Result, unwrap } from "../../util/errors.ts";
 import { matchesAnyGlob } from "../../util/globs.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { faultInToolSchema } from "../../util/json-schema.ts";
 import { formatPath } from "../../util/problems.ts";
 import { isBlank } from "../../util/text.ts";
 import { failure, inDoubt } from "../pipeline/results.ts";
-import type { PreparedCall, Tool, ToolUseContext } from "../tool.ts";
-import { invalidInput } from "../tool.ts";
-import type { CodeContext } from "./context.ts";
-import { callCode, TimedOut } from "./context.ts";
-import type { ToolFiles } from "./files.ts";
-import { toolFiles } from "./files.ts";
+import { invalidInput, type PreparedCall, type Tool, type ToolUseContext } from "../tool.ts";
+import { type CodeContext, callCode, TimedOut } from "./context.ts";
+import { type ToolFiles, toolFiles } from "./files.ts";
 
 /** A schema of zod, Valibot, ArkType or any other library that can both validate and give JSON Schema. */
 export type InputSchema<Input> = StandardSchemaV1<unknown, Input> & StandardJSONSchemaV1<unknown, Input>;
@@ -84,7 +79,7 @@ export function toPipelineTool(name: string, definition: CodeTool<object>): Prep
       };
       const call: PreparedCall = {
         traits,
-        // Nothing is pinned. This only keeps a call that cannot run from being put to a person.
+        // Nothing is pinned. `pin` runs before a person is asked, so a call that cannot run fails before that.
         pin: (context) => admit(context).then(() => null),
         run: async (context) => run(definition, await admit(context), context, timeoutSeconds),
       };

@@ -95,7 +95,7 @@ export async function callServer(
     // The tool may be gone, or its schema changed.
     seen.toolsChanged ||= fault === null;
   }
-  await remember(context, server, fault, seen.toolsChanged);
+  await updateServerStatus(context, server, fault, seen.toolsChanged);
   return { ...output, text: [output.text, ...notes].join("\n\n") };
 }
 
@@ -138,8 +138,11 @@ function faultOutput({ server, traits }: ServerCall, fault: ServerFault, wasSent
   return { ...output, timed_out: fault.kind === "timeout", cause: fault };
 }
 
-/** Never throws: the call has run, and its result matters more than this note. */
-async function remember(
+/**
+ * Stores what the call showed of its server. It never throws, since the call has run and its result must not be
+ * lost.
+ */
+async function updateServerStatus(
   context: ToolUseContext,
   server: KnownServer,
   fault: ServerFault | null,

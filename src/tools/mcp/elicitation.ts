@@ -11,6 +11,9 @@ import { failure } from "../pipeline/results.ts";
 import type { ToolUseContext } from "../tool.ts";
 import type { ServerCall } from "./call.ts";
 
+/** How much of a call's input a question shows. */
+const INPUT_CHARACTERS = 1000;
+
 /**
  * A server's questions during one call. No connection waits for a person: at the first question without an
  * answer the call is broken off and stored with the question, and the answer starts it again as a runtime task.
@@ -24,7 +27,8 @@ export class Elicitation {
   /** The questions that led to this run, the latest first. */
   #answered: Promise<RequestRecord[]> | null = null;
   readonly #used = new Set<string>();
-  #open = "";
+  /** The first question that no request has answered. */
+  #unanswered = "";
 
   constructor(context: ToolUseContext, call: ServerCall) {
     this.#context = context;
@@ -53,7 +57,7 @@ export class Elicitation {
       if (typeof reply !== "string") return reply;
       misfit = `The last answer did not fit. ${reply} `;
     }
-    this.#open ||= `${question}\n\n${misfit}${this.#consequence()}`;
+    this.#unanswered ||= `${question}\n\n${misfit}${this.#consequence()}`;
     this.#interrupt.abort(new Error("Waiting for a person's answer."));
     return { action: "cancel" };
   };
@@ -72,7 +76,7 @@ export class Elicitation {
       destination: traits.destination ?? null,
     };
     const resume = { call, follows: history[0]?.id ?? null };
-    const asked = await team.operate({ type: "ask_human", question: this.#open, resume });
+    const asked = await team.operate({ type: "ask_human", question: this.#unanswered, resume });
     return {
       text: `Paused: the server has a question. Do not call again: the answer resumes the call. ${asked}`,
     };
@@ -80,7 +84,7 @@ export class Elicitation {
 
   #consequence(): string {
     const { name, input } = this.#call;
-    return `Your answer goes to that server, and runs ${name} again with ${clip(JSON.stringify(input), 1000)}`;
+    return `Your answer goes to that server, and runs ${name} again with ${clip(JSON.stringify(input), INPUT_CHARACTERS)}`;
   }
 
   #history(): Promise<RequestRecord[]> {

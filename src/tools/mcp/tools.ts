@@ -4,13 +4,13 @@ import { OVER_THE_LIMIT, offerOf } from "../../mcp/offer.ts";
 import { plainPart } from "../../mcp/schemas.ts";
 import { routeOf } from "../../mcp/servers.ts";
 import type { ListedTool } from "../../records/mcp.ts";
-import type { CallTraits } from "../../records/tools.ts";
+import { type CallTraits, READS, type ToolOutput } from "../../records/tools.ts";
 import { matchesAnyGlob } from "../../util/globs.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { mismatches } from "../../util/json-schema.ts";
 import { invalidInput, type ToolUseContext } from "../tool.ts";
 import { type CalledServer, callServer, destinationOf, type McpTool } from "./call.ts";
-import { libraryTool } from "./library.ts";
+import { addedTool } from "./resources-and-prompts.ts";
 
 /** The tools of the team's MCP servers. Never throws because of a server. */
 export async function mcpTools(
@@ -24,13 +24,16 @@ export async function mcpTools(
     const server = { ...known, sharesSession: !jobHasEnded };
     const instructions = instructionsOf(server);
     return capabilities.map(({ name, tool }) => ({
-      ...(typeof tool === "string" ? libraryTool(name, server, tool) : serverTool(name, server, tool)),
+      ...(typeof tool === "string" ? addedTool(name, server, tool) : serverTool(name, server, tool)),
       instructions,
     }));
   });
 }
 
-/** They are quoted, since a server's words have none of the team's authority. */
+/**
+ * A server's instructions for the prompt. They are quoted, since a server's words have none of the team's
+ * authority.
+ */
 function instructionsOf({ config: { name }, row }: KnownServer): string | undefined {
   const text = row?.catalog?.instructions;
   if (!text) return undefined;
@@ -55,7 +58,7 @@ function serverTool(name: string, server: CalledServer, tool: ListedTool): McpTo
       const faults = mismatches(plainPart(tool.input_schema), withoutOptionalNulls(tool, input));
       if (faults.length > 0) return invalidInput(faults);
       const call = { server, name, input, traits };
-      const run = (context: ToolUseContext): ReturnType<typeof callServer> =>
+      const run = (context: ToolUseContext): Promise<ToolOutput> =>
         callServer(context, call, async ({ client, options, content }) => {
           // A stdio server gets no headers, so the trace also goes in the request.
           const { traceparent } = context.call;
@@ -71,7 +74,7 @@ function serverTool(name: string, server: CalledServer, tool: ListedTool): McpTo
   };
 }
 
-/** Many servers read null as "not given", whatever type they declare, so it is theirs to judge. */
+/** Many servers read null as "not given", whatever type they declare, so an optional null is not validated here. */
 function withoutOptionalNulls({ input_schema: { required } }: ListedTool, input: JsonObject): JsonObject {
   const isRequired = (key: string): boolean => Array.isArray(required) && required.includes(key);
   return Object.fromEntries(
@@ -82,7 +85,7 @@ function withoutOptionalNulls({ input_schema: { required } }: ListedTool, input:
 /** Only the team file says what is read-only. A server's own hints could be wrong, or a lie. */
 function traitsOf({ config }: KnownServer, tool: ListedTool): CallTraits {
   const destination = destinationOf(config, tool.name);
-  if (matchesAnyGlob(config.read_only, tool.name)) return { effect: "read", repeatable: true, destination };
+  if (matchesAnyGlob(config.read_only, tool.name)) return { ...READS, destination };
   const asks = `${tool.name} of the MCP server ${config.name} is not declared read-only.`;
   return { effect: "change", repeatable: false, asks, destination };
 }

@@ -4,8 +4,7 @@ import type { Env } from "../../platform/env.ts";
 import { workspaceOf } from "../../platform/parts.ts";
 import { agentSpanKey } from "../../platform/trace-context.ts";
 import type { Emit, LiveEventData } from "../../records/event-types.ts";
-import type { TeamIdentity } from "../../records/ids.ts";
-import { HUMAN } from "../../records/ids.ts";
+import { HUMAN, type TeamIdentity } from "../../records/ids.ts";
 import type { WorkspaceAccess } from "../../records/permissions.ts";
 import type { RunWaiter } from "../../records/rpc/runners.ts";
 import type { Assignment } from "../../records/rpc/teammate.ts";
@@ -123,6 +122,7 @@ export function fireHooks(
   return runHooks(host, { kind, ...blank, ...fields, result, member: profile.name, job: job.id });
 }
 
+/** The access of a task's check, which runs under the rules of its author, `lineage`. Throws if they may not run it. */
 function shellAccess(site: CallSite, lineage: string[], command: string): WorkspaceAccess {
   const holder = site.authority();
   // Any key that may write can make a task, so a person's check is also bound by the rules that name its holder.

@@ -8,11 +8,9 @@ import { parseJson } from "../../util/json.ts";
 import { INPUT_LIMITS, SECOND } from "../../util/limits.ts";
 import { explainIssues } from "../../util/problems.ts";
 import { isBlank } from "../../util/text.ts";
-import type { CodeContext } from "../code/context.ts";
-import { callCode } from "../code/context.ts";
+import { type CodeContext, callCode } from "../code/context.ts";
 import type { ToolUseContext } from "../tool.ts";
-import type { CallContext } from "./headers.ts";
-import { contextHeaders, mergeHeaders } from "./headers.ts";
+import { type CallContext, contextHeaders, mergeHeaders } from "./headers.ts";
 
 type Caller = Pick<ToolUseContext, "env" | "secrets" | "signal">;
 
@@ -33,7 +31,10 @@ export const codeHooks = new ExtensionPoint<CodeHooks<object>>({});
 /** The same as an HTTP hook's default. */
 const CODE_HOOK_SECONDS = 10;
 
-/** The team file's hooks, and then the deployment's, which so have the last word on a call's input. */
+/**
+ * The team file's hooks, and then the deployment's. Those come last, so that no team can undo their change to an
+ * input.
+ */
 export function hooksOf(caller: Caller, config: TeamConfig): SiteHook[] {
   const overHttp = config.hooks.map(
     (hook): SiteHook => ({

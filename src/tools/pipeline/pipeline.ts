@@ -5,11 +5,11 @@ import { CallSuspended } from "../../records/rpc/runners.ts";
 import type { HookEvent } from "../../records/team-file/hooks.ts";
 import type { CallTraits, ToolOutput, TrackedTool } from "../../records/tools.ts";
 import { messageOf, Refusal, Unreachable, unwrap } from "../../util/errors.ts";
-import { canonicalJson, isJsonObject, type JsonObject } from "../../util/json.ts";
+import { canonicalJson, type JsonObject } from "../../util/json.ts";
 import { withJsonTextParsed } from "../../util/json-schema/json-text.ts";
 import { OUTPUT_LIMITS } from "../../util/limits.ts";
 import { clip, oneLine } from "../../util/text.ts";
-import type { PreparedCall, Tool, ToolUseContext } from "../tool.ts";
+import { hasOwnIntent, type PreparedCall, type ToolUseContext } from "../tool.ts";
 import { type CallOrigin, type CallSite, fireHooks, toolUseContext } from "./call-site.ts";
 import { failure, INTERRUPTED, OUTCOME_UNKNOWN, present, withContext } from "./results.ts";
 
@@ -29,6 +29,11 @@ interface ReadyCall extends Attempt, PreparedCall {
   pinned?: JsonObject;
 }
 
+/** A call's `intent` is a sentence, for events and for whoever approves the call. */
+const INTENT_CHARACTERS = 500;
+/** How much of an input that a hook has changed is quoted to the model. */
+const QUOTED_INPUT_CHARACTERS = 1000;
+
 const SKIPPED =
   "Skipped: an earlier call of this response is waiting for approval, and this one may depend on it. Ask again once that is decided.";
 
@@ -45,19 +50,19 @@ export interface AskedCall extends CallOrigin {
 /** A call that the model has asked for. */
 export function runCall(site: CallSite, origin: AskedCall, input: JsonObject): Promise<CallResult> {
   const { admitted } = origin;
-  return observed(site, origin, input, () =>
+  return withEvents(site, origin, input, () =>
     admitted ? resume(site, origin, admitted, input) : admit(site, origin, input),
   );
 }
 
 /** Asks the hooks and the rules, and then runs the call, holds it or refuses it. */
 async function admit(site: CallSite, origin: AskedCall, input: JsonObject): Promise<CallResult> {
-  const asked = ready(site, origin.name, input);
+  const asked = prepareCall(site, origin.name, input);
   const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
   if (hooks.decision === "block")
     return withContext(failure(`Blocked by a hook: ${hooks.reason}`), hooks.context);
   const isRewritten = hooks.input !== null && hooks.input !== asked.input;
-  const call = isRewritten ? ready(site, origin.name, { intent: asked.intent, ...hooks.input }) : asked;
+  const call = isRewritten ? prepareCall(site, origin.name, { intent: asked.intent, ...hooks.input }) : asked;
 
   const decision = decide(site.authority(), call);
   if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
@@ -71,18 +76,23 @@ async function admit(site: CallSite, origin: AskedCall, input: JsonObject): Prom
   const { effect } = call.traits;
   if (origin.followsHeld && effect !== "read" && effect !== "note") return failure(SKIPPED);
   if (effect !== "read") origin.admit(admission);
-  const notes = isRewritten ? [`A hook changed the input to ${clip(JSON.stringify(call.input), 1000)}`] : [];
+  const notes = isRewritten
+    ? [`A hook changed the input to ${clip(JSON.stringify(call.input), QUOTED_INPUT_CHARACTERS)}`]
+    : [];
   return withContext(await execute(site, origin, call), [...notes, ...hooks.context]);
 }
 
-/** After a crash. It may have taken effect already, so no hook or rule gets to say that it did not, or to hold it anew. */
+/**
+ * Goes on with a call that was admitted before a crash. It may have taken effect already, so the hooks are not asked
+ * again, and if a new rule denies it, its outcome is reported as unknown.
+ */
 async function resume(
   site: CallSite,
   origin: CallOrigin,
   { rewritten, held_because }: Admission,
   input: JsonObject,
 ): Promise<CallResult> {
-  const call = ready(site, origin.name, rewritten ?? input);
+  const call = prepareCall(site, origin.name, rewritten ?? input);
   if (held_because !== undefined) return hold(site, origin, call, held_because);
   const isDenied = decide(site.authority(), call).behavior === "deny";
   return isDenied ? INTERRUPTED : execute(site, origin, call);
@@ -91,12 +101,12 @@ async function resume(
 /** A call that was approved, or sent to the background. Exactly the stored input runs, unless a rule now denies it. */
 export function runDetached(site: CallSite, origin: CallOrigin, stored: DetachedCall): Promise<CallResult> {
   const input = stored.intent === null ? stored.input : { intent: stored.intent, ...stored.input };
-  return observed(site, origin, input, async () => {
+  return withEvents(site, origin, input, async () => {
     if (!site.tools.has(stored.tool))
       return failure(
         `Not run: a deploy or the team file has removed the tool ${stored.tool} since the call was made.`,
       );
-    const call = ready(site, stored.tool, input);
+    const call = prepareCall(site, stored.tool, input);
     if (stored.destination !== null && stored.destination !== call.traits.destination) {
       return failure("Not run: the team file has changed where this tool goes since the call was made.");
     }
@@ -115,13 +125,14 @@ export function runDetached(site: CallSite, origin: CallOrigin, stored: Detached
 /** A call's traits, or null if it would fail before it ran. */
 export function traitsOf(site: CallSite, name: string, input: JsonObject): CallTraits | null {
   try {
-    return ready(site, name, input).traits;
+    return prepareCall(site, name, input).traits;
   } catch {
     return null;
   }
 }
 
-function ready(site: CallSite, name: string, given: JsonObject): ReadyCall {
+/** Finds a call's tool and validates its input. Throws a Refusal if either fails. */
+function prepareCall(site: CallSite, name: string, given: JsonObject): ReadyCall {
   const tool = site.tools.get(name);
   if (!tool) {
     throw new Refusal(
@@ -139,12 +150,8 @@ function ready(site: CallSite, name: string, given: JsonObject): ReadyCall {
   };
 }
 
-export function hasOwnIntent({ input_schema: { properties } }: Tool): boolean {
-  return isJsonObject(properties) && "intent" in properties;
-}
-
 function intentOf({ intent }: JsonObject): string | null {
-  return typeof intent === "string" ? oneLine(intent, 500) : null;
+  return typeof intent === "string" ? oneLine(intent, INTENT_CHARACTERS) : null;
 }
 
 async function hold(
@@ -167,12 +174,15 @@ async function hold(
     destination: traits.destination ?? null,
     pinned: await pinOf(site, origin, call),
   };
-  // Its own id, since after a crash the rules may let the call run, and its handler may need the call's.
+  // Team applies one operation for each id. Holding gets its own, so that the call's id stays free for its handler.
   const answer = await site.teamLink(`${origin.id}.hold`).operate({ type: "hold_call", call: held });
   return { text: `${answer} ${reason}`, held: true };
 }
 
-/** Asked with the access that the call has once it is approved, so that both answers can be compared. */
+/**
+ * A call's pin. It is always taken with the access of an approved call, so that it compares equal before and after
+ * approval.
+ */
 async function pinOf(site: CallSite, origin: CallOrigin, call: ReadyCall): Promise<JsonObject | undefined> {
   return site.secrets.redactJson(await call.pin?.(contextOf(site, origin, call, true))) ?? undefined;
 }
@@ -226,8 +236,8 @@ export async function review(
   return withContext({ ...withheld, modifiers: output.modifiers }, hooks.context);
 }
 
-/** Puts the events around a call, and makes its result fit for the model. */
-async function observed(
+/** Logs `tool.started` and `tool.finished` around a call, and prepares its result for the model. */
+async function withEvents(
   site: CallSite,
   origin: CallOrigin,
   input: JsonObject,

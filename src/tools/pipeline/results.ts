@@ -3,7 +3,12 @@ import { OUTPUT_LIMITS } from "../../util/limits.ts";
 import { byteSize, clip, preview, sliceText } from "../../util/text.ts";
 import type { CallOrigin, CallSite } from "./call-site.ts";
 
+/** Tries at storing a long result. If all fail, the model gets only its start. */
 const STORE_ATTEMPTS = 3;
+/** Room for the note that a result was cut. */
+const NOTE_CHARACTERS = 100;
+/** Room in a notification for the words around a detached call's result. */
+const NOTIFICATION_FRAME_CHARACTERS = 500;
 
 export const OUTCOME_UNKNOWN =
   "The outcome of this call is unknown: Kumi was interrupted while it ran, and has not run it again. It may have taken effect, in whole or in part. Check before you repeat it.";
@@ -35,7 +40,7 @@ export async function present<Output extends ToolOutput>(
   const output = withShowableMedia(given, call);
   const text = withinStoredLimit(site.secrets.redact(output.text));
   const shown = call.detached
-    ? OUTPUT_LIMITS.notificationCharacters - 500
+    ? OUTPUT_LIMITS.notificationCharacters - NOTIFICATION_FRAME_CHARACTERS
     : (given.shown_characters ?? OUTPUT_LIMITS.shownCharacters);
   if (text.length <= shown) return { ...output, text };
   for (let attempt = 0; attempt < STORE_ATTEMPTS; attempt++) {
@@ -46,10 +51,16 @@ export async function present<Output extends ToolOutput>(
       // The call has run, and part of its result is worth more than none.
     }
   }
-  return { ...output, text: `${clip(text, shown - 100)}\n[The rest could not be stored, and is lost.]` };
+  return {
+    ...output,
+    text: `${clip(text, shown - NOTE_CHARACTERS)}\n[The rest could not be stored, and is lost.]`,
+  };
 }
 
-/** Mail is text, and the Messages API refuses every request whose history has a failed result with media. */
+/**
+ * Drops images and PDFs from a result that comes as mail, which is text, or that failed, since the API refuses
+ * those.
+ */
 function withShowableMedia<Output extends ToolOutput>(output: Output, { detached }: CallOrigin): Output {
   if (!output.media?.length || !(detached || output.is_error)) return output;
   const cause = detached ? "comes as mail" : "is a failure";
@@ -62,5 +73,5 @@ function withShowableMedia<Output extends ToolOutput>(output: Output, { detached
 
 function withinStoredLimit(text: string): string {
   if (text.length <= OUTPUT_LIMITS.storedCharacters) return text;
-  return `${sliceText(text, 0, OUTPUT_LIMITS.storedCharacters - 100)}\n[Cut here: a tool's output is kept up to ${byteSize(OUTPUT_LIMITS.storedCharacters)}.]`;
+  return `${sliceText(text, 0, OUTPUT_LIMITS.storedCharacters - NOTE_CHARACTERS)}\n[Cut here: a tool's output is kept up to ${byteSize(OUTPUT_LIMITS.storedCharacters)}.]`;
 }

@@ -51,8 +51,8 @@ export class Assertions {
   faults(schema: JsonObject, value: unknown): string[] {
     return [
       ...this.#linear(schema, value),
-      ...("const" in schema ? this.#oneOf(schema, [schema.const], value) : []),
-      ...(Array.isArray(schema.enum) ? this.#oneOf(schema.enum, schema.enum, value) : []),
+      ...("const" in schema ? this.#among(schema, [schema.const], value) : []),
+      ...(Array.isArray(schema.enum) ? this.#among(schema.enum, schema.enum, value) : []),
       ...(typeof value === "string" ? this.#ofText(schema, value) : []),
       ...(isJsonObject(value) ? this.#ofObject(schema, value) : []),
       ...(Array.isArray(value) && schema.uniqueItems === true ? this.#duplicates(value) : []),
@@ -68,17 +68,18 @@ export class Assertions {
   #linear(schema: JsonObject, value: unknown): string[] {
     const part: JsonObject = LINEAR_FORMATS.includes(schema.format) ? { format: schema.format } : {};
     for (const keyword of LINEAR_KEYWORDS) if (keyword in schema) part[keyword] = schema[keyword];
+    if (Object.keys(part).length === 0) return [];
     const readsText =
       typeof value === "string" && (part.format ?? part.minLength ?? part.maxLength) !== undefined;
     const types = Array.isArray(part.type) ? part.type.length : 0;
     this.#budget.spend(types + (readsText ? value.length : 0) + (part.multipleOf ? 5 * ENTRY_STEPS : 0));
-    // Of an object, these keywords need only the type, and the library would list its keys.
+    // An object is replaced by an empty one, since only its type matters here and the library would list its keys.
     const { errors } = validate(isJsonObject(value) ? {} : value, part, "2020-12", {}, false);
     return errors.map(({ error }) => error);
   }
 
-  /** `owner` is the part of the schema under which the choices are remembered. */
-  #oneOf(owner: unknown, choices: unknown[], value: unknown): string[] {
+  /** Tests `const` or `enum`. The set of choices is built once, and cached under `owner`. */
+  #among(owner: unknown, choices: unknown[], value: unknown): string[] {
     const known = this.#choices.get(owner) ?? {
       keys: new Set(choices.map((choice) => this.#keyOf(choice))),
       shown: clip(choices.map((choice) => JSON.stringify(choice)).join(", "), SHOWN_CHARACTERS),
@@ -94,7 +95,7 @@ export class Assertions {
     return [...faults, `String does not match the pattern ${clip(pattern, SHOWN_CHARACTERS)}.`];
   }
 
-  /** The library's own tests of these two formats can take without end. */
+  /** Tests the formats `url` and `regex`. The library's own tests of them can take exponential time. */
   #hasFormat(format: unknown, text: string): boolean {
     if (format !== "url" && format !== "regex") return true;
     this.#budget.spend((text.length + 1) * ENTRY_STEPS);

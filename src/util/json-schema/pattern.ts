@@ -126,7 +126,8 @@ class Search {
     for (let count = min; count < max && newest.size > 0; count++) {
       const reached = this.#advance(element, newest, mode);
       this.#budget.spend(reached.size);
-      newest = new Set([...reached].filter((state) => !all.has(state)));
+      newest = new Set();
+      for (const state of reached) if (!all.has(state)) newest.add(state);
       for (const state of newest) all.add(state);
     }
     return all;

@@ -8,6 +8,8 @@ const DEFAULT_BASE = "https://schema.invalid/";
 /** A reference to one of these asks for a value that is itself a schema. Only its outermost type is checked. */
 const META_SCHEMA = /^https?:\/\/json-schema\.org\/(draft-0[467]|draft\/20(19-09|20-12))\/schema$/;
 const ANY_SCHEMA = { type: ["object", "boolean"] };
+/** How much of a reference a message quotes. */
+const QUOTED_CHARACTERS = 200;
 
 interface Location {
   /** The URI of the nearest enclosing schema that has an `$id`. */
@@ -78,7 +80,7 @@ export class SchemaIndex {
     const [uri, fragment] = this.#split(reference, base);
     const resource = this.#byUri.get(uri);
     if (!resource && META_SCHEMA.test(uri)) return ANY_SCHEMA;
-    const shown = clip(reference, 200);
+    const shown = clip(reference, QUOTED_CHARACTERS);
     if (!resource) throw new Error(`${shown} is outside the schema, and is not fetched. Copy it into $defs.`);
     const isPointer = fragment === "" || fragment.startsWith("/");
     const target = isPointer ? atPointer(resource, fragment) : this.#byUri.get(`${uri}#${fragment}`);
@@ -93,7 +95,7 @@ export class SchemaIndex {
     const [address = "", fragment = ""] = reference.split("#");
     if (address === "") return [base, decodeFragment(fragment)];
     const url = address.length <= SCHEMA_LIMITS.uriCharacters ? URL.parse(address, base) : null;
-    if (!url) throw new Error(`${clip(reference, 200)} is not a URI.`);
+    if (!url) throw new Error(`${clip(reference, QUOTED_CHARACTERS)} is not a URI.`);
     return [url.href, decodeFragment(fragment)];
   }
 }

@@ -7,7 +7,7 @@ import { SchemaIndex } from "./references.ts";
 /** Enough for a model to mend its input in one go. */
 const KEPT_FAULTS = 8;
 
-export interface Fault {
+interface Fault {
   /** Where in the value, such as `/items/0`. Empty for the value itself. */
   path: string;
   message: string;

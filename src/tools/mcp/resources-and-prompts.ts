@@ -1,7 +1,7 @@
 import type { Prompt } from "@modelcontextprotocol/client";
 import * as z from "zod";
 import { describeResource } from "../../mcp/content.ts";
-import type { LibraryToolName } from "../../mcp/names.ts";
+import type { AddedToolName } from "../../mcp/names.ts";
 import { routeOf } from "../../mcp/servers.ts";
 import { READS } from "../../records/tools.ts";
 import type { JsonObject } from "../../util/json.ts";
@@ -12,19 +12,14 @@ import { type CalledServer, callServer, destinationOf, type McpTool, type Server
 
 type Maker = (name: string, server: CalledServer) => McpTool;
 
-interface LibraryTool<Input> {
+interface Definition<Input> {
   method: string;
   description: string;
   input: z.ZodType<Input>;
   request(input: Input, tools: Parameters<ServerRequest>[0]): Promise<void>;
 }
 
-function define<Input extends JsonObject>({
-  method,
-  description,
-  input,
-  request,
-}: LibraryTool<Input>): Maker {
+function define<Input extends JsonObject>({ method, description, input, request }: Definition<Input>): Maker {
   return (name, server) => {
     const traits = { ...READS, destination: destinationOf(server.config, method) };
     const tool = defineTool({
@@ -56,7 +51,7 @@ function describePrompt({ name, description = "", arguments: parameters = [] }: 
   return [`${name}: ${description}`, ...lines].map((line) => line.trimEnd()).join("\n");
 }
 
-const MAKERS: Record<LibraryToolName, Maker> = {
+const MAKERS: Record<AddedToolName, Maker> = {
   list_resources: define({
     method: "resources/list",
     description: "Lists this server's resources, and the templates from which more URIs can be made.",
@@ -114,6 +109,6 @@ const MAKERS: Record<LibraryToolName, Maker> = {
   }),
 };
 
-export function libraryTool(name: string, server: CalledServer, kind: LibraryToolName): McpTool {
+export function addedTool(name: string, server: CalledServer, kind: AddedToolName): McpTool {
   return MAKERS[kind](name, server);
 }
