@@ -317,6 +317,23 @@ describe("what a token sends", () => {
     },
   );
 
+  test("leaves no file behind if one of its files is refused", async () => {
+    const team = await newTeam();
+    const full = { ok: false, error: { code: "too_large", message: "The workspace is full." } };
+    const getByName = (name) => ({
+      writeFile: (file) =>
+        file.path.endsWith("b.txt") ? full : env.WORKSPACE.getByName(name).writeFile(file),
+      deleteFile: (file) => env.WORKSPACE.getByName(name).deleteFile(file),
+    });
+    const ann = (await visitor(team)).on({ WORKSPACE: { getByName } });
+    const message = said("Look.", "m", [
+      fileOf("a.txt", "text/plain", "a"),
+      fileOf("b.txt", "text/plain", "b"),
+    ]);
+    expect((await ann.raw("POST", "/chat", { message })).status).toBe(413);
+    expect([await team.list("/files"), await team.list("/jobs")]).toEqual([[], []]);
+  });
+
   test("joins no job of another user or of a key, even in a thread that they share", async () => {
     const crew = await newCrew(
       { lead: ({ results }) => (results.length > 0 ? "" : call("refund")) },

@@ -7,7 +7,10 @@ import { safeFileName } from "../../util/paths.ts";
 import type { Upload } from "./request.ts";
 import type { ChatFile } from "./turns.ts";
 
-/** Puts a message's files in a new folder of the thread's files, so that none can replace a file that is there. */
+/**
+ * Puts a message's files in a new folder of the thread's files, so that none can replace a file that is there. If one
+ * cannot be stored, the others are deleted, since no job would ever erase them.
+ */
 export async function saveUploads(
   env: Env,
   { identity, team }: UserGrant,
@@ -17,11 +20,19 @@ export async function saveUploads(
   const layer = await team.retrying((it) => it.openLayer(thread));
   const workspace = workspaceHandle(env, identity.team_id);
   const folder = `chat/${newId("files")}`;
+  const place = { layer, access: FULL_ACCESS };
   const files: ChatFile[] = [];
-  for (const [index, { bytes, ...file }] of uploads.entries()) {
-    const path = `${folder}/${index + 1}-${safeFileName(file.filename)}`;
-    await workspace.retrying((it) => it.writeFile({ path, bytes, layer, access: FULL_ACCESS }));
-    files.push({ ...file, path });
+  try {
+    for (const [index, { bytes, ...file }] of uploads.entries()) {
+      const path = `${folder}/${index + 1}-${safeFileName(file.filename)}`;
+      await workspace.retrying((it) => it.writeFile({ ...place, path, bytes }));
+      files.push({ ...file, path });
+    }
+    return files;
+  } catch (error) {
+    await Promise.allSettled(
+      files.map(({ path }) => workspace.retrying((it) => it.deleteFile({ ...place, path }))),
+    );
+    throw error;
   }
-  return files;
 }
