@@ -74,7 +74,7 @@ export function mirrorOf(snapshot: MirroredEntry[] | null): Mirror {
     put(place, { kind: "file", size: bytes.length, mode: entries.get(place)?.mode ?? 0o644, bytes });
   }
 
-  function graft(from: string, to: string): void {
+  function copyTree(from: string, to: string): void {
     if (path.join(to, "/").startsWith(path.join(from, "/"))) refuse("EINVAL", to);
     const inside = below(from);
     put(to, find(from, false));
@@ -127,13 +127,13 @@ export function mirrorOf(snapshot: MirroredEntry[] | null): Mirror {
     copy({ path: from, other = "", recursive }) {
       const { place, kind } = find(from, !recursive);
       if (kind === "directory" && !recursive) refuse("EISDIR", from);
-      graft(place, locate(other));
+      copyTree(place, locate(other));
     },
     move({ path: from, other = "" }) {
       const [{ place }, to] = [find(from, false), locate(other, false)];
       if (place === to) return;
       if (below(to).length > 0) refuse("ENOTEMPTY", other);
-      graft(place, to);
+      copyTree(place, to);
       remove({ path: place, recursive: true });
     },
     symlink({ path: file, other = "" }) {

@@ -15,9 +15,9 @@ export function commandTask({ command, timeout_ms }: Extract<Offer["task"], { ki
     home: "home",
     line: `eval ${quote(command.replaceAll("\0", ""))}`,
     end: (shell) => shell.kill(),
-    attend(run, { child }) {
+    onStart(run, { child }) {
       const progress = new Progress((text) =>
-        run.site.connection.send({ type: "progress", run: run.offer.run, text: withRealUrls(text) }),
+        run.context.connection.send({ type: "progress", run: run.offer.run, text: withRealUrls(text) }),
       );
       for (const stream of [child.stdout, child.stderr]) {
         stream?.on("data", progress.listener()).on("data", () => {

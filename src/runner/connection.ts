@@ -51,7 +51,7 @@ export class Connection {
     }
   }
 
-  /** A message is dropped while there is no connection. What matters is in the next hello. */
+  /** Drops the message if there is no connection. That is safe, since the next hello tells Kumi the runner's state. */
   send(message: RunnerMessage): void {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }

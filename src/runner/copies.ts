@@ -132,7 +132,7 @@ export class Copies {
     return idle.sort(([, a], [, b]) => a.usedAt - b.usedAt).map(([id]) => id);
   }
 
-  /** What cannot be removed now stays in the trash, and is tried again at the next start. */
+  /** Queues a folder of the trash for removal. What cannot be removed now is tried again at the next start. */
   #empty(folder: string): void {
     this.#emptying = this.#emptying.then(() => removeFolder(folder)).catch(() => {});
   }
@@ -150,7 +150,7 @@ export class Copies {
   }
 }
 
-/** `du` fails if a file goes while it counts, but still prints a total. */
+/** A folder's size on disk. `du` fails if a file goes while it counts, but still prints a total, so errors are ignored. */
 function sizeOf(folder: string): Promise<number> {
   return new Promise((resolve) => {
     execFile("du", ["-sk", folder], (_, stdout) => resolve((Number.parseInt(stdout, 10) || 0) * KB));

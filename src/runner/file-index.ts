@@ -13,7 +13,7 @@ export const CLOCK_TICK_MS = 10;
 /** Files removed between turns of the event loop. A command can leave so many that heartbeats would be missed. */
 const REMOVALS_AT_ONCE = 1000;
 
-/** What tells, without reading a file, that it has not changed. */
+/** The parts of a file's status that show whether it has changed, without its being read. */
 type Stamp = Pick<Stats, "ino" | "size" | "mtimeMs" | "ctimeMs">;
 
 interface Known {
@@ -42,7 +42,7 @@ export function localMatcher(lines: string[]): (path: string, stats: Stats) => b
   return (path, stats) => !isGitPath(path) && matcher.ignores(stats.isDirectory() ? `${path}/` : path);
 }
 
-/** What a folder held when it last agreed with the workspace, by which changes on disk are found. */
+/** Records what a folder held when it last agreed with the workspace, and finds what has changed on disk since. */
 export class FileIndex {
   readonly #folder: Folder;
   readonly #known = new Map<string, Known>();
@@ -66,7 +66,7 @@ export class FileIndex {
     return this.#known.values().map(({ version }) => version.hash);
   }
 
-  /** With no stamp given, it is taken from the disk. */
+  /** Records what a path now holds. With no stamp given, it is taken from the disk. */
   record(path: string, version: FileVersion | null, stamp?: Stamp | null): void {
     if (!version) this.#known.delete(path);
     else
@@ -77,7 +77,7 @@ export class FileIndex {
       });
   }
 
-  /** Takes the workspace's description of a version that is already recorded. */
+  /** Replaces a recorded version with the workspace's record of the same file, whose mode may have more bits. */
   relabel(path: string, version: FileVersion | null): void {
     const known = this.#known.get(path);
     if (known && version && sameVersion(known.version, version)) known.version = version;
@@ -90,7 +90,7 @@ export class FileIndex {
     if (!stats) return this.#known.has(path);
     return (
       !isUntouched(this.#known.get(path), stats) &&
-      !sameVersion(await this.#look(path, stats), this.versionAt(path))
+      !sameVersion(await this.#readVersion(path, stats), this.versionAt(path))
     );
   }
 
@@ -116,7 +116,7 @@ export class FileIndex {
 
     const changes: Scan["changes"] = [];
     for (const [path, stats] of suspects) {
-      const [base, stamp, now] = [this.versionAt(path), settledStampOf(stats), await this.#look(path, stats)];
+      const [base, stamp, now] = [this.versionAt(path), settledStampOf(stats), await this.#readVersion(path, stats)];
       if (!now) leftOut.set(path, "it cannot be read");
       else if (sameVersion(base, now)) this.record(path, base, stamp);
       else changes.push({ path, base, now, stamp });
@@ -150,7 +150,7 @@ export class FileIndex {
     for (const path of this.#known.keys()) if (!present.has(path)) this.#known.delete(path);
     for (const [path, stats] of present) {
       if (!isUntouched(this.#known.get(path), stats))
-        this.record(path, await this.#look(path, stats), settledStampOf(stats));
+        this.record(path, await this.#readVersion(path, stats), settledStampOf(stats));
     }
   }
 
@@ -175,7 +175,7 @@ export class FileIndex {
   }
 
   /** Null for what the workspace cannot hold, or the runner cannot read. */
-  async #look(path: string, stats: Stats): Promise<FileVersion | null> {
+  async #readVersion(path: string, stats: Stats): Promise<FileVersion | null> {
     return whyLeftOut(path, stats) === null ? this.#folder.versionOf(path, stats).catch(() => null) : null;
   }
 }

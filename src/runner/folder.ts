@@ -55,10 +55,10 @@ export class Folder {
   /** Part of a file, or a link's target. If the file has shrunk meanwhile the rest is zeros, which no hash matches. */
   read(path: string, kind: FileVersion["kind"], offset: number, length: number): Buffer {
     const bytes = Buffer.alloc(length);
-    this.#at(path, (spot) => {
-      if (kind === "link") fs.readlinkSync(spot, "buffer").copy(bytes);
+    this.#at(path, (address) => {
+      if (kind === "link") fs.readlinkSync(address, "buffer").copy(bytes);
       else
-        using(fs.openSync(spot, O_RDONLY | O_NOFOLLOW | O_NONBLOCK), (fd) =>
+        using(fs.openSync(address, O_RDONLY | O_NOFOLLOW | O_NONBLOCK), (fd) =>
           fs.readSync(fd, bytes, 0, length, offset),
         );
     });
@@ -67,16 +67,16 @@ export class Folder {
 
   makeDirectory(path: string): void {
     if (this.stat(path)?.isDirectory()) return;
-    this.#replace(path, (spot) => fs.mkdirSync(spot));
+    this.#replace(path, (address) => fs.mkdirSync(address));
   }
 
   makeLink(path: string, target: Buffer): void {
-    this.#replace(path, (spot) => fs.symlinkSync(target, spot));
+    this.#replace(path, (address) => fs.symlinkSync(target, address));
   }
 
   /** Makes an empty file in place of whatever is there. The caller closes the descriptor. */
   create(path: string, mode: number): number {
-    const fd = this.#replace(path, (spot) => fs.openSync(spot, O_WRONLY | O_CREAT | O_EXCL));
+    const fd = this.#replace(path, (address) => fs.openSync(address, O_WRONLY | O_CREAT | O_EXCL));
     fs.fchmodSync(fd, mode & PERMISSION_BITS);
     return fd;
   }
@@ -85,31 +85,32 @@ export class Folder {
   remove(path: string): void {
     const stats = this.stat(path);
     if (!stats?.isDirectory()) {
-      if (stats) this.#change(path, (spot) => fs.unlinkSync(spot));
+      if (stats) this.#change(path, (address) => fs.unlinkSync(address));
       return;
     }
     const discarded = `${this.root}.${randomUUID()}`;
     // Moving a directory needs the right to write to it, and to its parent.
-    this.#change(`${path}/.`, () => this.#change(path, (spot) => fs.renameSync(spot, discarded)));
+    this.#change(`${path}/.`, () => this.#change(path, (address) => fs.renameSync(address, discarded)));
     // What cannot be removed now goes with the copy.
     removeFolder(discarded).catch(() => {});
   }
 
-  #replace<T>(path: string, make: (spot: string) => T): T {
+  #replace<T>(path: string, make: (address: string) => T): T {
     this.remove(path);
     return this.#change(path, make);
   }
 
-  /** A command may have made the directory read-only. */
-  #change<T>(path: string, work: (spot: string) => T): T {
-    return this.#at(path, (spot, directory) => {
+  /** Like `#at`, but first makes the directory writable, since a command may have made it read-only. */
+  #change<T>(path: string, work: (address: string) => T): T {
+    return this.#at(path, (address, directory) => {
       const { mode } = fs.fstatSync(directory);
       if ((mode & 0o700) !== 0o700) fs.fchmodSync(directory, mode | 0o700);
-      return work(spot);
+      return work(address);
     });
   }
 
-  #at<T>(path: string, work: (spot: string, directory: number) => T): T {
+  /** Gives `work` an address for `path` through its opened directory, which no link can redirect. */
+  #at<T>(path: string, work: (address: string, directory: number) => T): T {
     const expected = join(this.root, parentOf(path));
     return using(fs.openSync(expected, O_RDONLY | O_DIRECTORY), (fd) => {
       // Only Linux can name an open directory. Elsewhere a moment remains between the check and the work.

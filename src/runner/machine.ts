@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 
-/** What a command may know of the machine that it runs on: its programs, and nothing of its owner's. */
+/** Decides what a command sees of the runner's machine: its programs, but none of its owner's files or variables. */
 
 /** Worth telling a model about. Every machine has bash and the usual small tools. */
 const NOTABLE_PROGRAMS = `
@@ -69,7 +69,7 @@ export class Machine {
     return { ...this.#settings(), PATH: this.#path.join(delimiter), LANG: "C.UTF-8" };
   }
 
-  /** `own` is the runner's folder, which holds other teams' files. */
+  /** The paths that no command may read. `own` is the runner's folder, which holds other teams' files. */
   hiddenPaths(own: string): string[] {
     const atRoot = readdirSync("/", { withFileTypes: true })
       .filter((entry) => entry.isDirectory() && !SYSTEM_FOLDERS.test(entry.name))

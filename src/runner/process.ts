@@ -26,7 +26,7 @@ export function processTask({ argv, idle_ms }: Extract<Offer["task"], { kind: "p
     home: `home-${createHash("sha1").update(JSON.stringify(argv)).digest("hex").slice(0, 16)}`,
     line: `exec -- ${argv.map(quote).join(" ")}`,
 
-    attend(run, shell, copy) {
+    onStart(run, shell, copy) {
       idleTimer = setTimeout(() => run.stop(), idle_ms);
       shell.child.stdout?.on("data", lineSender(run)).on("data", () => idleTimer?.refresh());
       started.resolve({ run, shell, copy });
@@ -59,7 +59,7 @@ export function processTask({ argv, idle_ms }: Extract<Offer["task"], { kind: "p
 
 /** Returns a listener that sends each whole line of a stream to Kumi. */
 function lineSender(run: Run): (chunk: Buffer) => void {
-  const { connection } = run.site;
+  const { connection } = run.context;
   let parts: Buffer[] = [];
   let length = 0;
   return (chunk) => {

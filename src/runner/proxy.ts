@@ -14,15 +14,15 @@ import { matchesGlob } from "../util/globs.ts";
 /** Hosts named in one result. A program that tries many is explained by the first few. */
 const NOTED_REFUSALS = 10;
 
-/** One run's way out of its sandbox. */
+/** What one run may reach through the proxy. */
 export interface Egress {
   allowedHosts: string[];
   /** Answers a request of git's for one of the team's remotes. */
   relayGit(url: URL, request: http.IncomingMessage, response: http.ServerResponse): Promise<void>;
 }
 
-export interface Pass {
-  /** Shown to the proxy as the user name. It is random, because it is all that ties a connection to its run. */
+export interface ProxySession {
+  /** The run's user name at the proxy. It is random, because it is all that ties a connection to its run. */
   name: string;
   /** The hosts that were asked for, and are not allowed. */
   refused: Set<string>;
@@ -30,7 +30,7 @@ export interface Pass {
   revoke(): void;
 }
 
-type Client = Egress & Pass & { sockets: Set<Duplex> };
+type Client = Egress & ProxySession & { sockets: Set<Duplex> };
 
 class Denied extends Error {
   readonly status: number;
@@ -70,7 +70,7 @@ export class EgressProxy {
     return typeof address === "object" && address ? address.port : 0;
   }
 
-  admit(egress: Egress): Pass {
+  openSession(egress: Egress): ProxySession {
     const name = randomBytes(16).toString("hex");
     const sockets = new Set<Duplex>();
     const revoke = (): void => {

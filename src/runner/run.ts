@@ -12,7 +12,7 @@ import { relayGit, withRealUrls, writeGitConfig } from "./git.ts";
 import { RunApi, type Server } from "./kumi-api.ts";
 import type { Machine } from "./machine.ts";
 import { Capture } from "./output.ts";
-import type { EgressProxy, Pass } from "./proxy.ts";
+import type { EgressProxy, ProxySession } from "./proxy.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { quote, Shell } from "./shell.ts";
 import { type CopyUser, type RunSummary, report, type WorkingCopy } from "./working-copy.ts";
@@ -23,7 +23,7 @@ const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "GRPC_PROXY"];
 
 /** What all the runs of a runner share. */
-export interface Site {
+export interface RunnerContext {
   server: Server;
   /** Where each run gets a folder that lasts only as long as it does. */
   scratch: string;
@@ -39,10 +39,10 @@ export interface Task {
   readonly isCommand: boolean;
   /** The name of its HOME, which lasts as long as the copy does. */
   readonly home: string;
-  /** The end of the script. */
+  /** The shell line that it runs. */
   readonly line: string;
   /** Called when the line starts. Returns what to call when it has ended. */
-  attend(run: Run, shell: Shell, copy: WorkingCopy): () => Promise<void> | void;
+  onStart(run: Run, shell: Shell, copy: WorkingCopy): () => Promise<void> | void;
   /** Ends the shell, at once or after a chance to end by itself. */
   end(shell: Shell): void;
   receive?(message: Extract<KumiMessage, { type: "input" | "collect" }>): void;
@@ -51,7 +51,7 @@ export interface Task {
 /** One offer, from syncing its files to the moment that Kumi has stored its outcome. */
 export class Run {
   readonly offer: Offer;
-  readonly site: Site;
+  readonly context: RunnerContext;
   readonly task: Task;
   readonly copyUser: CopyUser;
   readonly stdout = new Capture(RUNNER_LIMITS.stdoutBytes);
@@ -59,15 +59,15 @@ export class Run {
   #shell: Shell | null = null;
   #stopped: Pick<Ending, "ending" | "fault"> | null = null;
   #gitRefusal: string | null = null;
-  readonly #pass: Pass;
+  readonly #proxySession: ProxySession;
 
-  constructor(site: Site, offer: Offer, task: Task) {
-    this.site = site;
+  constructor(context: RunnerContext, offer: Offer, task: Task) {
+    this.context = context;
     this.offer = offer;
     this.task = task;
-    const api = new RunApi(site.server, offer);
+    const api = new RunApi(context.server, offer);
     this.copyUser = { api, localPaths: offer.local_paths };
-    this.#pass = site.proxy.admit({
+    this.#proxySession = context.proxy.openSession({
       allowedHosts: offer.allowed_hosts,
       relayGit: async (...request) => {
         this.#gitRefusal = (await relayGit(api, ...request)) ?? this.#gitRefusal;
@@ -75,18 +75,18 @@ export class Run {
     });
   }
 
-  /** Rejects only if Kumi no longer wants the run. */
+  /** Syncs, runs and reports. A failure is reported too, so this rejects only if Kumi no longer wants the run. */
   async perform(): Promise<void> {
-    const { copies, sandbox } = this.site;
+    const { copies, sandbox } = this.context;
     const { copy, view, read_only } = this.offer;
-    const cleanups: (() => unknown)[] = [this.#pass.revoke];
+    const cleanups: (() => unknown)[] = [this.#proxySession.revoke];
     let exit: { code: number; copy: WorkingCopy } | null = null;
     try {
       if (!(await copies.makeRoom())) throw new Error(DISK_FULL);
       // Only a sandbox can keep a read-only command from writing where others would pick its changes up.
       const checkout = copies.checkOut(copy, read_only && !sandbox.isReal ? `${view}.read-only` : view);
       cleanups.push(checkout.release);
-      const scratch = mkdtempSync(join(this.site.scratch, "run-"));
+      const scratch = mkdtempSync(join(this.context.scratch, "run-"));
       cleanups.push(() =>
         sandbox.hasPrivateTmp ? rmSync(scratch, { recursive: true }) : removeFolder(scratch),
       );
@@ -95,14 +95,14 @@ export class Run {
       this.stop("stopped", `The runner could not start it. ${messageOf(error)}`);
     }
     try {
-      this.#pass.revoke();
+      this.#proxySession.revoke();
       await (exit ? this.report(exit.copy, exit.code) : report(this.copyUser.api, this.#summary(1)));
     } finally {
       for (const cleanup of cleanups) await cleanup();
     }
   }
 
-  /** The first reason given stands. */
+  /** Stops the run. If it is stopped again, the first reason is the one reported. */
   stop(ending: Ending["ending"] = "stopped", fault: string | null = null): void {
     if (this.#stopped) return;
     this.#stopped = { ending, fault };
@@ -111,7 +111,7 @@ export class Run {
 
   /** Sends what has changed, and how the run ended. A process that goes on has no exit code yet. */
   async report(copy: WorkingCopy, exitCode: number | null): Promise<void> {
-    const { copies, sandbox } = this.site;
+    const { copies, sandbox } = this.context;
     if (this.#stopped?.fault === DISK_FULL || copies.isDiskFull) {
       this.stop("stopped", DISK_FULL);
       copies.drop(this.offer.copy);
@@ -124,7 +124,7 @@ export class Run {
   }
 
   async #execute({ copy, directory }: Checkout, scratch: string): Promise<number> {
-    const { sandbox, machine, copies } = this.site;
+    const { sandbox, machine, copies } = this.context;
     const home = join(directory, this.task.home);
     const ownTmp = sandbox.hasPrivateTmp ? [] : [join(scratch, "tmp")];
     for (const folder of [home, ...ownTmp]) mkdirSync(folder, { recursive: true });
@@ -155,7 +155,7 @@ export class Run {
     }
 
     this.#shell = shell;
-    const finish = this.task.attend(this, shell, copy);
+    const finish = this.task.onStart(this, shell, copy);
     const watchdog = setInterval(() => copies.isDiskFull && this.stop("stopped", DISK_FULL), DISK_CHECK_MS);
     try {
       shell.run(this.#script(copy.root, variables));
@@ -167,7 +167,7 @@ export class Run {
     }
   }
 
-  /** On one line, so that bash numbers the lines of the command as its author would. */
+  /** The script that sets up the shell and runs the task. It is one line, so that bash's line numbers are the command's. */
   #script(root: string, variables: Record<string, string>): string {
     const allowed = this.offer.allowed_hosts.map(hostPattern);
     // Loopback is the sandbox's own, for a project's test servers, unless the team file lists the machine's.
@@ -185,7 +185,7 @@ export class Run {
       ...this.offer.env,
     };
     const proxies = PROXY_VARIABLES.flatMap((name) => [name, name.toLowerCase()]).map(
-      (name) => `${name}="http://${this.#pass.name}:x@\${HTTP_PROXY#http://}"`,
+      (name) => `${name}="http://${this.#proxySession.name}:x@\${HTTP_PROXY#http://}"`,
     );
     const settings = Object.entries(all).map(([name, value]) => quote(`${name}=${value}`));
     return `cd ${quote(root)} || exit; export ${[...proxies, ...settings].join(" ")}; ${this.task.line}`;
@@ -195,7 +195,7 @@ export class Run {
   #summary(exit_code: number | null): RunSummary {
     const notes = [this.#refusedHosts(), this.#gitRefusal].filter((note) => note !== null);
     this.#gitRefusal = null;
-    this.#pass.refused.clear();
+    this.#proxySession.refused.clear();
     if (exit_code === null) return { end: null, notes, losses: [] };
     const printed = { stdout: withRealUrls(String(this.stdout)), stderr: withRealUrls(String(this.stderr)) };
     return {
@@ -206,7 +206,7 @@ export class Run {
   }
 
   #refusedHosts(): string | null {
-    const hosts = [...this.#pass.refused].join(", ");
+    const hosts = [...this.#proxySession.refused].join(", ");
     if (hosts === "") return null;
     if (this.offer.read_only)
       return `It could not reach ${hosts}: there is no network while you are read-only.`;

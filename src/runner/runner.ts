@@ -10,7 +10,7 @@ import type { Server } from "./kumi-api.ts";
 import { Machine } from "./machine.ts";
 import { processTask } from "./process.ts";
 import { EgressProxy } from "./proxy.ts";
-import { Run, type Site } from "./run.ts";
+import { Run, type RunnerContext } from "./run.ts";
 import { noSandbox, openSandbox } from "./sandbox.ts";
 
 export interface RunnerOptions extends Server {
@@ -32,7 +32,7 @@ export interface RunnerOptions extends Server {
 export class Runner {
   readonly #options: RunnerOptions;
   readonly #id: string;
-  readonly #site: Site;
+  readonly #context: RunnerContext;
   readonly #connection: Connection;
   /** By token, since a run that was taken back may be offered again while its first offer is still ending. */
   readonly #runs = new Map<string, Run>();
@@ -64,7 +64,7 @@ export class Runner {
     }
   }
 
-  private constructor(options: RunnerOptions, id: string, parts: Omit<Site, "connection">) {
+  private constructor(options: RunnerOptions, id: string, parts: Omit<RunnerContext, "connection">) {
     this.#options = options;
     this.#id = id;
     this.#connection = new Connection(options, {
@@ -72,7 +72,7 @@ export class Runner {
       receive: (message) => this.#receive(message),
       log: options.log,
     });
-    this.#site = { ...parts, connection: this.#connection };
+    this.#context = { ...parts, connection: this.#connection };
   }
 
   /** Serves until it has drained. Rejects with Refused if Kumi will not have it, as when its key is deleted. */
@@ -81,8 +81,8 @@ export class Runner {
       await this.#connection.keepOpen();
     } finally {
       for (const run of this.#runs.values()) run.stop();
-      this.#site.proxy.close();
-      await this.#site.sandbox.close();
+      this.#context.proxy.close();
+      await this.#context.sandbox.close();
     }
   }
 
@@ -99,7 +99,7 @@ export class Runner {
   }
 
   #hello(): Hello {
-    const { machine, sandbox, copies } = this.#site;
+    const { machine, sandbox, copies } = this.#context;
     return {
       type: "hello",
       id: this.#id,
@@ -117,7 +117,7 @@ export class Runner {
   #receive(message: KumiMessage): void {
     if (message.type === "welcome") this.#options.onOnline(this.#id);
     else if (message.type === "offer") void this.#accept(message);
-    else if (message.type === "drop") for (const id of message.copies) this.#site.copies.drop(id);
+    else if (message.type === "drop") for (const id of message.copies) this.#context.copies.drop(id);
     else {
       for (const run of this.#runs.values().filter(({ offer }) => offer.run === message.run)) {
         if (message.type === "stop") run.stop();
@@ -129,7 +129,7 @@ export class Runner {
   async #accept(offer: Offer): Promise<void> {
     if (this.#isDraining || this.#runs.has(offer.token)) return;
     const task = offer.task.kind === "command" ? commandTask(offer.task) : processTask(offer.task);
-    const run = new Run(this.#site, offer, task);
+    const run = new Run(this.#context, offer, task);
     this.#runs.set(offer.token, run);
     try {
       await run.perform();

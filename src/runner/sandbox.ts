@@ -106,7 +106,7 @@ export async function openSandbox({
     release: () => manager.cleanupAfterCommand(),
     close: () => manager.reset(),
   };
-  await tryOut(sandbox, machine);
+  await checkWorks(sandbox, machine);
   return sandbox;
 }
 
@@ -122,7 +122,7 @@ async function withoutSignalHandlers(work: () => Promise<void>): Promise<void> {
   }
 }
 
-async function tryOut(sandbox: Sandbox, machine: Machine): Promise<void> {
+async function checkWorks(sandbox: Sandbox, machine: Machine): Promise<void> {
   const line = await sandbox.wrap("true", { writable: [], readable: [] });
   const { status, stderr } = spawnSync("bash", ["-c", line], {
     env: machine.environment(),

@@ -21,7 +21,7 @@ export async function download(api: RunApi, folder: Folder, files: PlacedFile[])
   const batches = batchesOf(files);
   const fetchBatch = (index: number): Promise<Buffer> | undefined => {
     const request = batches[index] && api.download(bare(batches[index]));
-    // Its failure is met when it is awaited, unless the batch before it has failed first.
+    // If the batch before this one fails, nothing awaits this request, and its rejection would end the process.
     request?.catch(() => {});
     return request;
   };

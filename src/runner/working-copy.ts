@@ -36,7 +36,7 @@ export class WorkingCopy {
   readonly commands = new Set<CopyUser>();
   readonly #folder: Folder;
   readonly #index: FileIndex;
-  readonly #turns = new Semaphore(1);
+  readonly #lock = new Semaphore(1);
   /** Null if the next sync must compare every path. */
   #cursor: string | null = null;
   /** Whether the disk may hold changes that the workspace never took. They go once no command is running. */
@@ -51,7 +51,7 @@ export class WorkingCopy {
 
   /** Brings the folder up to date. A file that a running command has changed is left, and merged when that reports. */
   pull(copyUser: CopyUser, isCommand: boolean): Promise<void> {
-    return this.#turns.use(async () => {
+    return this.#lock.use(async () => {
       try {
         await this.#pull(copyUser);
       } catch (error) {
@@ -64,7 +64,7 @@ export class WorkingCopy {
 
   /** Reports a run with what has changed. If the changes cannot be stored, it reports without them, and says why. */
   push(copyUser: CopyUser, summary: RunSummary): Promise<void> {
-    return this.#turns.use(async () => {
+    return this.#lock.use(async () => {
       try {
         await this.#pushWithRetries(copyUser, summary);
       } catch (error) {
@@ -78,7 +78,7 @@ export class WorkingCopy {
     });
   }
 
-  /** Reports a run without its changes, if it made any. */
+  /** Reports a run without sending its changes. If it may have made some, the next sync undoes them. */
   async skip(copyUser: CopyUser, summary: RunSummary, mayHaveChanged: boolean): Promise<void> {
     if (mayHaveChanged) this.#needFullSync();
     this.commands.delete(copyUser);

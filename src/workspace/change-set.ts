@@ -1,21 +1,14 @@
+import type { FileChange } from "../records/runner-protocol.ts";
 import { MAIN_WORKTREE } from "../records/workspace.ts";
 import { ancestorsOf, resolvePath } from "../util/paths.ts";
 import { checkFileSize } from "./contents.ts";
 import { checkedPath, type Filesystem, readOnlySkill } from "./filesystem.ts";
 import { FsError } from "./fs-error.ts";
 import { mergeVersions } from "./merge/file.ts";
-import { DiffBudget } from "./merge/lines.ts";
+import { DiffBudget } from "./diff-budget.ts";
 import { type Entry, sameVersion, type Version } from "./tree.ts";
 
-/** Exchanges many files at once with a copy of a tree that is kept elsewhere, such as on a runner. */
-
-/** One path that changed in the copy. Null stands for nothing being there. */
-export interface CopyChange {
-  path: string;
-  /** What the copy was given. */
-  base: Version | null;
-  now: Version | null;
-}
+/** Lists a tree for a runner's copy of it, and applies the changes that were made in that copy. */
 
 export interface ChangeSetOutcome {
   applied: string[];
@@ -34,16 +27,11 @@ export function manifestOf(fs: Filesystem): Entry[] {
   return fs.entries("").filter(({ path }) => fs.guard.mayRead(path));
 }
 
-/** What `manifestOf` lists at one clean path. */
-export function manifestEntry(fs: Filesystem, path: string): Entry | null {
-  return fs.guard.mayRead(path) ? fs.entry(path) : null;
-}
-
 /**
  * Applies a copy's changes in one transaction. Their new contents must be stored. A change that is not allowed
  * is left out and reported. If the tree runs out of room, this throws and nothing is stored.
  */
-export function applyChanges(fs: Filesystem, changes: CopyChange[]): ChangeSetOutcome {
+export function applyChanges(fs: Filesystem, changes: FileChange[]): ChangeSetOutcome {
   const ordered = changes.toSorted((a, b) => (a.path < b.path ? -1 : 1));
   // Children are removed before their directories, and directories are made before their children.
   const steps = [...ordered.filter(({ now }) => now === null).reverse(), ...ordered.filter(({ now }) => now)];
@@ -73,7 +61,7 @@ export function applyChanges(fs: Filesystem, changes: CopyChange[]): ChangeSetOu
 
 function applyChange(
   fs: Filesystem,
-  change: CopyChange,
+  change: FileChange,
   { outcome, budget, usedGit }: { outcome: ChangeSetOutcome; budget: DiffBudget; usedGit: boolean },
 ): void {
   const { path, base, now } = change;
@@ -87,7 +75,7 @@ function applyChange(
 
   const isUnchanged = sameVersion(current, base) || (isDirectory(current) && isDirectory(base));
   if (!isOccupied && (isUnchanged || current === null)) {
-    // What git checks out or merges does not come from the member's memory, and half a checkout would be worse.
+    // A file that git wrote is not an outdated write by the member, and refusing it would leave half a checkout.
     const isByGit = usedGit && !fs.reads.wasNamed(path);
     const reason = isByGit ? null : fs.reads.whyStale(path, current, now);
     if (reason !== null) throw fs.guard.deny("write", reason);
@@ -113,7 +101,7 @@ function applyChange(
   outcome.keptTwice.push({ path, copy });
 }
 
-function checkAllowed(fs: Filesystem, { path, base, now }: CopyChange): void {
+function checkAllowed(fs: Filesystem, { path, base, now }: FileChange): void {
   if (path === "" || checkedPath(resolvePath("", path)) !== path) {
     throw new FsError("EINVAL", `${path} is not a path inside the workspace.`);
   }

@@ -5,7 +5,7 @@ import { FsError } from "./fs-error.ts";
 
 const { chunkBytes, fileBytes, wholeFileBytes, storedBytes } = WORKSPACE_LIMITS;
 
-/** Starts the id that git gives bytes of this size, so that `git status` compares ids and reads no file. */
+/** Starts a hash of `size` bytes. Hashes are git's blob ids, so that `git status` can compare them and read no file. */
 export function startHash(size: number): Hash {
   return createHash("sha1").update(`blob ${size}\0`);
 }
@@ -31,7 +31,7 @@ export class Contents {
     return this.#sql.exec<{ size: number | null }>(query, hash).one().size;
   }
 
-  /** Call it in the transaction that stores an entry for the result, or nothing will ever free it. */
+  /** Stores bytes under their hash. Call it in the transaction that gives them an entry, or nothing will free them. */
   store(bytes: Uint8Array): Content {
     checkFileSize(bytes.length);
     const content = { hash: startHash(bytes.length).update(bytes).digest("hex"), size: bytes.length };
@@ -49,7 +49,7 @@ export class Contents {
     throw new FsError("ENOSPC", `A workspace holds at most ${byteSize(storedBytes)}. Delete some files.`);
   }
 
-  /** Refuses contents that are too large to hold in memory. */
+  /** Loads contents whole, and refuses those that are too large to hold in memory. */
   read(content: Content): Uint8Array {
     if (content.size > wholeFileBytes) {
       const cause = `A file over ${byteSize(wholeFileBytes)} cannot be loaded whole.`;

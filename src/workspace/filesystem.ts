@@ -9,14 +9,14 @@ import { Reads } from "./reads.ts";
 import { SkillsOverlay } from "./skills-overlay.ts";
 import { DIRECTORY, type Entry, FILE_MODE, type Tree, type Version } from "./tree.ts";
 
-/** Where a path leads once links are followed, and what is there. */
-interface Spot {
+/** The path that was asked for, where it leads once links are followed, and what is there. */
+interface Resolved {
   asked: string;
   path: string;
   entry: Entry | null;
 }
 
-type Found = Spot & { entry: Entry };
+type Existing = Resolved & { entry: Entry };
 
 /**
  * A tree as one call may use it. Tools, the shell, scripts and git all go through this class. Rights are checked
@@ -69,7 +69,7 @@ export class Filesystem {
     return this.exists(path) && this.stat(path).kind === "file";
   }
 
-  /** The entry's `path` is the real one. */
+  /** Follows links, so the entry's `path` may differ from the one given. */
   stat(path: string): Entry {
     return this.#find(path, true).entry;
   }
@@ -92,11 +92,11 @@ export class Filesystem {
 
   /** The file at `path`, if it may be read, for a caller that reads its contents in chunks. */
   open(path: string): Entry {
-    const spot = this.#locate(path, true);
-    this.#checkRead(spot);
-    if (!spot.entry) throw missing(spot.asked);
-    if (spot.entry.kind === "directory") throw isDirectory(spot.asked);
-    return spot.entry;
+    const node = this.#locate(path, true);
+    this.#checkRead(node);
+    if (!node.entry) throw missing(node.asked);
+    if (node.entry.kind === "directory") throw isDirectory(node.asked);
+    return node.entry;
   }
 
   readLink(path: string): string {
@@ -107,9 +107,9 @@ export class Filesystem {
 
   /** Writes bytes, or contents that are already stored. Makes missing directories. */
   write(path: string, body: Uint8Array | Content): void {
-    const spot = this.#locate(path, true);
-    if (spot.entry?.kind === "directory") throw isDirectory(spot.asked);
-    this.#store(spot, { kind: "file", mode: spot.entry?.mode ?? FILE_MODE }, body);
+    const node = this.#locate(path, true);
+    if (node.entry?.kind === "directory") throw isDirectory(node.asked);
+    this.#store(node, { kind: "file", mode: node.entry?.mode ?? FILE_MODE }, body);
   }
 
   /** Writes a file that must be new. */
@@ -119,55 +119,55 @@ export class Filesystem {
   }
 
   append(path: string, bytes: Uint8Array): void {
-    const spot = this.#locate(path, true);
-    const { entry } = spot;
+    const node = this.#locate(path, true);
+    const { entry } = node;
     if (entry?.kind !== "file") {
       this.write(path, bytes);
       return;
     }
-    this.#checkWrite(spot, "file");
+    this.#checkWrite(node, "file");
     if (bytes.length === 0) return;
     // An append keeps every earlier change, so it does not matter when the file was last read.
     const { contents } = this.tree;
     const whole = Buffer.concat([contents.read(entry), bytes]);
-    this.tree.atomically(() => this.tree.put(spot.path, { ...entry, ...contents.store(whole) }));
+    this.tree.atomically(() => this.tree.put(node.path, { ...entry, ...contents.store(whole) }));
   }
 
   makeDirectory(path: string, recursive: boolean): void {
-    const spot = this.#locate(path, recursive);
-    if (recursive && spot.entry?.kind === "directory") return;
-    if (spot.entry) throw alreadyThere(spot.asked);
-    if (!recursive && !this.#overlay.get(parentOf(spot.path))) throw missing(parentOf(spot.asked));
-    this.#checkWrite(spot, "directory");
-    this.tree.atomically(() => this.tree.put(spot.path, DIRECTORY));
+    const node = this.#locate(path, recursive);
+    if (recursive && node.entry?.kind === "directory") return;
+    if (node.entry) throw alreadyThere(node.asked);
+    if (!recursive && !this.#overlay.get(parentOf(node.path))) throw missing(parentOf(node.asked));
+    this.#checkWrite(node, "directory");
+    this.tree.atomically(() => this.tree.put(node.path, DIRECTORY));
   }
 
   makeLink(target: string, path: string): void {
-    const spot = this.#locate(path, false);
-    if (spot.entry) throw alreadyThere(spot.asked);
-    this.#store(spot, { kind: "link", mode: 0o777 }, Buffer.from(checkedPath(target)));
+    const node = this.#locate(path, false);
+    if (node.entry) throw alreadyThere(node.asked);
+    this.#store(node, { kind: "link", mode: 0o777 }, Buffer.from(checkedPath(target)));
   }
 
   /** Changes the mode or the time. */
   touch(path: string, change: { mode?: number; mtime?: number }): void {
-    const spot = this.#find(path, true);
-    this.#checkWrite(spot, spot.entry.kind);
-    const { mode, mtime } = { ...spot.entry, ...change };
-    if (spot.path !== "") this.tree.put(spot.path, { ...spot.entry, mode: mode & 0o7777 }, mtime || 0);
+    const node = this.#find(path, true);
+    this.#checkWrite(node, node.entry.kind);
+    const { mode, mtime } = { ...node.entry, ...change };
+    if (node.path !== "") this.tree.put(node.path, { ...node.entry, mode: mode & 0o7777 }, mtime || 0);
   }
 
   remove(path: string, recursive: boolean): void {
     const source = this.#find(path, false);
-    const spots = this.#subtree(source);
-    if (spots.length > 1 && !recursive) throw notEmpty(source.asked);
-    for (const spot of spots) this.#checkUnchanged(spot, null);
-    this.#removeAll(spots);
+    const nodes = this.#subtree(source);
+    if (nodes.length > 1 && !recursive) throw notEmpty(source.asked);
+    for (const node of nodes) this.#checkUnchanged(node, null);
+    this.#removeAll(nodes);
   }
 
   copy(from: string, to: string, recursive: boolean): void {
     const source = this.#find(from, !recursive);
     if (source.entry.kind === "directory" && !recursive) throw isDirectory(source.asked);
-    this.tree.atomically(() => this.#graft(source, this.#locate(to, true), Date.now()));
+    this.tree.atomically(() => this.#copyTree(source, this.#locate(to, true), Date.now()));
   }
 
   move(from: string, to: string): void {
@@ -177,40 +177,40 @@ export class Filesystem {
     const isOccupied = destination.entry && this.tree.children(destination.path).length > 0;
     if (isOccupied) throw notEmpty(destination.asked);
     this.tree.atomically(() => {
-      this.#graft(source, destination);
+      this.#copyTree(source, destination);
       this.#removeAll(this.#subtree(source));
     });
   }
 
-  #removeAll(spots: Found[]): void {
-    for (const spot of spots) this.#checkWrite(spot, spot.entry.kind);
+  #removeAll(nodes: Existing[]): void {
+    for (const node of nodes) this.#checkWrite(node, node.entry.kind);
     this.tree.atomically(() => {
-      for (const spot of spots) this.tree.remove(spot.path);
+      for (const node of nodes) this.tree.remove(node.path);
     });
   }
 
-  /** Copying and moving both need the right to read: under a new name, a file would escape its rule. */
-  #graft(source: Found, destination: Spot, mtime?: number): void {
+  /** Does the copying for `copy` and `move`. Both need the right to read, since a new name would escape a file's rule. */
+  #copyTree(source: Existing, destination: Resolved, mtime?: number): void {
     if (isWithin(destination.path, source.path)) {
       throw new FsError("EINVAL", `${source.asked || "The root"} cannot be put inside itself.`);
     }
-    for (const spot of this.#subtree(source)) {
-      const { kind } = spot.entry;
-      const rest = relativeTo(source.path, spot.path);
+    for (const node of this.#subtree(source)) {
+      const { kind } = node.entry;
+      const rest = relativeTo(source.path, node.path);
       const path = checkedPath(joinPath(destination.path, rest));
       const entry = this.tree.get(path);
-      if (kind !== "directory") this.#checkRead(spot);
+      if (kind !== "directory") this.#checkRead(node);
       if (entry?.kind === "directory" && kind === "directory") continue;
       if (entry?.kind === "directory") throw isDirectory(path);
       if (entry && kind === "directory") throw notDirectory(path);
       const target = { asked: joinPath(destination.asked, rest), path, entry };
       this.#checkWrite(target, kind);
-      this.#checkUnchanged(target, spot.entry);
-      this.tree.put(path, spot.entry, mtime ?? spot.entry.mtime);
+      this.#checkUnchanged(target, node.entry);
+      this.tree.put(path, node.entry, mtime ?? node.entry.mtime);
     }
   }
 
-  #subtree(top: Found): Found[] {
+  #subtree(top: Existing): Existing[] {
     if (top.entry.kind !== "directory") return [top];
     // A copy or removal of the root leaves `.skills` out, as a listing of the root does.
     const below = (top.path === "" ? this.tree : this.#overlay).descendants(top.path).map((entry) => {
@@ -219,37 +219,37 @@ export class Filesystem {
     return [top, ...below];
   }
 
-  #store(spot: Spot, form: Pick<Version, "kind" | "mode">, body: Uint8Array | Content): void {
-    this.#checkWrite(spot, form.kind);
+  #store(node: Resolved, form: Pick<Version, "kind" | "mode">, body: Uint8Array | Content): void {
+    this.#checkWrite(node, form.kind);
     this.tree.atomically(() => {
       const content = body instanceof Uint8Array ? this.tree.contents.store(body) : body;
-      this.#checkUnchanged(spot, content);
-      this.tree.put(spot.path, { ...content, ...form });
+      this.#checkUnchanged(node, content);
+      this.tree.put(node.path, { ...content, ...form });
     });
   }
 
   /** Refuses to replace or remove a version of a file that the member has not seen. */
-  #checkUnchanged({ path, entry }: Spot, replacement: Content | null): void {
+  #checkUnchanged({ path, entry }: Resolved, replacement: Content | null): void {
     const reason = this.reads.whyStale(path, entry, replacement);
     if (reason !== null) throw this.guard.deny("write", reason);
   }
 
-  #checkRead({ asked, path }: Spot): void {
+  #checkRead({ asked, path }: Resolved): void {
     for (const spelling of new Set([asked, path])) this.guard.checkRead(spelling);
   }
 
-  #checkWrite({ asked, path }: Spot, kind: Version["kind"]): void {
+  #checkWrite({ asked, path }: Resolved, kind: Version["kind"]): void {
     for (const spelling of new Set([asked, path])) this.guard.checkWrite(spelling, kind);
     if (this.isMounted(path)) throw this.guard.deny("write", readOnlySkill(path));
   }
 
-  #find(path: string, followLast: boolean): Found {
-    const { entry, ...spot } = this.#locate(path, followLast);
-    if (!entry) throw missing(spot.asked);
-    return { ...spot, entry };
+  #find(path: string, followLast: boolean): Existing {
+    const { entry, ...node } = this.#locate(path, followLast);
+    if (!entry) throw missing(node.asked);
+    return { ...node, entry };
   }
 
-  #locate(spelling: string, followLast: boolean): Spot {
+  #locate(spelling: string, followLast: boolean): Resolved {
     this.guard.checkRunning();
     const asked = checkedPath(resolvePath("", spelling));
     let path = asked;

@@ -16,7 +16,7 @@ interface PathBarrier extends Barrier {
   matches(path: string): boolean;
 }
 
-/** Holds one call to its WorkspaceAccess, and remembers what it refused. */
+/** Enforces one call's WorkspaceAccess, and remembers what it refused. */
 export class Guard {
   readonly access: WorkspaceAccess;
   readonly #signal: AbortSignal | undefined;
@@ -77,6 +77,7 @@ export class Guard {
     throw this.deny("run", `Running \`${quoted}\` is denied. ${barrier.reason}`);
   }
 
+  /** Records a denial for the call's result, and returns the error to throw. */
   deny(action: Denial["action"], message: string): FsError {
     const noted = this.#denials.filter((denial) => denial.action === action);
     const isNews = noted.length < NOTED_DENIALS && noted.every((denial) => denial.message !== message);

@@ -11,10 +11,10 @@ export class Holds {
     this.#sql = storage.sql;
   }
 
-  /** Holds contents until the holder releases them, or for `ms`. Expired holds are removed here, so no alarm is needed. */
-  hold(holder: string, { hash }: Pick<Content, "hash">, ms: number = WORKSPACE_LIMITS.transferMs): void {
+  /** Holds contents until the holder releases them, or the hold expires. Expired holds are removed here, so no alarm is needed. */
+  hold(holder: string, { hash }: Pick<Content, "hash">): void {
     const upsert = "INSERT INTO holds VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET expires_at = ?3";
-    this.#sql.exec(upsert, holder, hash, Date.now() + ms);
+    this.#sql.exec(upsert, holder, hash, Date.now() + WORKSPACE_LIMITS.transferMs);
     this.#sql.exec("DELETE FROM holds WHERE expires_at < ?", Date.now());
   }
 

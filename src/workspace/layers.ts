@@ -3,7 +3,7 @@ import { Refusal } from "../util/errors.ts";
 import { LayerTree } from "./layer-tree.ts";
 import { NO_LAYER, Tree } from "./tree.ts";
 
-/** Where threads' layers begin and end. All that a thread leaves in a workspace is marked with its layer. */
+/** Creates and erases threads' layers. Every row that a thread leaves in a workspace carries its layer's number. */
 
 /** The main worktree as a call sees it: the team's own, or a thread's. A layer begins when it is first used. */
 export function mainTree(storage: DurableObjectStorage, layer: Layer = NO_LAYER): Tree {

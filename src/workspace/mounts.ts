@@ -15,7 +15,7 @@ const PROGRAM_MODE = 0o755;
  */
 export class Mounts {
   readonly #db: D1Database;
-  readonly #turns = new Semaphore(1);
+  readonly #lock = new Semaphore(1);
 
   constructor(db: D1Database) {
     this.#db = db;
@@ -23,7 +23,7 @@ export class Mounts {
 
   async update(storage: DurableObjectStorage, bundles: TeamBundles): Promise<void> {
     try {
-      await this.#turns.use(() => this.#update(storage, bundles));
+      await this.#lock.use(() => this.#update(storage, bundles));
     } catch (error) {
       if (error instanceof Refusal) throw error;
       logError("skills.mount_failed", error, { tenant: bundles.tenant });

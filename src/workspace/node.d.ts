@@ -1,4 +1,4 @@
-/** The two Node modules that Kumi's Worker uses. Node's own types would clash with those of Workers. */
+/** The parts of Node's modules that the Worker uses. Node's own types would clash with those of Workers. */
 
 declare module "node:crypto" {
   interface Hash {

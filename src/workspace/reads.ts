@@ -24,7 +24,7 @@ export class Reads {
   constructor(tree: Tree, reader: string | undefined) {
     this.#tree = tree;
     this.#reader = reader;
-    if (reader !== undefined) tree.beforeChange = (path, version) => this.#follow(path, version);
+    if (reader !== undefined) tree.beforeChange = (path, version) => this.#noteOwnChange(path, version);
   }
 
   /** Whether the member has read this file, and it has changed since. */
@@ -96,7 +96,7 @@ export class Reads {
   finish(output: string): string[] {
     for (const path of this.#mayBeShown) {
       const entry = this.#tree.get(path);
-      // A character takes up to three bytes for each UTF-16 unit.
+      // UTF-8 takes up to three bytes for each UTF-16 unit, so a larger file cannot be in the output.
       if (entry?.kind !== "file" || entry.size > 3 * output.length || !this.hasChanged(entry)) continue;
       if (entry.size > WORKSPACE_LIMITS.wholeFileBytes) continue;
       if (output.includes(asBuffer(this.#tree.contents.read(entry)).toString())) this.noteSeen(entry);
@@ -104,7 +104,7 @@ export class Reads {
     return [...this.#notes];
   }
 
-  /** A first read counts at once. A later one counts only if `finish` finds the file in the output. */
+  /** A file's first read counts as seeing it. A later one counts only if `finish` finds the whole file in the output. */
   #noteMaybeShown(entry: Entry): void {
     const isFirst = this.#seenAt(entry.path) === null;
     if (isFirst && this.#mayBeShown.size >= WORKSPACE_LIMITS.readsPerCommand) return;
@@ -112,8 +112,8 @@ export class Reads {
     if (isFirst) this.noteSeen(entry);
   }
 
-  /** The member knows the result of its own change to a version that it knew. */
-  #follow(path: string, version: Version | null): void {
+  /** Called before each change. When the member changes a version that it has seen, the result counts as seen too. */
+  #noteOwnChange(path: string, version: Version | null): void {
     const seen = this.#seenAt(path);
     if (seen === null) return;
     const before = this.#tree.get(path);

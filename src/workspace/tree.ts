@@ -1,4 +1,5 @@
 import type { PageQuery } from "../records/page.ts";
+import type { FileVersion } from "../records/runner-protocol.ts";
 import { type Layer, WORKSPACE_LIMITS } from "../records/workspace.ts";
 import { Refusal } from "../util/errors.ts";
 import { ancestorsOf, parentOf } from "../util/paths.ts";
@@ -7,12 +8,7 @@ import { afterCursor } from "./cursor.ts";
 import { FsError, notDirectory } from "./fs-error.ts";
 
 /** What is at a path. A link's contents are its target, and a directory has none. */
-export type Version = {
-  kind: "file" | "directory" | "link";
-  hash: string;
-  size: number;
-  mode: number;
-};
+export type Version = FileVersion;
 
 /** `created` is when its path last came into being, or null if release 0.1.0 stored it. */
 export type Entry = Version & { path: string; mtime: number; created?: number | null };
@@ -38,7 +34,7 @@ export const NO_LAYER = 0;
 /** Negative, so that no worktree is ever given this id. */
 const SKILLS_TREE = -1;
 export const COLUMNS = "path, kind, hash, size, mode, mtime, created";
-/** "0" follows "/", so this range holds exactly what is under a directory. */
+/** The character "0" comes right after "/", so this range of paths is exactly what is under the directory `?2`. */
 const UNDER = "path > ?2 || '/' AND path < ?2 || '0'";
 
 /** A condition in SQL for the children of the directory `?2`, or for all that is under it. */
@@ -112,7 +108,7 @@ export class Tree {
     return this.#sql.exec<Entry & { id: number }>(select, value, prefix).toArray();
   }
 
-  /** Makes missing parents. The caller has emptied any directory that this replaces. */
+  /** Stores a version at a path, and makes missing parents. The caller must empty any directory that this replaces. */
   put(path: string, version: Version, mtime: number = Date.now()): void {
     if (this.get(parentOf(path))?.kind !== "directory") this.#makeParents(path);
     const { purpose, entries } = this.#state();
@@ -125,7 +121,7 @@ export class Tree {
     this.write(path, version, mtime);
   }
 
-  /** The caller has emptied it, if it is a directory. */
+  /** Removes one entry. The caller must empty it first, if it is a directory. */
   remove(path: string): void {
     if (this.#state().purpose === "worktree") this.#noteChange(path);
     this.beforeChange(path, null);
@@ -163,7 +159,7 @@ export class Tree {
     this.#sql.exec("DELETE FROM bases WHERE tree = ?", this.id);
   }
 
-  /** What differs from its base, or awaits settling, parents first. */
+  /** The paths of a worktree that differ from their bases or have unsettled conflicts, parents first. */
   changes(): Change[] {
     type Row = (Version | { kind: null }) & { path: string; unsettled: number };
     const rows = this.#sql.exec<Row>("SELECT * FROM bases WHERE tree = ? ORDER BY path", this.id).toArray();
@@ -247,6 +243,7 @@ export class Tree {
     }
   }
 
+  /** Saves a path's base before its first change. Any later write settles its conflict, if it has one. */
   #noteChange(path: string): void {
     this.#sql.exec(
       `INSERT INTO bases (tree, path, kind, hash, size, mode)

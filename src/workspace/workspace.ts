@@ -25,7 +25,7 @@ import { Sync } from "./runners/sync.ts";
 
 /** A team's files, worktrees and shell. The shell, git and the script runner load on first use. */
 export class Workspace extends ContainerObject implements WorkspaceApi, SyncApi, PinApi {
-  readonly #runs = new Executions();
+  readonly #executions = new Executions();
 
   runShell(request: ShellRequest): Promise<Result<RunOutcome>> {
     return this.#perform(request, async (run) => {
@@ -39,7 +39,7 @@ export class Workspace extends ContainerObject implements WorkspaceApi, SyncApi,
       const { pinPushes } = await import("./interpreter/shell/rehearsal.ts");
       await this.store.mountSkills(request);
       return pinPushes(this.env, request, {
-        executions: this.#runs,
+        executions: this.#executions,
         tree: this.store.tree(request),
       });
     });
@@ -64,13 +64,13 @@ export class Workspace extends ContainerObject implements WorkspaceApi, SyncApi,
       const { diverged, ...closed } = once(this.store.storage, closing, () => {
         const tree = worktrees.treeOf(closing.name);
         const outcome = worktrees.close(closing);
-        if (["merged", "removed"].includes(outcome.worktree.status)) this.#runs.stop(tree);
+        if (["merged", "removed"].includes(outcome.worktree.status)) this.#executions.stop(tree);
         return outcome;
       });
       for (const divergence of diverged) {
         const { joinHistories } = await import("./interpreter/git/join.ts");
         const fs = new Filesystem(worktrees.treeOf(null), new Guard(closing.access).forGit());
-        closed.notes.push(await this.#runs.gitTurns.use(() => joinHistories(fs, divergence, closing.member)));
+        closed.notes.push(await this.#executions.gitLock.use(() => joinHistories(fs, divergence, closing.member)));
       }
       await new Sync(this.store).announceDropped(this.env);
       return closed;
@@ -106,19 +106,19 @@ export class Workspace extends ContainerObject implements WorkspaceApi, SyncApi,
   }
 
   async eraseLayer(layer: Layer): Promise<void> {
-    for (const tree of eraseLayer(this.store.storage, layer)) this.#runs.stop(tree);
+    for (const tree of eraseLayer(this.store.storage, layer)) this.#executions.stop(tree);
     await new Sync(this.store).announceDropped(this.env);
   }
 
   async erase(): Promise<void> {
-    this.#runs.stop();
+    this.#executions.stop();
     await this.store.erase();
   }
 
   #perform(request: RunRequest, work: Parameters<Executions["perform"]>[2]): Promise<Result<RunOutcome>> {
     return toResult(async () => {
       await this.store.mountSkills(request);
-      return this.#runs.perform(this.store.tree(request), request, work);
+      return this.#executions.perform(this.store.tree(request), request, work);
     });
   }
 }

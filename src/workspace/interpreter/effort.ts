@@ -1,7 +1,7 @@
 import { INTERPRETER_LIMITS } from "../../records/shell.ts";
 
-/** After this share of the smallest limit, the next command first lets other work through. */
-const TIRING_SHARE = 0.1;
+/** Once a run has done this share of the base limit, it pauses before its next command, to let other work through. */
+const PAUSE_AFTER_SHARE = 0.1;
 
 /**
  * Counts the work that a run does without a pause, and ends the run at a limit. Matching a pattern or running an awk
@@ -17,7 +17,7 @@ export class Effort {
     this.#endRun = endRun;
   }
 
-  /** Raises the limit for input that has been read, since honest work grows in step with it. */
+  /** Raises the limit for input that has been read, since everyday work grows in step with it. */
   allowFor(bytes: number): void {
     const { stepsPerByte, mostSteps } = INTERPRETER_LIMITS;
     if (!this.isSpent) this.#limit = Math.min(this.#limit + bytes * stepsPerByte, mostSteps);
@@ -40,7 +40,7 @@ export class Effort {
   }
 
   get needsPause(): boolean {
-    return this.#steps > INTERPRETER_LIMITS.steps * TIRING_SHARE;
+    return this.#steps > INTERPRETER_LIMITS.steps * PAUSE_AFTER_SHARE;
   }
 
   /** Gives the event loop a turn, in which other members' calls, a stop and the run's timer get through. */

@@ -4,9 +4,9 @@ import { Semaphore } from "../../util/semaphore.ts";
 import { Filesystem } from "../filesystem.ts";
 import { Guard } from "../guard.ts";
 import type { Tree } from "../tree.ts";
-import { Diffs } from "./diffs.ts";
+import { DiffBudget } from "../diff-budget.ts";
 import { Effort } from "./effort.ts";
-import { Queue, type Waiter } from "./queue.ts";
+import { Limiter, type Waiter } from "./limiter.ts";
 
 /** What a shell line or a script works with. */
 export interface Run extends Waiter {
@@ -14,23 +14,23 @@ export interface Run extends Waiter {
   /** When it aborts, the filesystem refuses everything, and the work must return what it has printed. */
   signal: AbortSignal;
   isBackground: boolean;
-  diffs: Diffs;
+  diffs: DiffBudget;
   effort: Effort;
   /** Shared by every run of this workspace. */
-  turns: Turns;
+  limiters: Limiters;
 }
 
-/** What runs take turns at. */
-class Turns {
-  readonly scripts = new Queue(
+/** The limits on how many scripts, transfers and git commands run at once. */
+class Limiters {
+  readonly scripts = new Limiter(
     RUN_LIMITS.scriptsAtOnce,
     `the team is running ${RUN_LIMITS.scriptsAtOnce} scripts, which is the most at once`,
   );
-  readonly backgroundScripts = new Queue(
+  readonly backgroundScripts = new Limiter(
     INTERPRETER_LIMITS.backgroundScripts,
     `the team is running ${INTERPRETER_LIMITS.backgroundScripts} scripts in the background, which is the most at once`,
   );
-  readonly transfers = new Queue(
+  readonly transfers = new Limiter(
     INTERPRETER_LIMITS.transfersAtOnce,
     `the team has ${INTERPRETER_LIMITS.transfersAtOnce} clones, fetches or pushes waiting for their remotes, which is the most at once`,
   );
@@ -48,11 +48,12 @@ export function runOfCommand(run: Run, signal: AbortSignal | undefined): Run {
   return signal ? { ...run, signal: AbortSignal.any([run.signal, signal]) } : run;
 }
 
-/** The shell lines and scripts that are running now. One that sleeps holds up nobody. */
+/** Runs shell lines and scripts side by side, each until it ends, times out or is stopped. */
 export class Executions {
+  /** Each run's controller, with the id of its tree. */
   readonly #running = new Map<AbortController, number>();
-  readonly #turns = new Turns();
-  readonly gitTurns = this.#turns.git;
+  readonly #limiters = new Limiters();
+  readonly gitLock = this.#limiters.git;
 
   async perform(tree: Tree, request: RunRequest, work: (run: Run) => Promise<Printed>): Promise<RunOutcome> {
     const controller = new AbortController();
@@ -73,9 +74,9 @@ export class Executions {
         signal: controller.signal,
         queueMs: request.timeout_ms / 2,
         isBackground: request.timeout_ms > RUN_LIMITS.foregroundMs,
-        diffs: new Diffs(),
+        diffs: new DiffBudget(INTERPRETER_LIMITS.diffComparisons),
         effort,
-        turns: this.#turns,
+        limiters: this.#limiters,
       });
       if (controller.signal.aborted && ending === "exited" && !effort.isSpent) ending = "stopped";
       const notes = fs.reads.finish(printed.stdout).map((note) => `${note}\n`);

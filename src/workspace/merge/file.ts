@@ -1,7 +1,8 @@
 import { WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import type { Contents } from "../contents.ts";
 import type { Version } from "../tree.ts";
-import { type DiffBudget, isMergeable, markWhole, mergeLines, type Sides, type ThreeWay } from "./lines.ts";
+import type { DiffBudget } from "../diff-budget.ts";
+import { isMergeable, markWhole, mergeLines, type Sides, type ThreeWay } from "./lines.ts";
 
 /** One side's file. Null stands for a file that is not there. */
 export type Side = (Pick<Version, "kind" | "hash" | "mode"> & { bytes: Uint8Array }) | null;
@@ -15,11 +16,11 @@ type FileMerge =
 
 const NOTHING = new Uint8Array();
 
-/** Merges a file that both sides changed, each in its own way. Worktrees and git both merge by it. */
+/** Merges a file that both sides changed, each in its own way. Worktrees, runners and git all use it. */
 export function mergeFile(
   { base, ours, theirs }: ThreeWay<Side>,
   labels: Sides<string>,
-  budget?: DiffBudget,
+  budget: DiffBudget,
 ): FileMerge {
   const sides = [base, ours, theirs].filter((side) => side !== null);
   if (sides.some(({ kind }) => kind !== "file")) return { outcome: "unmergeable" };

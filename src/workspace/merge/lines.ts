@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
-import { type ArrayChange, diffArrays } from "diff";
 import { WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { asBuffer, countNewlines, isBinary } from "../bytes.ts";
+import { DiffBudget } from "../diff-budget.ts";
 
 export interface Sides<T> {
   ours: T;
@@ -24,30 +24,9 @@ export function isMergeable(bytes: Uint8Array): boolean {
 }
 
 /**
- * Bounds the work of all the diffs in one merge. It counts comparisons, because a Worker's clock stands still
- * while it computes. Once it is spent, every file that is compared counts as rewritten.
- */
-export class DiffBudget {
-  #comparisons: number = WORKSPACE_LIMITS.diffComparisons;
-
-  /** The differences between two lists of lines, or null if finding them would take too long. */
-  diff(before: string[], after: string[]): ArrayChange<string>[] | null {
-    const comparator = (a: string, b: string): boolean => {
-      if (--this.#comparisons < 0) throw new RangeError("The diff's budget is spent.");
-      return a === b;
-    };
-    try {
-      return diffArrays(before, after, { comparator, maxEditLength: WORKSPACE_LIMITS.diffEdits }) ?? null;
-    } catch (error) {
-      if (this.#comparisons < 0) return null;
-      throw error;
-    }
-  }
-}
-
-/**
  * Merges two descendants of one text by line, with conflict markers where both changed the same lines.
- * Bytes are read as Latin-1, which keeps any encoding and any line ending exactly.
+ * Bytes are read as Latin-1, which keeps any encoding and any line ending exactly. A side that is too much work to
+ * compare counts as rewritten.
  */
 export function mergeLines(
   versions: ThreeWay<Uint8Array>,
@@ -112,7 +91,10 @@ function hunksOf(base: string[], changed: string[], side: Hunk["side"], budget: 
   return hunks;
 }
 
-/** Changes to neighbouring lines are apart. An insertion at the edge of a change is not: its place is unclear. */
+/**
+ * Groups the hunks that overlap. Changes to neighbouring lines stay apart, but an insertion at the edge of a change
+ * joins it, because their order would be a guess.
+ */
 function overlapping(hunks: Hunk[]): { start: number; end: number; members: Hunk[] }[] {
   const isInsertionAt = (hunk: Hunk, line: number): boolean => hunk.start === line && hunk.end === line;
   const groups: ReturnType<typeof overlapping> = [];

@@ -4,7 +4,8 @@ import type { Guard } from "../guard.ts";
 import { type Change, sameVersion, type Tree, type Version } from "../tree.ts";
 import { mergeVersions } from "./file.ts";
 import { type HistoryOutcome, mergeHistories } from "./history.ts";
-import { DiffBudget, hasMarkers, type Sides } from "./lines.ts";
+import { DiffBudget } from "../diff-budget.ts";
+import { hasMarkers, type Sides } from "./lines.ts";
 
 /** What main is to hold at a path. */
 type Step = Pick<Change, "path" | "now">;
@@ -37,6 +38,7 @@ export class WorktreeMerge {
     const { take, ...outcome } = mergeHistories(this.#main, this.#worktree, history, this.#name);
     checkMayChange(guard.forGit(), take);
 
+    // Keeps merged contents in storage until main has them, and frees them if it never does.
     const staging = this.#main.scratch();
     for (const change of files) this.#plan(change, staging);
     this.#findClashesOfShape();
@@ -49,11 +51,11 @@ export class WorktreeMerge {
   #plan(change: Change, staging: Tree): void {
     const { path, base, now } = change;
     const theirs = this.#main.get(path);
-    const hindrance = this.#whyUnsettled(change);
-    if (hindrance) this.#conflicts.push({ path, advice: hindrance });
+    const advice = this.#whyUnsettled(change);
+    if (advice) this.#conflicts.push({ path, advice });
     else if (sameVersion(theirs, base)) this.#steps.push(change);
     else if (sameVersion(theirs, now)) return;
-    // A directory's fate follows from the files in it, which `findClashesOfShape` looks at.
+    // Directories never conflict with each other. `findClashesOfShape` checks the files in them.
     else if ([now, theirs].every((side) => side === null || side.kind === "directory"))
       this.#steps.push(change);
     else if (now?.kind === "directory" || theirs?.kind === "directory") this.#clash(path);
@@ -94,6 +96,7 @@ export class WorktreeMerge {
   #whyUnsettled({ base, now, unsettled }: Change): string | null {
     const isMarked = (version: Version | null): boolean =>
       version?.kind === "file" &&
+      // A file with markers holds at most the lines of both sides, so a larger one need not be read.
       version.size <= 3 * WORKSPACE_LIMITS.diffBytes &&
       hasMarkers(this.#worktree.contents.read(version), this.#labels);
     if (isMarked(now) && !isMarked(base)) return "it still has conflict markers. Edit it to remove them.";
@@ -102,7 +105,7 @@ export class WorktreeMerge {
       : null;
   }
 
-  /** One side may have a file where the other has a directory with files in it. */
+  /** Adds a conflict wherever one side has a file and the other a directory with files in it. */
   #findClashesOfShape(): void {
     const planned = new Map(this.#steps.map(({ path, now }) => [path, now]));
     const staysAsFile = (path: string): boolean => {
@@ -135,7 +138,7 @@ export class WorktreeMerge {
   }
 }
 
-/** Whoever merges or discards a change needs the right to make it, whoever did make it. */
+/** Refuses changes that the guard's member may not make. Merging or discarding another's change counts as making it. */
 export function checkMayChange(guard: Guard, changes: Change[]): void {
   for (const { path, base, now } of changes) guard.checkWrite(path, (now ?? base)?.kind ?? "file");
 }

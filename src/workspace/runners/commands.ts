@@ -8,10 +8,10 @@ import type { Containers } from "./containers.ts";
 import type { Runs } from "./runs.ts";
 import type { DispatcherStore, RunRow } from "./store.ts";
 
-/** A release can overtake the order that it stops. No call between objects is this late. */
+/** How long a release is remembered, in case its command's order arrives after it. No call is as late as this. */
 const RELEASES_KEPT_MS = HOUR;
 
-/** Commands, as their callers see them. */
+/** Queues members' commands, and keeps each outcome until its caller releases it. */
 export class Commands {
   readonly #store: DispatcherStore;
   readonly #runs: Runs;
@@ -29,7 +29,7 @@ export class Commands {
     const store = this.#store;
     store.commit(() => {
       if (store.runs.get(order.id) || store.db.first("SELECT 1 FROM releases WHERE id = ?", order.id)) return;
-      this.#containers.expect(order);
+      this.#containers.startFor(order);
       this.#runs.add(order.id, { ...order, kind: "command" });
       this.#runs.dispatch();
     });
@@ -38,6 +38,7 @@ export class Commands {
     throw new Refusal("conflict", "The command has been stopped.");
   }
 
+  /** Waits a short while for a command to end. If it has not, its caller is woken when there is news. */
   async await(id: string): Promise<CommandState | null> {
     const store = this.#store;
     const isUnderWay = (): boolean => ["offered", "running"].includes(store.runs.get(id)?.stage ?? "");
@@ -51,6 +52,7 @@ export class Commands {
     });
   }
 
+  /** Forgets commands whose outcomes nobody will ask for, and stops those that have not ended. */
   release(ids: string[]): void {
     const { runs, db } = this.#store;
     this.#store.commit(() => {

@@ -7,14 +7,14 @@ import { DispatcherObject } from "./dispatcher-object.ts";
 
 /** The methods by which an instance of the Workspace class holds one team's container, and nothing else. */
 export class ContainerObject extends DispatcherObject implements ContainerApi {
-  readonly #turns = new Semaphore(1);
+  readonly #lock = new Semaphore(1);
 
   startContainer(identity: TeamIdentity): Promise<void> {
-    return this.#turns.use(() => this.#containerOf(identity).start());
+    return this.#lock.use(() => this.#containerOf(identity).start());
   }
 
   stopContainer(identity: TeamIdentity, forGood: boolean): Promise<void> {
-    return this.#turns.use(async () => {
+    return this.#lock.use(async () => {
       if (this.ctx.container) await this.#containerOf(identity).stop();
       if (forGood) await this.ctx.storage.deleteAll();
     });

@@ -51,7 +51,7 @@ export class TeamContainer {
   async start(): Promise<void> {
     const { container, egress, program, keys } = this.#parts;
     if (!container.running || !(await this.#parts.storage.get("is_serving"))) await this.#boot();
-    // After a deploy these must be set again.
+    // The platform forgets these three settings at a deploy, so every start sets them.
     await container.setInactivityTimeout(CONTAINER_LIMITS.inactivityMs);
     await container.interceptAllOutboundHttp(egress);
     await container.interceptOutboundHttps("*", egress);
@@ -75,7 +75,7 @@ export class TeamContainer {
     await keys.revoke();
   }
 
-  /** Starts from the snapshot, with no way out but the egress. One that is still running was cut off while installing. */
+  /** Starts from the snapshot, with no network but the egress. A container left running by a cut-off start is replaced. */
   async #boot(): Promise<void> {
     const { container, storage } = this.#parts;
     if (container.running) await container.destroy();

@@ -8,7 +8,7 @@ import type { TeamIdentity } from "../../records/ids.ts";
 import type { RunSetting } from "../../records/rpc/runners.ts";
 import type { DispatcherStore, RunRow } from "./store.ts";
 
-/** When teams' containers are up: from their first run until they have been idle for a while. Call within a transaction. */
+/** Keeps each team's container up from its first run until it has been idle for a while. Call within a transaction. */
 export class Containers {
   readonly #store: DispatcherStore;
 
@@ -16,8 +16,8 @@ export class Containers {
     this.#store = store;
   }
 
-  /** A run is about to be added. Starts its team's container, if it needs one that is not up. */
-  expect({ pool, identity }: RunSetting): void {
+  /** Starts a team's container for a new run, if the run needs one and it is not up. */
+  startFor({ pool, identity }: RunSetting): void {
     if (!isContainerPool(pool)) return;
     const { containers, sequence } = this.#store;
     const id = identity.team_id;
@@ -27,8 +27,8 @@ export class Containers {
   }
 
   /**
-   * A command has ended. Returns what it owes: the time by which it has lengthened its container's life, from when
-   * it was ordered until the container would stop. Time that an earlier command has paid for is not charged again.
+   * Returns what an ended command owes for its container, from when it was ordered until the container would stop.
+   * Time that an earlier command has paid for is not charged again.
    */
   charge({ order, created_at, began_at }: RunRow): number | undefined {
     const row = this.#store.containers.get(order.identity.team_id);
@@ -53,7 +53,7 @@ export class Containers {
     this.#stop(row.identity, false);
   }
 
-  /** The team is deleted. */
+  /** Stops a deleted team's container for good. */
   forget(teamId: string): void {
     const row = this.#store.containers.get(teamId);
     if (!row) return;
@@ -68,7 +68,7 @@ export class Containers {
     timers.set("container", identity.team_id, Date.now() + CONTAINER_LIMITS.checkMs);
   }
 
-  /** Its runner is marked as gone at once, so that no run is offered to it while it stops. */
+  /** Queues the stop, and marks the container's runner as gone at once, so that no run is offered to it meanwhile. */
   #stop(identity: TeamIdentity, for_good: boolean): void {
     const { notices, runners } = this.#store;
     const pool = containerPoolOf(identity);

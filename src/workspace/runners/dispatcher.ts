@@ -36,7 +36,7 @@ export class Dispatcher {
   readonly #containers: Containers;
 
   constructor(state: DurableObjectState, env: Env) {
-    this.store = new DispatcherStore(state.storage, env, (kind, subject) => this.#fire(kind, subject));
+    this.store = new DispatcherStore(state.storage, env, (kind, subject) => this.#onTimer(kind, subject));
     this.sockets = new Sockets(state);
     this.#containers = new Containers(this.store);
     this.#runs = new Runs(this.store, this.sockets, this.#containers, ({ id, order }, outcome) => {
@@ -51,7 +51,7 @@ export class Dispatcher {
   /** Acts on a runner's message. One that breaks the protocol ends the connection, and changes nothing. */
   async receive(socket: WebSocket, text: unknown): Promise<void> {
     try {
-      await this.#obey(socket, parseMessage(RunnerMessage, text));
+      await this.#handle(socket, parseMessage(RunnerMessage, text));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       socket.close(CLOSED_FOR_GOOD, error.message.replace(/[^ -~]/g, "?").slice(0, REASON_CHARACTERS));
@@ -62,24 +62,25 @@ export class Dispatcher {
   disconnected(socket: WebSocket): void {
     this.#change(() => {
       const runner = this.presence.runnerAt(socket);
-      if (runner) this.presence.depart(runner);
+      if (runner) this.presence.disconnect(runner);
     });
   }
 
+  /** Checks a runner's claim to a run, and begins the run if this is its first request. */
   admit(claim: RunClaim): AdmittedRun {
     return this.store.commit(() => {
-      const run = this.#runs.named(claim);
+      const run = this.#runs.byClaim(claim);
       if (run.stage === "ended") throw new Refusal("not_found", "The run has ended.");
       if (run.stage === "offered") this.#runs.begin(run);
       return { ...leaseOf(run), remotes: run.order.kind === "command" ? run.order.remotes : [] };
     });
   }
 
-  /** The runner repeats a report until it has this answer, so the outcome survives a restart of Kumi. */
+  /** Stores a run's changes, and then its outcome. The runner repeats a report until it is answered, so none is lost. */
   async report(claim: RunClaim, report: Report, bytes: Uint8Array): Promise<Receipt> {
-    if (this.#runs.named(claim).stage === "ended") return { is_exact: false };
+    if (this.#runs.byClaim(claim).stage === "ended") return { is_exact: false };
     const lease = this.admit(claim);
-    this.#runs.landing.add(claim.id);
+    this.#runs.reporting.add(claim.id);
     try {
       const landed = unwrap(await syncOf(this.store.env, lease.identity).landChanges(lease, report, bytes));
       const { end } = report;
@@ -91,7 +92,7 @@ export class Dispatcher {
       else this.processes.collected(claim.id, remarks);
       return { is_exact: landed.is_exact };
     } finally {
-      this.#runs.landing.delete(claim.id);
+      this.#runs.reporting.delete(claim.id);
     }
   }
 
@@ -126,9 +127,9 @@ export class Dispatcher {
     this.store.pump.stop();
   }
 
-  async #obey(socket: WebSocket, message: RunnerMessage): Promise<void> {
+  async #handle(socket: WebSocket, message: RunnerMessage): Promise<void> {
     const runner = this.presence.runnerAt(socket);
-    if (message.type === "hello" && !runner) return this.#change(() => this.presence.greet(socket, message));
+    if (message.type === "hello" && !runner) return this.#change(() => this.presence.connect(socket, message));
     if (message.type === "hello" || !runner) {
       throw new Refusal("invalid_request", "A runner says hello once, before anything else.");
     }
@@ -147,17 +148,17 @@ export class Dispatcher {
     });
   }
 
-  #fire(kind: TimerKind, subject: string): void {
+  #onTimer(kind: TimerKind, subject: string): void {
     const run = kind === "run" ? this.store.runs.get(subject) : undefined;
     const runner = this.store.runners.get(run?.runner ?? subject);
     if (kind === "container") this.#containers.check(subject);
     else if (kind === "runner" && runner) this.presence.check(runner);
-    else if (run?.stage === "offered" && runner) this.presence.depart(runner);
+    else if (run?.stage === "offered" && runner) this.presence.disconnect(runner);
     else if (run) this.#runs.expire(run);
     this.#runs.dispatch();
   }
 
-  /** Any change may have made room for a queued command. */
+  /** Commits a change, and then offers queued commands, since any change may have made room for one. */
   #change(work: () => void): void {
     this.store.commit(() => {
       work();

@@ -4,7 +4,7 @@ import type { Offer } from "../../records/runner-protocol.ts";
 import { MAIN_WORKTREE, type TreeAddress } from "../../records/workspace.ts";
 import type { RunRow } from "./store.ts";
 
-/** How a run is put to a runner. */
+/** Builds the offer that a runner gets for a run. */
 
 /** What a runner is told of a run besides its setting. */
 export type Work = Pick<Offer, "task" | "remotes" | "author"> & { env?: Offer["env"] };

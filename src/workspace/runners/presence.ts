@@ -23,7 +23,7 @@ export class Presence {
     return this.#store.runners.where("true").find((runner) => runner.connection === connection);
   }
 
-  greet(socket: WebSocket, { type: _, runs, copies, ...hello }: Hello): void {
+  connect(socket: WebSocket, { type: _, runs, copies, ...hello }: Hello): void {
     const { runners, sequence } = this.#store;
     const arrival = { ...this.#sockets.tagsOf(socket), hello, connected_at: Date.now(), lost_at: null };
     const known = runners.get(hello.id);
@@ -37,11 +37,11 @@ export class Presence {
       ? Object.assign(known, arrival)
       : runners.add({ id: hello.id, seq: sequence.next(), ...arrival });
     this.#sockets.send(runner, { type: "welcome" });
-    this.#compareRuns(runner, new Set(runs));
-    this.#compareCopies(runner, copies);
+    this.#reconcileRuns(runner, new Set(runs));
+    this.#reconcileCopies(runner, copies);
   }
 
-  /** It is finishing the runs that it has begun. An offer that crossed this news is ignored there. */
+  /** Gives a runner no more runs, and takes back its open offers, which a draining runner ignores. */
   drain(id: string): void {
     this.#store.runners.require(id).hello.is_draining = true;
     for (const run of this.#store.runsOn(id)) {
@@ -49,9 +49,9 @@ export class Presence {
     }
   }
 
-  /** Its socket is closed or dead. It has until `lostAt` to come back to the runs that it has begun. */
-  depart(runner: RunnerRow, lostAt: number = Date.now() + RUNNER_LIMITS.goneMs): void {
-    this.#sockets.giveUp(runner);
+  /** Marks a runner as offline. It has until `lostAt` to come back to the runs that it has begun. */
+  disconnect(runner: RunnerRow, lostAt: number = Date.now() + RUNNER_LIMITS.goneMs): void {
+    this.#sockets.closeAsDead(runner);
     runner.lost_at = Math.min(runner.lost_at ?? Infinity, lostAt);
     for (const run of this.#store.runsOn(runner.id)) {
       if (run.stage === "offered") this.#runs.lose(run, "Its runner was disconnected.");
@@ -68,22 +68,22 @@ export class Presence {
     if (runs.length === 0) return;
     const now = Date.now();
     const heardAt = this.#sockets.heardAt(runner);
-    if (runner.lost_at === null && heardAt === null) this.depart(runner);
+    if (runner.lost_at === null && heardAt === null) this.disconnect(runner);
     else if (runner.lost_at === null && !this.#sockets.isAlive(runner)) {
-      this.depart(runner, now + RUNNER_LIMITS.goneMs - SILENT_MS);
+      this.disconnect(runner, now + RUNNER_LIMITS.goneMs - SILENT_MS);
     } else if (runner.lost_at !== null && runner.lost_at <= now) {
       const cause = `Its runner has been gone for ${duration(RUNNER_LIMITS.goneMs)}.`;
       for (const run of runs) this.#runs.lose(run, cause);
     }
-    const isComingDue = runner.lost_at !== null && runner.lost_at > now;
-    this.#store.timers.set("runner", runner.id, (isComingDue ? runner.lost_at : null) ?? now + SILENT_MS);
+    const lostAt = runner.lost_at ?? now;
+    this.#store.timers.set("runner", runner.id, lostAt > now ? lostAt : now + SILENT_MS);
   }
 
   revoke(keyId: string): void {
     this.#sockets.close(keyId, CLOSED_FOR_GOOD, "The runner's key has been deleted.");
     for (const runner of this.#store.runners.where("true").filter(({ key_id }) => key_id === keyId)) {
       for (const run of this.#store.runsOn(runner.id)) this.#runs.lose(run, "Its runner's key was deleted.");
-      this.depart(runner);
+      this.disconnect(runner);
     }
   }
 
@@ -97,8 +97,8 @@ export class Presence {
     });
   }
 
-  /** Messages may have been lost while it was away, so both sides' runs are brought to agree. */
-  #compareRuns(runner: RunnerRow, held: Set<string>): void {
+  /** Gives up the runs that a runner no longer has, and stops those that it should not, as messages may have been lost. */
+  #reconcileRuns(runner: RunnerRow, held: Set<string>): void {
     for (const run of this.#store.runsOn(runner.id)) {
       if (!held.has(run.id)) this.#runs.lose(run, "Its runner was restarted.");
       else if (!run.is_stopping) held.delete(run.id);
@@ -106,7 +106,7 @@ export class Presence {
     for (const run of held) this.#sockets.send(runner, { type: "stop", run });
   }
 
-  #compareCopies(runner: RunnerRow, held: string[]): void {
+  #reconcileCopies(runner: RunnerRow, held: string[]): void {
     const rows = this.#store.db.all<{ copy: string }>("SELECT copy FROM copies WHERE runner = ?", runner.id);
     const wanted = new Set(rows.map(({ copy }) => copy));
     const copies = held.filter((copy) => !wanted.has(copy));

@@ -43,7 +43,7 @@ export class Processes {
     const { pool } = setting;
     const serving = servingPool(pool, setting.identity);
     const isServed = (): boolean => this.#runs.available().some(({ hello }) => hello.pool === serving);
-    store.commit(() => this.#containers.expect(setting));
+    store.commit(() => this.#containers.startFor(setting));
     await store.changed.until(
       isServed,
       serving === pool ? RUNNER_LIMITS.processStartMs : CONTAINER_LIMITS.startMs,
@@ -75,7 +75,7 @@ export class Processes {
   }
 
   async write(id: string, line: string, sync: boolean): Promise<null> {
-    this.#runs.tellRunner(await this.#reach(id), { type: "input", run: id, line, sync });
+    this.#runs.tellRunner(await this.#whenConnected(id), { type: "input", run: id, line, sync });
     return null;
   }
 
@@ -99,7 +99,7 @@ export class Processes {
   }
 
   async collect(id: string): Promise<string[]> {
-    const run = await this.#reach(id);
+    const run = await this.#whenConnected(id);
     const collection = this.#collections.get(id) ?? { notes: null };
     this.#collections.set(id, collection);
     this.#runs.tellRunner(run, { type: "collect", run: id });
@@ -127,7 +127,7 @@ export class Processes {
     }
   }
 
-  /** A process's changes have been stored. */
+  /** Answers `collect`, once a process's changes have been stored. */
   collected(id: string, { losses, notes }: Pick<CommandOutcome, "losses" | "notes">): void {
     const collection = this.#collections.get(id);
     if (collection) collection.notes = [...losses, ...notes];
@@ -152,8 +152,8 @@ export class Processes {
     this.collected(id, outcome);
   }
 
-  /** After a restart of Kumi its runner needs a moment to connect again, and a line sent sooner would be lost. */
-  async #reach(id: string): Promise<RunRow> {
+  /** Waits for a process's runner, which after a restart of Kumi needs a moment to connect. A line sent sooner is lost. */
+  async #whenConnected(id: string): Promise<RunRow> {
     const isConnected = (): boolean => this.#runs.isConnected(this.#require(id));
     if (await this.#store.changed.until(isConnected, RUNNER_LIMITS.processStartMs)) return this.#require(id);
     this.stop(id);

@@ -31,7 +31,7 @@ function withoutReport(fault: string, outcome_unknown = false): CommandOutcome {
 /** The life of a run: queued, offered to a runner, claimed by it, ended. Call each change within a transaction. */
 export class Runs {
   /** Runs whose last report is being stored now, which must not be given up meanwhile. */
-  readonly landing = new Set<string>();
+  readonly reporting = new Set<string>();
   readonly #store: DispatcherStore;
   readonly #sockets: Sockets;
   readonly #containers: Containers;
@@ -91,10 +91,13 @@ export class Runs {
     return runners.filter((runner) => !runner.hello.is_draining && this.#sockets.isAlive(runner));
   }
 
-  /** Like `online`. A silent socket is closed, because it may yet come to life, and only a hello starts a dispatch. */
+  /**
+   * Like `online`, but first closes the sockets that have gone silent. Such a runner then connects again if it is
+   * alive, and its hello starts the dispatch that a late heartbeat would not.
+   */
   available(): RunnerRow[] {
     for (const runner of this.#store.runners.where("true")) {
-      if (!this.#sockets.isAlive(runner)) this.#sockets.giveUp(runner);
+      if (!this.#sockets.isAlive(runner)) this.#sockets.closeAsDead(runner);
     }
     return this.online();
   }
@@ -103,7 +106,7 @@ export class Runs {
     return this.#store.runsOn(runner.id).filter(({ order }) => order.kind === "command").length;
   }
 
-  /** The runner that has the worktree's copy, with what is installed in it. If that is offline, the freest. */
+  /** Chooses the runner that has the worktree's copy, for what is installed there, or else the one with most room. */
   runnerFor({ order }: RunRow, room: Map<RunnerRow, number>): RunnerRow | undefined {
     const query = "SELECT runner FROM copies WHERE team_id = ? AND copy = ? AND pool = ?";
     const { team_id } = order.identity;
@@ -130,7 +133,7 @@ export class Runs {
   }
 
   /** The run that a runner names, which may have ended. */
-  named({ id, token }: RunClaim): RunRow {
+  byClaim({ id, token }: RunClaim): RunRow {
     const run = this.#store.runs.get(id);
     if (run?.token === token) return run;
     throw new Refusal(
@@ -139,7 +142,7 @@ export class Runs {
     );
   }
 
-  /** The run's runner has begun to work on it. From here on no other runner may. */
+  /** Marks a run as claimed by its runner. From here on it is never offered to another. */
   begin(run: RunRow): void {
     const { timers } = this.#store;
     run.stage = "running";
@@ -149,7 +152,7 @@ export class Runs {
     this.#wakeCaller(run);
   }
 
-  /** A run that has begun ends when its runner reports, so that what it changed so far is kept. */
+  /** Stops a run. One that has begun ends only when its runner reports, so that its changes so far are kept. */
   stop(run: RunRow): void {
     if (run.stage === "ended") return;
     this.tellRunner(run, { type: "stop", run: run.id });
@@ -164,9 +167,9 @@ export class Runs {
     this.end(run, withoutReport("Its team was deleted."));
   }
 
-  /** Its runner is gone. A command that had not begun goes back to the queue. */
+  /** Ends a run whose runner is gone. A command that had not begun goes back to the queue instead. */
   lose(run: RunRow, cause: string): void {
-    if (this.landing.has(run.id)) return;
+    if (this.reporting.has(run.id)) return;
     this.tellRunner(run, { type: "stop", run: run.id });
     if (run.stage === "running" || run.order.kind === "process") {
       this.#endUnreported(run, `${cause} ${UNKNOWN}`);
@@ -176,7 +179,7 @@ export class Runs {
     this.#store.timers.set("run", run.id, run.created_at + RUNNER_LIMITS.queuedMs);
   }
 
-  /** A run has stayed queued or running for too long. */
+  /** Ends a run that has stayed queued or running for too long. */
   expire(run: RunRow): void {
     const { pool } = run.order;
     if (run.stage === "queued") {
@@ -211,7 +214,7 @@ export class Runs {
     return runner === null ? undefined : this.#store.runners.get(runner);
   }
 
-  /** Without its token, anything that the runner sends for the run later is refused. */
+  /** Ends a run with no report. Its token is cleared, so that anything the runner sends for it later is refused. */
   #endUnreported(run: RunRow, fault: string): void {
     const { team_id } = run.order.identity;
     if (run.stage === "running")

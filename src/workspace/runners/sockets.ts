@@ -51,7 +51,7 @@ export class Sockets {
   }
 
   /** Closes a runner's socket in a way that makes it connect again. */
-  giveUp(runner: RunnerRow): void {
+  closeAsDead(runner: RunnerRow): void {
     this.close(runner.connection, GOING_AWAY, "The runner has not been heard from.");
   }
 

@@ -13,7 +13,7 @@ import { MAIN_WORKTREE, WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { Refusal } from "../../util/errors.ts";
 import { DAY } from "../../util/limits.ts";
 import { plural } from "../../util/text.ts";
-import { applyChanges, type ChangeSetOutcome, manifestEntry, manifestOf } from "../change-set.ts";
+import { applyChanges, type ChangeSetOutcome, manifestOf } from "../change-set.ts";
 import { Contents } from "../contents.ts";
 import type { Filesystem } from "../filesystem.ts";
 import { Holds } from "../holds.ts";
@@ -44,6 +44,7 @@ export class Sync {
     this.#sql = store.storage.sql;
   }
 
+  /** Opens a run's lease, or renews it, and lists what its copy must hold. */
   open({ id, identity, place, command }: Lease, cursor: string | null): Manifest {
     // A runner repeats its requests, so one can arrive after the report that ended its run.
     if (hasReceipt(this.#storage, `${id}.closed`)) throw new Refusal("not_found", "The run has ended.");
@@ -78,7 +79,7 @@ export class Sync {
     });
   }
 
-  /** A runner can name only contents whose hashes it was given, and a manifest leaves out what may not be read. */
+  /** The bytes of some pieces. No rule is checked, since a runner learns hashes only from manifests, which obey them. */
   read({ id }: Lease, pieces: Piece[]): Uint8Array {
     this.#checkOpen(id);
     const contents = new Contents(this.#sql);
@@ -100,6 +101,7 @@ export class Sync {
     });
   }
 
+  /** Applies a report's changes once, however often it is sent. A run's last report closes its lease. */
   land(lease: Lease, report: Report, bytes: Uint8Array): Landing {
     return once(this.#storage, { call_id: `${lease.id}.${report.id}`, layer: lease.place.layer }, () => {
       const landing = this.#apply(lease, report, bytes);
@@ -130,7 +132,10 @@ export class Sync {
       this.#sql.exec("DELETE FROM copied_trees WHERE rowid = ? AND tree IS NULL", id);
   }
 
-  /** A cursor names a tree, its mounted skills, and a place in the log of changed paths. */
+  /**
+   * Lists the paths that have changed since `cursor`, or every path if the log cannot tell. A cursor names a tree, its
+   * mounted skills, and a place in the log.
+   */
   #manifest(fs: Filesystem, sources: Tree[], cursor: string | null): Manifest {
     const bounds =
       "SELECT (SELECT min(seq) FROM changed_paths) AS first, (SELECT max(seq) FROM changed_paths) AS last";
@@ -147,7 +152,7 @@ export class Sync {
       return {
         cursor: next,
         is_full: false,
-        entries: paths.map((path) => listed(path, manifestEntry(fs, path))),
+        entries: paths.map((path) => listed(path, fs.entry(path))),
       };
     }
     return { cursor: next, is_full: true, entries: manifestOf(fs).map((entry) => listed(entry.path, entry)) };

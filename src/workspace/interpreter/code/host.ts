@@ -37,7 +37,7 @@ const OPERATIONS: Record<FileOperation, Operation> = {
   append: (fs, { path, bytes }) => fs.append(path, bytes),
   stat: (fs, { path }) => ({ ...fs.stat(path), hash: undefined }),
   lstat: (fs, { path }) => ({ ...fs.lstat(path), hash: undefined }),
-  list: list,
+  list,
   mkdir: (fs, { path, recursive }) => fs.makeDirectory(path, recursive),
   remove: (fs, { path, recursive }) => fs.remove(path, recursive),
   copy: (fs, { path, other, recursive }) => fs.copy(path, other, recursive),
@@ -48,7 +48,7 @@ const OPERATIONS: Record<FileOperation, Operation> = {
 };
 
 /** What a script has printed. The workspace keeps it, so that it survives the script's being stopped. */
-export class Console {
+export class ScriptOutput {
   stdout = "";
   stderr = "";
   readonly #full = new AbortController();
@@ -68,17 +68,17 @@ export class Console {
   }
 }
 
-/** The Workspace's end of ScriptHostApi, which is all that a script can reach. Its code may call these with anything, so they trust nothing. */
+/** The Workspace's end of ScriptHostApi, and all that a script can reach. Every argument is parsed, as outside data. */
 export class ScriptHost extends RpcTarget {
   readonly #fs: Filesystem;
-  readonly #console: Console;
+  readonly #output: ScriptOutput;
   readonly #ended: AbortSignal;
   #hasSentSnapshot = false;
 
-  constructor(fs: Filesystem, console: Console, ended: AbortSignal) {
+  constructor(fs: Filesystem, output: ScriptOutput, ended: AbortSignal) {
     super();
     this.#fs = fs;
-    this.#console = console;
+    this.#output = output;
     this.#ended = ended;
   }
 
@@ -101,7 +101,7 @@ export class ScriptHost extends RpcTarget {
 
   print(prints: unknown): void {
     if (this.#ended.aborted) return;
-    for (const [stream, text] of Prints.parse(prints)) this.#console.print(stream, text);
+    for (const [stream, text] of Prints.parse(prints)) this.#output.print(stream, text);
   }
 
   untilEnded(): Promise<void> {

@@ -2,7 +2,7 @@ import type { ScriptSettings } from "../../../records/script.ts";
 import { RUN_LIMITS } from "../../../records/workspace.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Printed, Run } from "../executions.ts";
-import { Console, ScriptHost, whenAborted } from "./host.ts";
+import { ScriptOutput, ScriptHost, whenAborted } from "./host.ts";
 import { ISOLATE_SOURCE } from "./isolate.generated.ts";
 import { ENDINGS, gatherProgram, type Program, type Script } from "./modules.ts";
 
@@ -13,36 +13,36 @@ const COMPATIBILITY_DATE = "2026-08-15";
 const NODE_MODULES = `assert assert/strict async_hooks buffer crypto events os perf_hooks querystring
   stream stream/promises string_decoder util zlib`.split(/\s+/);
 
-export type Invocation = Script & Pick<ScriptSettings, "cwd" | "args" | "stdin">;
+export type ScriptCall = Script & Pick<ScriptSettings, "cwd" | "args" | "stdin">;
 
 interface ScriptWorker extends Rpc.WorkerEntrypointBranded {
   run(host: ScriptHost, settings: ScriptSettings): Promise<number>;
 }
 
 /** Runs a module in an isolate of its own, which has no network, no bindings and no variables. */
-export async function runScript(loader: WorkerLoader, invocation: Invocation, run: Run): Promise<Printed> {
-  const console = new Console();
+export async function runScript(loader: WorkerLoader, script: ScriptCall, run: Run): Promise<Printed> {
+  const output = new ScriptOutput();
   const finished = new AbortController();
-  const ended = AbortSignal.any([run.signal, console.full, finished.signal]);
+  const ended = AbortSignal.any([run.signal, output.full, finished.signal]);
   let exitCode: unknown;
   try {
-    const host = new ScriptHost(run.fs, console, ended);
+    const host = new ScriptHost(run.fs, output, ended);
     const start = (): Promise<unknown> => {
-      const program = gatherProgram(run.fs, invocation);
-      const { source: _source, ...call } = invocation;
+      const program = gatherProgram(run.fs, script);
+      const { source: _source, ...call } = script;
       const settings = { ...call, needsMirror: program.needsMirror, outputLimit: RUN_LIMITS.stringBytes };
       return Promise.race([load(loader, program).run(host, settings), whenAborted(ended)]);
     };
-    const { scripts, backgroundScripts } = run.turns;
+    const { scripts, backgroundScripts } = run.limiters;
     const inTurn = (): Promise<unknown> => scripts.use(start, run);
     exitCode = await (run.isBackground ? backgroundScripts.use(inTurn, run) : inTurn());
   } catch (error) {
-    console.print("stderr", `${messageOf(error)}\n`);
+    output.print("stderr", `${messageOf(error)}\n`);
   } finally {
     finished.abort();
   }
-  const exit_code = Number.isInteger(exitCode) && !console.full.aborted ? Number(exitCode) : 1;
-  return { exit_code, stdout: console.stdout, stderr: console.stderr };
+  const exit_code = Number.isInteger(exitCode) && !output.full.aborted ? Number(exitCode) : 1;
+  return { exit_code, stdout: output.stdout, stderr: output.stderr };
 }
 
 function load(loader: WorkerLoader, program: Program): Fetcher<ScriptWorker> {

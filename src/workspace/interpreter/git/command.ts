@@ -2,11 +2,11 @@ import { matchesGlob } from "../../../util/globs.ts";
 import { isWithin, relativeTo, resolvePath } from "../../../util/paths.ts";
 import type { Filesystem } from "../../filesystem.ts";
 import { type Arguments, fatal } from "../arguments.ts";
-import type { Diffs } from "../diffs.ts";
+import type { DiffBudget } from "../../diff-budget.ts";
 import type { GitLine } from "./line.ts";
 import type { Repository } from "./repository.ts";
 import type { Snapshot } from "./snapshot.ts";
-import type { Transport } from "./transport.ts";
+import type { GitTransport } from "./transport.ts";
 
 /** What a git command works with. */
 export interface GitContext extends Omit<GitLine, "remotes"> {
@@ -17,8 +17,8 @@ export interface GitContext extends Omit<GitLine, "remotes"> {
   cwd: string;
   /** The repository around `cwd`. Reading it outside one fails. */
   readonly repo: Repository;
-  transport: Transport;
-  diffs: Diffs;
+  transport: GitTransport;
+  diffs: DiffBudget;
   /** From `git -c name=value`. */
   settings: Map<string, string>;
 }

@@ -19,7 +19,7 @@ import { stash } from "./commands/stash.ts";
 import { lsFiles, status } from "./commands/status.ts";
 import type { GitLine } from "./line.ts";
 import { Repository } from "./repository.ts";
-import { Transport } from "./transport.ts";
+import { GitTransport } from "./transport.ts";
 
 const FATAL = 128;
 
@@ -67,10 +67,10 @@ export async function runGit(
   run: Run,
 ): Promise<GitResult> {
   const fs = new Filesystem(run.fs.tree, run.fs.guard.forGit());
-  const transport = new Transport(env, line.remotes, {
+  const transport = new GitTransport(env, line.remotes, {
     guard: fs.guard,
     signal: run.signal,
-    turn: run.turns.git,
+    lock: run.limiters.git,
   });
   try {
     const { cwd, settings, words } = readGlobalOptions(call.words, call.cwd);
@@ -81,10 +81,10 @@ export async function runGit(
     if (!name) throw fatal(`${lack} It has: ${GIT_COMMANDS.join(", ")}.`);
     const command = COMMANDS[name];
     const args = new Arguments("git", words.slice(1), `${command.options} -q|--quiet --no-color`);
-    const isTrialPush = line.rehearsed !== null && name === "push";
+    const isTrialPush = line.rehearsal !== undefined && name === "push";
     const isTransfer = command.usesNetwork && !isTrialPush;
-    if (line.rehearsed && isTransfer && fs.guard.access.needs_approval) {
-      line.withheld.add(name);
+    if (line.rehearsal && isTransfer && fs.guard.access.needs_approval) {
+      line.rehearsal.withheld.add(name);
       throw fatal("This waits for the approval.");
     }
 
@@ -103,8 +103,8 @@ export async function runGit(
       if (!isTrialPush && name !== "clone") repo?.checkSize();
       return command.run(args, withRepository(context, repo));
     };
-    const inTurn = (): Promise<GitOutput> => run.turns.git.use(start, run.signal);
-    const output = await (isTransfer ? run.turns.transfers.use(inTurn, run) : inTurn());
+    const inTurn = (): Promise<GitOutput> => run.limiters.git.use(start, run.signal);
+    const output = await (isTransfer ? run.limiters.transfers.use(inTurn, run) : inTurn());
     if (output instanceof Uint8Array) return { stdout: output, stderr: "", exitCode: 0 };
     const { text, exitCode } = typeof output === "string" ? { text: output, exitCode: 0 } : output;
     const isQuiet = args.has("-q") && exitCode === 0 && !QUERIES.includes(name);

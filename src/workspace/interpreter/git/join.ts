@@ -4,7 +4,6 @@ import { type Divergence, leftUncommitted } from "../../merge/history.ts";
 import { commitIndex, pendingMerge } from "./committing.ts";
 import { mergeSnapshots } from "./merging.ts";
 import { Repository } from "./repository.ts";
-import { changedPaths } from "./snapshot.ts";
 
 /**
  * Follows a worktree's merge with a merge commit, where it and main both committed to one branch: otherwise
@@ -26,13 +25,13 @@ export async function joinHistories(
   }
 }
 
-/** False if that would take someone's staged work with it, or the commits themselves conflict. */
+/** Merges `branch` into HEAD. Returns false if the commit would include someone's staged work, or the two conflict. */
 async function commitMerge(repo: Repository, branch: string, author: string): Promise<boolean> {
   const [head, other] = [await repo.resolve("HEAD"), await repo.resolve(`refs/heads/${branch}`)];
   const ancestor = await repo.mergeBase(head, other);
   if (ancestor === other) return true;
   const ours = await repo.snapshot(head);
-  if (pendingMerge(repo) || changedPaths(ours, repo.index()).length > 0) return false;
+  if (pendingMerge(repo) || (await repo.hasStagedChanges())) return false;
   const sides = { base: await repo.snapshot(ancestor), ours, theirs: await repo.snapshot(other) };
   const { merged, conflicts } = await mergeSnapshots(repo, sides, branch);
   if (conflicts.size > 0) return false;

@@ -1,4 +1,5 @@
 import * as git from "isomorphic-git";
+import { DiffBudget } from "../../diff-budget.ts";
 import { mergeFile, type Side } from "../../merge/file.ts";
 import type { ThreeWay } from "../../merge/lines.ts";
 import type { Repository } from "./repository.ts";
@@ -13,7 +14,7 @@ import {
   sameBlob,
 } from "./snapshot.ts";
 
-/** A file with a conflict is in `merged` with its markers, or as ours if it cannot have any. */
+/** A three-way merge. A file with a conflict is in `merged` with its markers, or as ours if it cannot have any. */
 export async function mergeSnapshots(
   repo: Repository,
   { base, ours, theirs }: ThreeWay<Snapshot>,
@@ -27,10 +28,11 @@ export async function mergeSnapshots(
     incoming.filter((path) => !isContested(path)),
   );
   const conflicts = new Map<string, string>();
+  const budget = new DiffBudget();
   for (const path of incoming.filter(isContested)) {
     const side = (snapshot: Snapshot): Promise<Side> => sideOf(repo, snapshot.get(path));
     const versions = { base: await side(base), ours: await side(ours), theirs: await side(theirs) };
-    const result = mergeFile(versions, { ours: "HEAD", theirs: name });
+    const result = mergeFile(versions, { ours: "HEAD", theirs: name }, budget);
     if (result.outcome === "unmergeable") {
       conflicts.set(
         path,

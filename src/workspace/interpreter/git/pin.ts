@@ -14,7 +14,10 @@ import { changedPaths } from "./snapshot.ts";
 const LISTED_COMMITS = 20;
 const SUBJECT_CHARACTERS = 100;
 
-/** The `fingerprint` of a PinnedPush that sends this commit or tag. */
+/**
+ * The `fingerprint` of a PinnedPush that sends this commit or tag. Objects that the line made are hashed without their
+ * times, so that the rehearsal and the real run agree.
+ */
 export async function fingerprintOf({ repo, made }: GitContext, oid: string): Promise<string> {
   const known = new Map<string, string>();
   const of = (id: string): string => known.get(id) ?? id;

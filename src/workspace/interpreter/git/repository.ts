@@ -24,7 +24,7 @@ export class Repository {
   readonly store: { fs: git.PromiseFsClient; dir: string; gitdir: string; cache: object };
 
   constructor(fs: Filesystem, root: string) {
-    // Its working files would be another repository's own files, which git is trusted to keep to itself.
+    // git may read any .git directory, so such a repository would let it show another one's sealed files.
     if (isGitPath(root)) throw fatal("A repository cannot be inside a .git directory.");
     this.fs = fs;
     this.root = root;
@@ -88,7 +88,7 @@ export class Repository {
     return (await git.readCommit({ ...this.store, oid })).commit;
   }
 
-  /** None at the edge of a shallow clone. */
+  /** A commit's parents, or none if a shallow clone lacks them. */
   async parentsOf(oid: string): Promise<string[]> {
     return this.readState("shallow")?.includes(oid) ? [] : (await this.commit(oid)).parent;
   }
@@ -166,7 +166,7 @@ export class Repository {
     else if (this.fs.exists(path)) this.fs.remove(path, false);
   }
 
-  /** The files of a commit. No commit has none. */
+  /** The files of a commit. With null there are none. */
   async snapshot(commit: string | null): Promise<Snapshot> {
     const snapshot: Snapshot = new Map();
     const trees = commit === null ? [] : [{ directory: "", oid: commit }];

@@ -11,20 +11,20 @@ import { fatal } from "../arguments.ts";
 
 const ENDPOINT = /\/(info\/refs|git-upload-pack|git-receive-pack)$/;
 
-/** git's way to the network. Tokens are added here, below anything that is stored or printed. */
-export class Transport implements HttpClient {
+/** Makes git's HTTP requests, to the team's remotes only. Tokens are added here, so none is stored or printed. */
+export class GitTransport implements HttpClient {
   readonly #env: Env;
   readonly #remotes: GitRemote[];
   readonly #guard: Guard;
   readonly #signal: AbortSignal;
-  readonly #turn: Semaphore;
+  readonly #lock: Semaphore;
 
-  constructor(env: Env, remotes: GitRemote[], run: { guard: Guard; signal: AbortSignal; turn: Semaphore }) {
+  constructor(env: Env, remotes: GitRemote[], run: { guard: Guard; signal: AbortSignal; lock: Semaphore }) {
     this.#env = env;
     this.#remotes = remotes;
     this.#guard = run.guard;
     this.#signal = run.signal;
-    this.#turn = run.turn;
+    this.#lock = run.lock;
   }
 
   /** Refuses a repository's URL that the team may not use, before anything stores it. */
@@ -48,7 +48,7 @@ export class Transport implements HttpClient {
 
   /** Other git commands run meanwhile, so that a slow remote holds up only its own caller. */
   readonly request = (request: GitHttpRequest): Promise<GitHttpResponse> =>
-    this.#turn.stepAside(() => this.#exchange(request));
+    this.#lock.stepAside(() => this.#exchange(request));
 
   async #exchange({ url, method, headers, body }: GitHttpRequest): Promise<GitHttpResponse> {
     if (/git-receive-pack$/.test(url)) this.checkMayPush();
@@ -81,7 +81,7 @@ export class Transport implements HttpClient {
     }
   }
 
-  /** A server may echo what it was sent, in a form that the tool path does not know as a secret. */
+  /** Hides tokens in an error. A server may echo one in base64, which the pipeline's own redaction would miss. */
   redact(text: string): string {
     const secrets = this.#remotes.flatMap((remote) => [
       authorizationOf(remote)?.slice("Basic ".length),

@@ -40,7 +40,7 @@ const STARTS_OTHERS = ["find", "timeout", "xargs"];
 /** The variables that every shell starts with. */
 const ALWAYS_SET = ["HOME", "OLDPWD", "PATH", "PWD", "USER"];
 
-/** just-bash's own commands, as commands of ours, so that each start of one can be checked. */
+/** Wraps each of just-bash's own commands, so that it can be limited, corrected or replaced. */
 export function bundledCommands({ fs, diffs, effort }: Run, shortfalls: Shortfalls): Command[] {
   return SHELL_COMMANDS.map((name) => ({
     name,
@@ -84,7 +84,7 @@ export function bundledCommands({ fs, diffs, effort }: Run, shortfalls: Shortfal
   }));
 }
 
-/** A shell that another command starts gets none of the line's exported variables, and would take them to be empty. */
+/** Refuses words that name an exported variable. A shell that another command starts would take it to be empty. */
 function checkInherited(args: string[], exported: Record<string, string>): void {
   const named = args.flatMap((arg) => arg.match(/(?<=\$\{?)\w+/g) ?? []);
   const lost = named.find((name) => Object.hasOwn(exported, name) && !ALWAYS_SET.includes(name));
@@ -92,7 +92,7 @@ function checkInherited(args: string[], exported: Record<string, string>): void 
     throw new Unsupported(`the command that it starts would not get $${lost}. Pass that as an argument.`);
 }
 
-/** just-bash fails a line whose output is shorter than it has already counted, and a correction may shorten it. */
+/** Lowers just-bash's count of output that a correction has shortened. It fails a line whose count is too high. */
 function recounted(result: ExecResult): ExecResult {
   const counted = result.internalOutputAccounting;
   if (!counted) return result;

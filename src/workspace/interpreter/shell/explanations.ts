@@ -14,7 +14,7 @@ const USE_ANOTHER_BUILD = /command not available in browser environments\..*$/gm
 const RAISE_THE_LIMIT = /,? increase (with )?executionLimits\.\w+/gi;
 const LIMIT_REACHED =
   /(limit|size) exceeded|too many (iterations|commands)|maximum .* exceeded|exceeded maximum/i;
-/** A loop can fail a thousand times; a few of those tell the story. */
+/** How many shortfalls a result names, since a loop can cause thousands. */
 const NAMED_SHORTFALLS = 5;
 const RUNNER_ADVICE =
   "A runner has the real programs, on Linux: a person can give the team one with `runner: default` in the team file.";

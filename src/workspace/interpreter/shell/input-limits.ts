@@ -2,16 +2,16 @@ import { Buffer } from "node:buffer";
 import { RUN_LIMITS } from "../../../records/workspace.ts";
 import { resolvePath } from "../../../util/paths.ts";
 import { byteSize, numeral } from "../../../util/text.ts";
+import { countNewlines } from "../../bytes.ts";
 import type { Invocation } from "./commands/invocation.ts";
 
-/** Limits on memory that the interpreter lacks, for the commands that bench/workspace-memory.ts finds to need one. */
+/** Limits on input for the commands that would otherwise run out of memory, as bench/workspace-memory.ts shows. */
 
 /** These build their output a character at a time, which takes about 32 bytes for each. */
 const BY_CHARACTER = ["tr", "rev", "fold", "expand", "unexpand"];
 /** These hold an object for each line. */
 const BY_LINE = ["sort", "sed", ...BY_CHARACTER];
 const SUBSTITUTION = /(^|[^a-z])[sy]([^\w\s]).*\2.*\2/s;
-const NEWLINE = 0x0a;
 
 /** The limit that this command's input is past, in words, or null. */
 export function exceededInputLimit(name: string, { args, cwd, stdin, fs }: Invocation): string | null {
@@ -28,17 +28,11 @@ export function exceededInputLimit(name: string, { args, cwd, stdin, fs }: Invoc
     name === "sed" ? args.some((arg) => SUBSTITUTION.test(arg)) : BY_CHARACTER.includes(name);
   if (isByCharacter && size > RUN_LIMITS.rewrittenBytes) return byteSize(RUN_LIMITS.rewrittenBytes);
   if (size <= RUN_LIMITS.iterations) return null;
-  const inFiles = files.map((file) => countLines(fs.tree.contents.read(file)));
-  const lines = combined([countLines(Buffer.from(stdin, "latin1")), ...inFiles]);
+  const inFiles = files.map((file) => countNewlines(fs.tree.contents.read(file)));
+  const lines = combined([countNewlines(Buffer.from(stdin, "latin1")), ...inFiles]);
   return lines > RUN_LIMITS.iterations ? `${numeral(RUN_LIMITS.iterations)} lines` : null;
 }
 
 function isInPlaceOption(arg: string): boolean {
   return /^(-[nErsz]*i|--in-place)/.test(arg);
-}
-
-function countLines(bytes: Uint8Array): number {
-  let lines = 0;
-  for (let at = bytes.indexOf(NEWLINE); at !== -1; at = bytes.indexOf(NEWLINE, at + 1)) lines++;
-  return lines;
 }

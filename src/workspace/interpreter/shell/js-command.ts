@@ -12,7 +12,7 @@ const USAGE = "usage: js FILE [ARGUMENT...], js -e CODE, js - (code on stdin), o
 /** The files that Node's own runner looks for. */
 const TEST_FILE = /((^|\/)test\/.*|(^|[/._-])test|(^|\/)test-[^/]*)\.[cm]?[jt]s$/;
 
-type Runner = (script: Script, args: string[]) => Promise<ExecResult>;
+type StartScript = (script: Script, args: string[]) => Promise<ExecResult>;
 
 /** The shell's `js`, with the options of `node` that a model reaches for. */
 export function jsCommand(loader: WorkerLoader, run: Run): Command {
@@ -22,7 +22,7 @@ export function jsCommand(loader: WorkerLoader, run: Run): Command {
       const { runScript } = await import("../code/run-script.ts");
       const cwd = resolvePath("", context.cwd);
       const stdin = new Uint8Array(Buffer.from(String(context.stdin), "latin1"));
-      const start: Runner = async (script, args) => {
+      const start: StartScript = async (script, args) => {
         const { exit_code, ...output } = await runScript(
           loader,
           { ...script, cwd, args, stdin },
@@ -58,7 +58,7 @@ function findTests(fs: Filesystem, cwd: string, operands: string[]): string[] {
 }
 
 /** Each file gets an isolate of its own. Finding none is a failure, so that it cannot pass for a green run. */
-async function runTests({ fs, signal }: Run, paths: string[], start: Runner): Promise<ExecResult> {
+async function runTests({ fs, signal }: Run, paths: string[], start: StartScript): Promise<ExecResult> {
   if (paths.length === 0) return { stdout: "", stderr: "js: there are no test files here.\n", exitCode: 1 };
   const failed = [];
   let stdout = "";
@@ -66,7 +66,7 @@ async function runTests({ fs, signal }: Run, paths: string[], start: Runner): Pr
     const result = await start(scriptAt(fs, path), []);
     if (result.exitCode !== 0) failed.push(path);
     stdout += `# ${path}\n${result.stdout}${result.stderr}`;
-    // The shell says which of these it was.
+    // The shell itself reports a stop or the output limit.
     if (signal.aborted || stdout.length > RUN_LIMITS.stringBytes) return { stdout, stderr: "", exitCode: 1 };
   }
   const verdict = failed.length === 0 ? "All passed." : `Failed: ${failed.join(", ")}`;

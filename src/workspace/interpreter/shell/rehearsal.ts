@@ -3,7 +3,7 @@ import type { PinRequest, PushPin } from "../../../records/pushes.ts";
 import { Refusal } from "../../../util/errors.ts";
 import type { Tree } from "../../tree.ts";
 import type { Executions } from "../executions.ts";
-import type { RehearsedPush } from "../git/line.ts";
+import type { Rehearsal } from "../git/line.ts";
 import { runShell } from "./shell.ts";
 
 const NO_PUSH =
@@ -18,24 +18,23 @@ export async function pinPushes(
   request: PinRequest,
   { executions, tree }: { executions: Executions; tree: Tree },
 ): Promise<PushPin> {
-  const rehearsed: RehearsedPush[] = [];
-  const withheld = new Set<string>();
+  const rehearsal: Rehearsal = { pushes: [], withheld: new Set(), onRunner: request.on_runner };
   const copy = tree.atomically(() => tree.branch("scratch"));
   try {
     // With no reader, since the member sees nothing that the rehearsal reads.
     await executions.perform(copy, { ...request, reader: undefined }, (run) =>
-      runShell(env, request, run, { rehearsed, withheld, onRunner: request.on_runner }),
+      runShell(env, request, run, rehearsal),
     );
   } finally {
     copy.drop();
   }
-  const [transfer] = withheld;
+  const [transfer] = rehearsal.withheld;
   if (transfer) {
     throw new Refusal(
       "invalid_request",
       `Nothing was run. This line needs approval, and what it pushes cannot be shown until its git ${transfer} has run. Split it: ${transfer} in one call, and push in another.`,
     );
   }
-  const summary = rehearsed.map(({ summary }) => summary).join("\n\n") || NO_PUSH;
-  return { summary, pushes: rehearsed.map(({ push }) => push) };
+  const summary = rehearsal.pushes.map(({ summary }) => summary).join("\n\n") || NO_PUSH;
+  return { summary, pushes: rehearsal.pushes.map(({ push }) => push) };
 }

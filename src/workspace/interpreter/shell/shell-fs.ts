@@ -42,7 +42,7 @@ export function shellFs(
     }
   };
   const write = (path: string, bytes: Uint8Array): void => {
-    // Refused this, the interpreter keeps the files of `<(…)` in its own memory.
+    // When this write fails, just-bash keeps the file of a `<(…)` in its own memory instead.
     if (path.startsWith("/dev/fd/")) throw new FsError("EINVAL", `${path} is not a file of the workspace.`);
     if (!isDevice(path)) fs.write(path, bytes);
   };

@@ -6,7 +6,7 @@ import { messageOf } from "../../../util/errors.ts";
 import { MB } from "../../../util/limits.ts";
 import type { Guard } from "../../guard.ts";
 import type { Printed, Run } from "../executions.ts";
-import type { RehearsedPush } from "../git/line.ts";
+import type { Rehearsal } from "../git/line.ts";
 import { bundledCommands } from "./bundled-commands.ts";
 import { explainFailures, OUT_OF_EFFORT } from "./explanations.ts";
 import { ownCommands } from "./own-commands.ts";
@@ -43,15 +43,6 @@ const LIMITS: BashOptions["executionLimits"] = {
 /** What one step of an awk, sed or jq program costs, in the steps of `Effort`. */
 const PROGRAM_STEPS = 10;
 
-/** A trial of a line, in which nothing sleeps and nothing is pushed. */
-export interface Rehearsal {
-  /** Collects the pushes that the line reaches. */
-  rehearsed: RehearsedPush[];
-  /** Collects the git commands that must not run before the line is approved. */
-  withheld: Set<string>;
-  onRunner: boolean;
-}
-
 /** Runs one line in a fresh shell, at the root of the run's tree. */
 export async function runShell(
   env: Env,
@@ -60,14 +51,7 @@ export async function runShell(
   rehearsal?: Rehearsal,
 ): Promise<Printed> {
   const { effort } = run;
-  const { remotes, author } = request;
-  const line = {
-    remotes,
-    author,
-    made: new Set<string>(),
-    rehearsed: rehearsal?.rehearsed ?? null,
-    withheld: rehearsal?.withheld ?? new Set<string>(),
-  };
+  const line = { remotes: request.remotes, author: request.author, made: new Set<string>(), rehearsal };
   const shortfalls = { missing: new Set<string>(), refused: new Set<string>() };
   const commands = [...bundledCommands(run, shortfalls), ...ownCommands(env, line, run)];
   if (rehearsal?.onRunner) commands.push(...standInsFor(request.command, commands));
@@ -109,7 +93,7 @@ export async function runShell(
   }
 }
 
-/** The interpreter tells only a builtin's name, so a rule binds here if it holds for any arguments. */
+/** Checks a builtin against the rules. just-bash reports only its name, so only a rule for all arguments can match. */
 function checkBuiltin(feature: string, guard: Guard): void {
   const prefix = "bash:builtin:";
   if (!feature.startsWith(prefix)) return;

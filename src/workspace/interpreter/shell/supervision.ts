@@ -11,7 +11,10 @@ const COMMANDS_A_TURN = 25;
 const LONG_OUTPUT = 100 * KB;
 const DENIED = 126;
 
-/** Every command starts here with its final words, whether from the line, a script, xargs or find. */
+/**
+ * Wraps each command, so that it obeys the rules, the run's limits and a stop. The wrapper sees a command's words
+ * after expansion, whether the line, a script, xargs or find started it.
+ */
 export function supervised(commands: Command[], { fs, signal, effort }: Run): Command[] {
   let started = 0;
   return commands.map(({ name, execute }) => ({
@@ -58,8 +61,8 @@ function endLine({ executionScope }: ResolvedCommandContext, last: ExecResult): 
 }
 
 /**
- * A slice keeps the whole of its source in memory, so the first line of a file would hold all 25 MB. And the
- * interpreter encodes text for a pipe one character at a time, which takes many times its size.
+ * Copies a command's output into the form that takes least memory. A slice of a string keeps all of its source alive,
+ * and just-bash encodes text for a pipe one character at a time, which takes many times its size.
  */
 function compacted(result: ExecResult): ExecResult {
   if (isText(result) && result.stdout.length > LONG_OUTPUT)

@@ -80,7 +80,7 @@ async function switchTo(repo: Repository, args: Arguments, newName: string | und
   return isBranch ? `Switched to branch '${name}'\n` : `HEAD is now detached at ${short(oid)}\n`;
 }
 
-/** With no source, the index is the source. */
+/** Copies paths from a commit, or with no `source` from the index, into the index, the working files or both. */
 async function restorePaths(
   context: GitContext,
   words: string[],

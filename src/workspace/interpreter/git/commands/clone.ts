@@ -22,10 +22,8 @@ export const clone: GitCommand = {
     try {
       return `Cloned into /${repo.root}: ${await fill(repo, url, args, context)}.\n`;
     } catch (error) {
-      // Straight on the tree, since the filesystem refuses a run that was stopped.
-      const gitdir = joinPath(repo.root, ".git");
-      for (const { path } of fs.tree.descendants(gitdir)) fs.tree.remove(path);
-      fs.tree.remove(gitdir);
+      // This cleans up through the tree, because the filesystem refuses everything once a run has been stopped.
+      fs.tree.removeAll(joinPath(repo.root, ".git"));
       if (!existed && fs.tree.children(repo.root).length === 0) fs.tree.remove(repo.root);
       throw error;
     }

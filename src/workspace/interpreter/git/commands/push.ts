@@ -23,7 +23,7 @@ export const push: GitCommand = {
   options: "-u|--set-upstream -f|--force --force-with-lease -d|--delete --tags --no-verify",
   usesNetwork: true,
   async run(args, context) {
-    const { repo, transport, rehearsed } = context;
+    const { repo, transport, rehearsal } = context;
     transport.checkMayPush();
     const { remote } = await upstreamOf(repo, args);
     const tags = args.has("--tags") ? await repo.refsUnder("refs/tags") : null;
@@ -36,7 +36,7 @@ export const push: GitCommand = {
     let text = "";
     for (const outgoing of all) {
       const { local, push } = outgoing;
-      if (rehearsed) rehearsed.push({ push, summary: await describePush(context, push, outgoing) });
+      if (rehearsal) rehearsal.pushes.push({ push, summary: await describePush(context, push, outgoing) });
       else await send(context, outgoing);
       const isBranch = await repo.objectOf(`refs/heads/${local}`);
       if (args.has("-u") && isBranch) await repo.track(local, remote, shortRef(push.ref));

@@ -81,7 +81,7 @@ export const commit: GitCommand = {
   },
 };
 
-/** A file that the member may not read is left out, since a commit would carry it away. */
+/** Updates the index at these paths. A file that the member may not read is left out, since it could then be pushed. */
 async function stage(repo: Repository, paths: string[]): Promise<void> {
   const { tree, guard } = repo.fs;
   const index = repo.index();

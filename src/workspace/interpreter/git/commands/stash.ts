@@ -59,7 +59,7 @@ async function push(context: GitContext, args: Arguments): Promise<GitOutput> {
   return `Saved working directory and index state ${message}\n`;
 }
 
-/** Every right is checked first, so that a refusal leaves no stash. */
+/** Stores the files as blobs. It checks the rights to each, so that a refusal comes before any stash is made. */
 async function storeFiles(repo: Repository, paths: string[]): Promise<void> {
   const { tree, guard } = repo.fs;
   for (const path of paths.map((inside) => joinPath(repo.root, inside))) {

@@ -87,7 +87,7 @@ async function withRawBytes(
   return bytesResult(Buffer.concat(pieces), { stderr: result.stderr, exitCode: result.exitCode });
 }
 
-/** The devices without end are no files here, but `head -c` is all that lines use them for. */
+/** Adds `head -c N` on /dev/zero and /dev/urandom, which are no files here, and which lines use for nothing else. */
 async function head(invocation: Invocation): Promise<ExecResult> {
   const { args } = invocation;
   const [, count, unit = "", device] =
@@ -110,7 +110,7 @@ async function withLineCount(invocation: Invocation): Promise<string[]> {
   return ["-n", String(Math.max(0, lines - Number(dropped))), ...(operand === "-" ? [] : [operand])];
 }
 
-/** A workspace starts with no /tmp. */
+/** Makes /tmp first, since a workspace starts without it. */
 async function mktemp({ args, fs, original }: Invocation): Promise<ExecResult> {
   if (args.every((arg) => arg.startsWith("-"))) fs.makeDirectory("tmp", true);
   return original(args);

@@ -5,7 +5,7 @@ import { resolvePath } from "../../../../util/paths.ts";
 import { numeral } from "../../../../util/text.ts";
 import { asBuffer } from "../../../bytes.ts";
 import type { Filesystem } from "../../../filesystem.ts";
-import type { Diffs } from "../../diffs.ts";
+import type { DiffBudget } from "../../../diff-budget.ts";
 import type { Effort } from "../../effort.ts";
 import type { Shortfalls } from "../explanations.ts";
 
@@ -18,9 +18,9 @@ export interface Invocation {
   /** The shell's variables. */
   env: ReadonlyMap<string, string>;
   fs: Filesystem;
-  /** It alone has the devices, and the files of `<(…)`. */
+  /** The shell's own view, which unlike `fs` has the devices and the files of `<(…)`. */
   shellFs: IFileSystem;
-  diffs: Diffs;
+  diffs: DiffBudget;
   effort: Effort;
   shortfalls: Shortfalls;
   /** Runs just-bash's version, on the same stdin. */

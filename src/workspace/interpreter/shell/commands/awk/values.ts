@@ -4,8 +4,10 @@ import type { Scope } from "./scope.ts";
 import type { Expression } from "./syntax.ts";
 import { quoted } from "./tokens.ts";
 
-/** Code for just-bash, and what it gives. A `stored` value is of any kind, and is marked as library.ts describes.
- * A `tally` is a stored value that can only be a number, or unset. */
+/**
+ * Code for just-bash, and what it gives. A `stored` value is of any kind, and is marked as library.ts describes.
+ * A `tally` is a stored value that can only be a number, or unset.
+ */
 export interface Code {
   code: string;
   kind: "number" | "text" | "input" | "stored" | "tally";

@@ -9,12 +9,12 @@ export interface Waiter {
 }
 
 /** A semaphore for work that can be slow. A run that waits too long is told why, rather than timing out in silence. */
-export class Queue {
-  readonly #turns: Semaphore;
+export class Limiter {
+  readonly #semaphore: Semaphore;
   readonly #whyFull: string;
 
   constructor(count: number, whyFull: string) {
-    this.#turns = new Semaphore(count);
+    this.#semaphore = new Semaphore(count);
     this.#whyFull = whyFull;
   }
 
@@ -23,7 +23,7 @@ export class Queue {
     const message = `It did not start in ${duration(queueMs)}: ${this.#whyFull}. Try again when one has ended.`;
     const timer = setTimeout(() => waiting.abort(new Refusal("unavailable", message)), queueMs);
     try {
-      return await this.#turns.use(work, AbortSignal.any([signal, waiting.signal]));
+      return await this.#semaphore.use(work, AbortSignal.any([signal, waiting.signal]));
     } finally {
       clearTimeout(timer);
     }
