@@ -9,7 +9,7 @@ declare module "node:crypto" {
 }
 
 declare module "node:buffer" {
-  type Encoding = "utf8" | "utf-8" | "ascii" | "binary" | "base64" | "hex" | "latin1";
+  type Encoding = "utf8" | "utf-8" | "ascii" | "binary" | "base64" | "base64url" | "hex" | "latin1";
   export interface Buffer extends Uint8Array {
     toString(encoding?: Encoding, start?: number, end?: number): string;
     indexOf(value: string | number | Uint8Array, from?: number): number;
