@@ -134,6 +134,12 @@ describe("dispatch", () => {
     expect(await until(() => runner.socket.closed)).toMatchObject({ code: CLOSED_FOR_GOOD });
   });
 
+  test("a runner's close is answered, so that its process can exit", async () => {
+    const { socket } = await fakeRunner(await newTenant());
+    socket.close();
+    await until(() => socket.closed, "the socket to close", 5000);
+  });
+
   test("a deleted key ends the connection, and its run", async () => {
     const { crew, runner, job, run } = await running();
     await crew.tenant.delete(`/keys/${runner.api.keyId}`);

@@ -26,7 +26,9 @@ export class DispatcherObject extends FileObject implements DispatcherApi {
     await this.#existing()?.receive(socket, message);
   }
 
+  /** The close is answered, because a runner that is stopping cannot exit while its socket is half open. */
   override webSocketClose(socket: WebSocket): void {
+    socket.close();
     this.#existing()?.disconnected(socket);
   }
 
