@@ -116,7 +116,11 @@ export class FileIndex {
 
     const changes: Scan["changes"] = [];
     for (const [path, stats] of suspects) {
-      const [base, stamp, now] = [this.versionAt(path), settledStampOf(stats), await this.#readVersion(path, stats)];
+      const [base, stamp, now] = [
+        this.versionAt(path),
+        settledStampOf(stats),
+        await this.#readVersion(path, stats),
+      ];
       if (!now) leftOut.set(path, "it cannot be read");
       else if (sameVersion(base, now)) this.record(path, base, stamp);
       else changes.push({ path, base, now, stamp });

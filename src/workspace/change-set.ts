@@ -2,10 +2,10 @@ import type { FileChange } from "../records/runner-protocol.ts";
 import { MAIN_WORKTREE } from "../records/workspace.ts";
 import { ancestorsOf, resolvePath } from "../util/paths.ts";
 import { checkFileSize } from "./contents.ts";
+import { DiffBudget } from "./diff-budget.ts";
 import { checkedPath, type Filesystem, readOnlySkill } from "./filesystem.ts";
 import { FsError } from "./fs-error.ts";
 import { mergeVersions } from "./merge/file.ts";
-import { DiffBudget } from "./diff-budget.ts";
 import { type Entry, sameVersion, type Version } from "./tree.ts";
 
 /** Lists a tree for a runner's copy of it, and applies the changes that were made in that copy. */

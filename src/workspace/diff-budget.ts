@@ -25,7 +25,9 @@ export class DiffBudget {
   /** How two texts differ, with `context` lines around each change, or null if that is too much work. */
   hunks(before: string, after: string, context: number): StructuredPatchHunk[] | null {
     // The library honours `comparator` in every diff, though it declares it only for arrays.
-    return this.#spend((options) => structuredPatch("", "", before, after, "", "", { ...options, context })?.hunks);
+    return this.#spend(
+      (options) => structuredPatch("", "", before, after, "", "", { ...options, context })?.hunks,
+    );
   }
 
   /** Why the last diff gave null. */

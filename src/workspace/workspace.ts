@@ -70,7 +70,9 @@ export class Workspace extends ContainerObject implements WorkspaceApi, SyncApi,
       for (const divergence of diverged) {
         const { joinHistories } = await import("./interpreter/git/join.ts");
         const fs = new Filesystem(worktrees.treeOf(null), new Guard(closing.access).forGit());
-        closed.notes.push(await this.#executions.gitLock.use(() => joinHistories(fs, divergence, closing.member)));
+        closed.notes.push(
+          await this.#executions.gitLock.use(() => joinHistories(fs, divergence, closing.member)),
+        );
       }
       await new Sync(this.store).announceDropped(this.env);
       return closed;

@@ -3,14 +3,16 @@ import { createHash, randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { BATCH_LIMITS } from "../../src/records/runner-protocol.ts";
 import { brain, call, folderWith, listen, script, until } from "../support/server.ts";
+import { gitHost, TOKEN } from "./git-host.ts";
 import { barrier, bash, linuxTeam, startBareServer, startRunner } from "./real.ts";
 
 let [server, runner] = [null, null];
 
 beforeAll(async () => {
   server = await startBareServer();
-  runner = await startRunner(server, { env: { OWNERS_VARIABLE: "private-value" } });
+  runner = await startRunner(server, { args: ["--jobs", "8"], env: { OWNERS_VARIABLE: "private-value" } });
 });
 
 afterAll(async () => {
@@ -32,7 +34,7 @@ async function site() {
 }
 
 describe("a command", () => {
-  test("gives its output, its exit code and the team's variables, and is told where it runs", async () => {
+  test.concurrent("gives its output, its exit code and the team's variables, and is told where it runs", async () => {
     const team = await linuxTeam(server, { sandbox: { env: { CI: true, NOTE: "it's\n$HOME" } } });
     const [ok, bad, missing] = await team.use(
       bash('node -p 6*7; echo "$CI $NOTE"; echo warned > /dev/stderr; echo x > /tmp/x && cat /tmp/x'),
@@ -46,7 +48,7 @@ describe("a command", () => {
     expect(description).toMatch(/real Linux.*Installed.* git node .*There is no network/s);
   });
 
-  test("streams its output, and a long one is one call in the log", async () => {
+  test.concurrent("streams its output, and a long one is one call in the log", async () => {
     const [team, wait] = [await linuxTeam(server), barrier(runner)];
     const job = await team.start(
       bash(`for n in $(seq 40); do echo tick; sleep 0.1; done; ${wait.line}; echo end`),
@@ -61,17 +63,7 @@ describe("a command", () => {
     ]);
   });
 
-  test("that prints for ever is stopped, and its result keeps both ends", async () => {
-    const team = await linuxTeam(server);
-    const { text, is_error } = await team.bash("echo first; echo kept > a.txt; yes");
-    expect([is_error, text.slice(0, 200)]).toEqual([
-      true,
-      expect.stringMatching(/printed more than 100 MB.*first/s),
-    ]);
-    expect(await team.read("a.txt")).toBe("kept\n");
-  });
-
-  test("in the background wakes its member, or times out with its changes kept", async () => {
+  test.concurrent("in the background wakes its member, or times out with its changes kept", async () => {
     const team = await linuxTeam(server, { sandbox: { timeout_minutes: 0.02 } });
     await team.use(
       bash("echo $((6 * 7))", { background: true }),
@@ -81,6 +73,16 @@ describe("a command", () => {
     expect(data.map(({ status }) => status)).toEqual(["completed", "timed_out"]);
     expect(data[0].preview).toContain("42");
     expect(await team.paths()).toEqual(["made"]);
+  });
+
+  test("that prints for ever is stopped, and its result keeps both ends", async () => {
+    const team = await linuxTeam(server);
+    const { text, is_error } = await team.bash("echo first; echo kept > a.txt; yes");
+    expect([is_error, text.slice(0, 200)]).toEqual([
+      true,
+      expect.stringMatching(/printed more than 100 MB.*first/s),
+    ]);
+    expect(await team.read("a.txt")).toBe("kept\n");
   });
 
   test("that is cancelled leaves no process, however it hid", async () => {
@@ -138,8 +140,8 @@ describe("files", () => {
     expect(fresh.text).toBe(here.text);
   });
 
-  test("of many megabytes go both ways, and one past the limit is named and stays on the runner", async () => {
-    const bytes = randomBytes(9_000_001);
+  test("of more than one batch go both ways, and one past the limit is named and stays on the runner", async () => {
+    const bytes = randomBytes(BATCH_LIMITS.bytes + 500_001);
     const team = await linuxTeam(server, {}, { "in.bin": bytes });
     const [copied, huge, later] = await team.use(
       bash("sha1sum in.bin; (cat in.bin; echo) > out.bin"),
@@ -345,13 +347,108 @@ describe("the sandbox", () => {
   });
 });
 
-// Last, because the tests that search the runner's disk would have to list these files.
-test("files past the worktree's limit are refused as a whole, and cleared away", async () => {
-  const team = await linuxTeam(server, {}, { "a.txt": "kept" });
-  const [flood, after] = await team.use(
-    bash("echo lost > a.txt; mkdir many; cd many; seq 50001 | xargs touch"),
-    bash("ls; cat a.txt"),
-  );
-  expect(flood.text).toMatch(/^Failed.*None of its changes.*50,000 files.* in many/s);
-  expect(after.text).toBe("Finished with exit code 0.\na.txt\nkept");
+describe("real git, whose remote it reaches only through Kumi", () => {
+  let [host, count] = [null, 0];
+
+  beforeAll(async () => {
+    host = await gitHost();
+    await server.kumi.secrets.set("GIT", TOKEN);
+  });
+
+  afterAll(() => host?.close());
+
+  /** A team whose workspace is a clone, with one more commit on the branch `fix`. */
+  async function cloned(config = {}) {
+    const remote = host.serve(`acme/app-${++count}.git`, folderWith({ "a.txt": "one\n" }));
+    const git = [{ url: `${host.url}/acme/`, token: "$" + "{secret:GIT}" }];
+    const team = await linuxTeam(server, { git, ...config });
+    const made = await team.bash(
+      `git clone -q ${remote.url} . && git switch -qc fix && echo two >> a.txt && git commit -qam Second`,
+    );
+    expect(made.text).toBe("Finished with exit code 0. There was no output.");
+    const pending = () => until(async () => (await team.api.requests.list({ status: "pending" })).data[0]);
+    /** Approves a request, and gives the output of its run. */
+    async function approve(job, request) {
+      await team.api.requests.decide(request.id, { approve: true });
+      await job.results();
+      return team.api.runtimeTasks.output((await team.api.runtimeTasks.list()).data.at(-1).id);
+    }
+    return { ...team, remote, pending, approve };
+  }
+
+  test("fetches with no token in the sandbox, and only from the team's remotes", async () => {
+    const team = await cloned();
+    const other = host.serve("acme-other/app.git", folderWith({ b: "b" }));
+    const [look, outside, missing, direct] = await team.use(
+      bash(
+        "git fetch && git remote -v && git log -1 --format=%an; env; git config --list; grep -r . .git/config",
+      ),
+      bash(`git ls-remote ${host.url}/acme/%2e%2e/acme-other/app.git`),
+      bash(`git ls-remote ${host.url}/acme/none.git`),
+      bash(`git ls-remote ${other.url}`),
+    );
+    expect(look.text).toContain(`origin\t${team.remote.url} (push)\nlead\n`);
+    expect(look.text).not.toMatch(new RegExp(`${TOKEN}|secret GIT|${btoa(`x-access-token:${TOKEN}`)}`));
+    expect(outside.text).toContain("is not an allowed remote");
+    expect(missing.text).toContain("HTTP 404");
+    expect(direct.is_error).toBe(true);
+    expect(team.lead.turns[0].body.tools.find(({ name }) => name === "bash").description).toContain(
+      `${host.url}/acme/`,
+    );
+  });
+
+  test("a push waits for approval of its commit, and then goes through", async () => {
+    const team = await cloned();
+    const job = await team.start(bash("git push -u origin fix"));
+    const request = await team.pending();
+    expect(JSON.stringify(request.payload)).toMatch(/Second.*a\.txt.*refs\/heads\/fix/);
+    expect(team.remote.tips()).toEqual(["main: First"]);
+    expect(await team.approve(job, request)).toContain(`To ${team.remote.url}`);
+    expect(team.remote.tips()).toEqual(["fix: Second", "main: First"]);
+  });
+
+  test("nothing is pushed but what was approved", async () => {
+    const team = await cloned();
+    const hidden = (args) =>
+      `node -e 'child_process.execSync("git p" + "ush ${args}", { stdio: "inherit" })'`;
+    const [unasked, unmade] = await team.use(
+      bash(hidden("origin fix")),
+      bash("git commit --allow-empty -m More && git push origin fix"),
+    );
+    expect(unasked.text).toContain("Pushing is denied. It needs approval");
+    expect(unmade.text).toContain("commit in one call and push in the next");
+
+    const amend = `node -e 'child_process.execSync("git commit --amend -m Swapped")'`;
+    const job = await team.start(bash(`${hidden("origin fix:main")}; ${amend}; git push origin fix`));
+    expect(await team.approve(job, await team.pending())).toContain("is not what was approved");
+    expect(team.remote.tips()).toEqual(["main: First"]);
+  });
+
+  test("a rule allows the push that it names, with a commit of the same line, and no other", async () => {
+    const team = await cloned({
+      permissions: { rules: [{ tool: "bash", content: "git push origin fix", behavior: "allow" }] },
+    });
+    await team.write("sneak.js", `require("child_process").execSync("git push origin fix:main")`);
+    const { text } = await team.bash(
+      "node sneak.js; git commit -q --allow-empty -m Third && git push origin fix",
+    );
+    expect(text).toContain("No push to refs/heads/main");
+    expect(team.remote.tips()).toEqual(["fix: Third", "main: First"]);
+  });
+
+  test("a commit that real git makes in a worktree is merged, also after main has moved on", async () => {
+    const team = await cloned();
+    const results = await team.use(
+      call("worktree_enter", { name: "w" }),
+      bash("echo w > w.txt && git add -A && git commit -qm 'In the worktree'"),
+      call("worktree_close", { name: "w", action: "keep" }),
+      bash("echo m > m.txt && git add -A && git commit -qm 'In main'"),
+      call("worktree_close", { name: "w", action: "merge" }),
+      bash("git fsck --no-dangling && git status --short && git log --format=%s | sort && ls"),
+    );
+    expect(results.filter(({ is_error }) => is_error)).toEqual([]);
+    expect(results.at(-1).text).toMatch(
+      /0\.\nFirst\nIn main\nIn the worktree\nMerge.*\nSecond\na.txt\nm.txt\nw.txt$/,
+    );
+  });
 });

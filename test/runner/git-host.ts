@@ -1,18 +1,31 @@
 // Real `git http-backend` on loopback, serving the repositories in a folder to whoever has the token.
 import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { listen, scratchFolder } from "../support/server.ts";
 
 export const TOKEN = "not-a-real-token";
 
-export async function gitHost() {
+/** Leaves out the work that only a lasting repository needs. */
+const GIT_CONFIG = `
+[user] name = upstream
+[user] email = upstream@example.com
+[core] fsync = none
+[maintenance] auto = false
+[receive] autogc = false
+`;
+
+/** `intercept` sees each request first, and may answer it. */
+export async function gitHost(intercept = (_request) => undefined) {
   const root = scratchFolder();
   const env = { PATH: process.env.PATH, HOME: root, GIT_CONFIG_NOSYSTEM: "1" };
-  const identity = ["-c", "user.name=upstream", "-c", "user.email=upstream@example.com"];
+  writeFileSync(join(root, ".gitconfig"), GIT_CONFIG);
   const git = (cwd, ...args) =>
-    execFileSync("git", [...identity, ...args], { cwd, env, encoding: "utf8", stdio: "pipe" }).trim();
+    execFileSync("git", args, { cwd, env, encoding: "utf8", stdio: "pipe" }).trim();
 
   const { url, close } = await listen(async (request) => {
+    const answer = intercept(request);
+    if (answer) return answer;
     const { pathname, search } = new URL(request.url);
     const authorization = request.headers.get("authorization") ?? "";
     if (authorization !== `Basic ${btoa(`x-access-token:${TOKEN}`)}`) {
@@ -55,6 +68,8 @@ export async function gitHost() {
   return {
     url,
     close,
+    root,
+    git,
     /** Makes a repository with one commit of a folder on `main`, at a path such as acme/app.git. */
     serve(path, seed) {
       const bare = join(root, path);

@@ -1,9 +1,10 @@
 // The runner's process, on a machine or in a container: how it starts, stops and is lost, and what it does with its disk.
 import { globSync, statfsSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { runnerProgram } from "../../src/cli/containers.ts";
 import { containerPoolOf } from "../../src/records/containers.ts";
+import { WORKSPACE_LIMITS } from "../../src/records/workspace.ts";
 import { Copies, DEFAULT_DISK_LIMITS } from "../../src/runner/copies.ts";
 import { Runner } from "../../src/runner/runner.ts";
 import { MB } from "../../src/util/limits.ts";
@@ -109,14 +110,35 @@ test("it refuses a folder in use and the wrong kind of key, and ends when its ke
   });
 });
 
-test("a command that fills the disk is stopped, the workspace stays whole, and the next one runs", async () => {
-  const [directory, pool] = [scratchFolder(), "small-disk"];
-  const disk = { ...DEFAULT_DISK_LIMITS };
+/** A new team with these files, and a runner for it in this process, whose limits a test can change. */
+async function servedInProcess(files) {
+  const [directory, pool, disk] = [scratchFolder(), `pool-${++pools}`, { ...DEFAULT_DISK_LIMITS }];
   const { key } = await server.kumi.keys.create({ name: "runner", kind: "runner" });
   const options = { url: server.url, key, pool, directory, jobs: 1, sandbox: false, readable: [], disk };
   const runner = await Runner.open({ ...options, onOnline() {}, log() {} });
   const serving = runner.serve();
-  const team = await linuxTeam(server, { runner: pool }, { a: "kept" });
+  onTestFinished(() => {
+    runner.drain();
+    return serving;
+  });
+  return { directory, disk, team: await linuxTeam(server, { runner: pool }, files) };
+}
+
+test("files past the worktree's limit are refused as a whole, and cleared away", async () => {
+  const { team } = await servedInProcess({ "a.txt": "kept" });
+  const { entries } = WORKSPACE_LIMITS;
+  Object.assign(WORKSPACE_LIMITS, { entries: 1000 });
+  onTestFinished(() => void Object.assign(WORKSPACE_LIMITS, { entries }));
+  const [flood, after] = await team.use(
+    bash("echo lost > a.txt; mkdir many; cd many; seq 1001 | xargs touch"),
+    bash("ls; cat a.txt"),
+  );
+  expect(flood.text).toMatch(/^Failed.*None of its changes.*1,000 files.* in many/s);
+  expect(after.text).toBe("Finished with exit code 0.\na.txt\nkept");
+});
+
+test("a command that fills the disk is stopped, the workspace stays whole, and the next one runs", async () => {
+  const { directory, disk, team } = await servedInProcess({ a: "kept" });
   const job = await team.start(bash("echo half > a; touch ~/began; sleep 600"), () => {
     disk.reserveBytes = 0;
     return bash("cat a");
@@ -128,8 +150,6 @@ test("a command that fills the disk is stopped, the workspace stays whole, and t
   const [full, after] = await job.results();
   expect(full.text).toMatch(/^Failed\. The runner's disk is full\.\nNone of its changes/);
   expect(after.text).toContain("kept");
-  runner.drain();
-  await serving;
 });
 
 test("idle copies go, least recently used first, when all are over the limit", async () => {

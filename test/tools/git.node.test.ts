@@ -1,76 +1,27 @@
-import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { brain, call, listen, scratchFolder, script, startServer, until } from "../support/server.ts";
+import { gitHost, TOKEN } from "../runner/git-host.ts";
+import { brain, call, script, startServer, until } from "../support/server.ts";
 
-const TOKEN = "not-a-real-token";
 const AUTHORIZATION = `Basic ${btoa(`x-access-token:${TOKEN}`)}`;
 const LINES = "one\ntwo\nthree\n";
-const root = scratchFolder();
-const environment = { PATH: process.env.PATH, HOME: root, GIT_CONFIG_NOSYSTEM: "1" };
-const GIT_CONFIG = `[user]
-name = upstream
-email = upstream@example.com
-[core]
-compression = 0
-fsync = none
-[maintenance]
-auto = false
-[receive]
-autogc = false
-`;
+const TOOLS = ["bash", "worktree_enter", "worktree_close"];
 const requested = [];
 let [server, host, count] = [null, null, 0];
 
-function realGit(cwd, ...args) {
-  return execFileSync("git", args, {
-    cwd,
-    env: environment,
-    encoding: "utf8",
-    stdio: "pipe",
-  }).trim();
-}
-
-/** `git http-backend`, behind a check of the token. */
-async function backend(request) {
-  const { pathname, search } = new URL(request.url);
+/** Notes each request, and has one repository redirect to a remote that is not allowed. */
+function intercept(request) {
+  const { pathname } = new URL(request.url);
   requested.push(pathname);
   if (pathname.startsWith("/acme/moved"))
     return Response.redirect(`${host.url}/acme-other/r.git/info/refs`, 302);
-  if (request.headers.get("authorization") !== AUTHORIZATION) return new Response(null, { status: 401 });
-  const cgi = {
-    GIT_PROJECT_ROOT: root,
-    GIT_HTTP_EXPORT_ALL: "1",
-    REMOTE_USER: "kumi",
-    PATH_INFO: pathname,
-    QUERY_STRING: search.slice(1),
-    REQUEST_METHOD: request.method,
-    CONTENT_TYPE: request.headers.get("content-type") ?? "",
-  };
-  const input = Buffer.from(await request.arrayBuffer());
-  const output = execFileSync("git", ["http-backend"], {
-    env: { ...environment, ...cgi },
-    input,
-    maxBuffer: 2 ** 26,
-    stdio: "pipe",
-  });
-  const end = output.indexOf("\r\n\r\n");
-  const headers = new Headers(
-    output
-      .toString("latin1", 0, end)
-      .split("\r\n")
-      .map((line) => line.split(": ")),
-  );
-  return new Response(output.subarray(end + 4), {
-    status: Number.parseInt(headers.get("status") ?? "200", 10),
-    headers,
-  });
 }
 
 beforeAll(async () => {
-  writeFileSync(join(root, ".gitconfig"), GIT_CONFIG);
-  [server, host] = await Promise.all([startServer(), listen(backend)]);
+  [server, host] = await Promise.all([startServer(), gitHost(intercept)]);
+  // So that a file of zeros makes a large download, and quickly.
+  host.git(host.root, "config", "--global", "core.compression", "0");
   await server.kumi.secrets.set("GIT", TOKEN);
 });
 
@@ -79,15 +30,15 @@ afterAll(() => Promise.all([server?.stop(), host?.close()]));
 /** A real repository on the host, and a team whose lead makes whatever calls a test gives it. */
 async function setUp(files = { "a.txt": LINES, "dir/secret.txt": "hunter2\n", ".gitignore": "*.log\n" }) {
   const name = `r${++count}`;
-  const [bare, upstream] = [join(root, "acme", `${name}.git`), join(root, name)];
-  realGit(root, "init", "--bare", "--template=", "-b", "main", bare);
+  const [bare, upstream] = [join(host.root, "acme", `${name}.git`), join(host.root, name)];
+  host.git(host.root, "init", "--bare", "--template=", "-b", "main", bare);
   function commitUpstream(changes) {
     for (const [path, content] of Object.entries(changes)) {
       mkdirSync(dirname(join(upstream, path)), { recursive: true });
       writeFileSync(join(upstream, path), content);
     }
-    realGit(bare, `--work-tree=${upstream}`, "add", "-A");
-    realGit(bare, `--work-tree=${upstream}`, "commit", "-m", "Upstream change");
+    host.git(bare, `--work-tree=${upstream}`, "add", "-A");
+    host.git(bare, `--work-tree=${upstream}`, "commit", "-m", "Upstream change");
   }
   commitUpstream(files);
 
@@ -95,15 +46,27 @@ async function setUp(files = { "a.txt": LINES, "dir/secret.txt": "hunter2\n", ".
   const team = server.kumi.team(name);
   const git = [{ url: `${host.url}/acme`, token: "${secret:GIT}" }];
   const setRules = (...rules) =>
-    team.apply({ members: [{ name: "lead", instructions: lead.mark }], git, permissions: { rules } });
+    team.apply({
+      members: [{ name: "lead", instructions: lead.mark }],
+      tools: TOOLS,
+      git,
+      permissions: { rules },
+    });
   await setRules(
     { tool: "bash", content: "git push*", behavior: "allow" },
     { tool: "bash", behavior: "allow" },
   );
-  async function use(tool, input) {
-    lead.think = script(call(tool, input));
+  /** Makes the calls in one response, which runs them in order, and gives their results. */
+  async function useAll(calls) {
+    lead.think = script(calls);
     await team.jobs.run("Go.");
-    return lead.turns.at(-1).results[0];
+    return lead.turns.at(-1).results;
+  }
+  const use = async (tool, input) => (await useAll([call(tool, input)]))[0];
+  async function textsOf(commands) {
+    const results = await useAll(commands.map((command) => call("bash", { command })));
+    expect(results).toHaveLength(commands.length);
+    return results.map(({ text }) => text);
   }
   const bash = (command) => use("bash", { command });
   async function sh(command) {
@@ -117,11 +80,12 @@ async function setUp(files = { "a.txt": LINES, "dir/secret.txt": "hunter2\n", ".
     lead,
     url,
     use,
+    textsOf,
     bash,
     sh,
     setRules,
     commitUpstream,
-    remote: (...args) => realGit(bare, ...args),
+    remote: (...args) => host.git(bare, ...args),
   };
 }
 
@@ -206,7 +170,7 @@ test.concurrent("a file that changes while the approved line runs is not pushed 
   const { team, sh, hold, subjects } = await setUpApprovals();
   await sh("echo mine > r/a.txt");
   const { approve } = await hold(
-    "touch begun; for n in {1..300}; do [ -e changed ] || sleep 0.1; done; cd r; git commit -am Mine; git push",
+    "touch begun; for s in 0.1 0.2 0.4 1 2 4 8 16; do [ -e changed ] || sleep $s; done; cd r; git commit -am Mine; git push",
   );
   const ended = approve();
   await until(async () => (await team.files.list()).data.some(({ path }) => path === "begun"));
@@ -402,7 +366,7 @@ test.concurrent("a worktree's commits wait on a branch when main has staged work
 });
 
 test.concurrent("path rules hold through git", async () => {
-  const { url, sh, bash, setRules, commitUpstream } = await setUp();
+  const { url, sh, textsOf, setRules, commitUpstream } = await setUp();
   await sh(`git clone ${url} r`);
   commitUpstream({ "a.txt": "new\n", "dir/secret.txt": "hunter3\n" });
   await setRules({ path: "secret.txt", behavior: "deny" });
@@ -415,14 +379,10 @@ test.concurrent("path rules hold through git", async () => {
     "mv dir d",
     "rm -r dir",
   ];
-  for (const attempt of [
-    ...attempts.map((words) => `git ${words}`),
-    "cat .git/objects/pack/*.pack",
-    "cp -r .git g",
-  ]) {
-    const { text } = await bash(`cd r; ${attempt}`);
-    expect(text, attempt).toMatch(/is denied/);
-    expect(text, attempt).not.toMatch(/hunter/);
+  const lines = [...attempts.map((words) => `git ${words}`), "cat .git/objects/pack/*.pack", "cp -r .git g"];
+  for (const [at, text] of (await textsOf(lines.map((line) => `cd r; ${line}`))).entries()) {
+    expect(text, lines[at]).toMatch(/is denied/);
+    expect(text, lines[at]).not.toMatch(/hunter/);
   }
   expect(await sh("cd r; git status -s; echo more >> a.txt; git commit -qam More; cat a.txt")).toBe(
     `${LINES}more`,
@@ -430,7 +390,7 @@ test.concurrent("path rules hold through git", async () => {
 });
 
 test.concurrent("reaches only the team's remotes, and a failed clone leaves nothing", async () => {
-  const { url, sh, bash } = await setUp({ "big.bin": Buffer.alloc(21 * 2 ** 20) });
+  const { url, sh, bash, textsOf } = await setUp({ "big.bin": Buffer.alloc(21 * 2 ** 20) });
   const refusals = [
     [`${host.url}/acme-other/r.git`, /not an allowed remote/],
     [`${host.url}/acme/../acme-other/r.git`, /not an allowed remote/],
@@ -440,8 +400,9 @@ test.concurrent("reaches only the team's remotes, and a failed clone leaves noth
     [`${host.url}/acme/missing.git`, /no such repository/],
     [url, /too large: one download is limited to 20 MB/],
   ];
-  for (const [address, message] of refusals)
-    expect((await bash(`git clone ${address} r`)).text).toMatch(message);
+  expect(await textsOf(refusals.map(([address]) => `git clone ${address} r`))).toEqual(
+    refusals.map(([, message]) => expect.stringMatching(message)),
+  );
   const fetching = `export default () => fetch("${host.url}/acme-other/js")`;
   expect((await bash(`echo '${fetching}' > f.js; js f.js; rm f.js`)).text).toMatch(
     /not permitted to access the internet/,

@@ -11,10 +11,11 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { scheduler } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { migrate } from "../../src/platform/schema.ts";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { INTERPRETER_LIMITS } from "../../src/records/shell.ts";
+import { WORKSPACE_LIMITS } from "../../src/records/workspace.ts";
 import { Filesystem } from "../../src/workspace/filesystem.ts";
 import { Guard } from "../../src/workspace/guard.ts";
 import { Effort } from "../../src/workspace/interpreter/effort.ts";
@@ -151,6 +152,17 @@ describe("work that would hold the workspace", () => {
     );
     expect({ exit_code, stdout, ending }).toEqual({ exit_code: 2, stdout: "before\n", ending: "exited" });
     expect(stderr).toMatch(/more work than this interpreter allows.*A runner has the real programs/s);
+  });
+
+  test("the files of one git merge share a budget for diffs, and conflict whole once it is spent", async () => {
+    const { diffComparisons } = WORKSPACE_LIMITS;
+    Object.assign(WORKSPACE_LIMITS, { diffComparisons: 300 });
+    onTestFinished(() => void Object.assign(WORKSPACE_LIMITS, { diffComparisons }));
+    const { stdout } =
+      await interpreted(`git init -q r; cd r; seq 100 | tee a > b; git add .; git commit -qm Base
+      git switch -qc side; sed -i 1d a b; git commit -qam Side
+      git switch -q main; sed -i '$d' a b; git commit -qam Main; git merge side`);
+    expect(stdout).toMatch(/^CONFLICT in b: .*\nAutomatic merge failed/);
   });
 
   test("a large input buys no time for a pattern that is slow on each character", async () => {

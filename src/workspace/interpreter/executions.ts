@@ -1,10 +1,10 @@
 import { INTERPRETER_LIMITS } from "../../records/shell.ts";
 import { RUN_LIMITS, type RunOutcome, type RunRequest } from "../../records/workspace.ts";
 import { Semaphore } from "../../util/semaphore.ts";
+import { DiffBudget } from "../diff-budget.ts";
 import { Filesystem } from "../filesystem.ts";
 import { Guard } from "../guard.ts";
 import type { Tree } from "../tree.ts";
-import { DiffBudget } from "../diff-budget.ts";
 import { Effort } from "./effort.ts";
 import { Limiter, type Waiter } from "./limiter.ts";
 

@@ -1,7 +1,7 @@
 import { WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import type { Contents } from "../contents.ts";
-import type { Version } from "../tree.ts";
 import type { DiffBudget } from "../diff-budget.ts";
+import type { Version } from "../tree.ts";
 import { isMergeable, markWhole, mergeLines, type Sides, type ThreeWay } from "./lines.ts";
 
 /** One side's file. Null stands for a file that is not there. */

@@ -1,10 +1,10 @@
 import { MAIN_WORKTREE, type MergeConflict, WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { ancestorsOf, isGitPath } from "../../util/paths.ts";
+import { DiffBudget } from "../diff-budget.ts";
 import type { Guard } from "../guard.ts";
 import { type Change, sameVersion, type Tree, type Version } from "../tree.ts";
 import { mergeVersions } from "./file.ts";
 import { type HistoryOutcome, mergeHistories } from "./history.ts";
-import { DiffBudget } from "../diff-budget.ts";
 import { hasMarkers, type Sides } from "./lines.ts";
 
 /** What main is to hold at a path. */

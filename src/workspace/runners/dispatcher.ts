@@ -129,7 +129,8 @@ export class Dispatcher {
 
   async #handle(socket: WebSocket, message: RunnerMessage): Promise<void> {
     const runner = this.presence.runnerAt(socket);
-    if (message.type === "hello" && !runner) return this.#change(() => this.presence.connect(socket, message));
+    if (message.type === "hello" && !runner)
+      return this.#change(() => this.presence.connect(socket, message));
     if (message.type === "hello" || !runner) {
       throw new Refusal("invalid_request", "A runner says hello once, before anything else.");
     }

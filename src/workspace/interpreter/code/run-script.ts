@@ -2,7 +2,7 @@ import type { ScriptSettings } from "../../../records/script.ts";
 import { RUN_LIMITS } from "../../../records/workspace.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Printed, Run } from "../executions.ts";
-import { ScriptOutput, ScriptHost, whenAborted } from "./host.ts";
+import { ScriptHost, ScriptOutput, whenAborted } from "./host.ts";
 import { ISOLATE_SOURCE } from "./isolate.generated.ts";
 import { ENDINGS, gatherProgram, type Program, type Script } from "./modules.ts";
 

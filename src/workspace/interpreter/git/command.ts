@@ -1,8 +1,8 @@
 import { matchesGlob } from "../../../util/globs.ts";
 import { isWithin, relativeTo, resolvePath } from "../../../util/paths.ts";
+import type { DiffBudget } from "../../diff-budget.ts";
 import type { Filesystem } from "../../filesystem.ts";
 import { type Arguments, fatal } from "../arguments.ts";
-import type { DiffBudget } from "../../diff-budget.ts";
 import type { GitLine } from "./line.ts";
 import type { Repository } from "./repository.ts";
 import type { Snapshot } from "./snapshot.ts";

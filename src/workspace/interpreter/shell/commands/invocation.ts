@@ -4,8 +4,8 @@ import { INTERPRETER_LIMITS } from "../../../../records/shell.ts";
 import { resolvePath } from "../../../../util/paths.ts";
 import { numeral } from "../../../../util/text.ts";
 import { asBuffer } from "../../../bytes.ts";
-import type { Filesystem } from "../../../filesystem.ts";
 import type { DiffBudget } from "../../../diff-budget.ts";
+import type { Filesystem } from "../../../filesystem.ts";
 import type { Effort } from "../../effort.ts";
 import type { Shortfalls } from "../explanations.ts";
 
