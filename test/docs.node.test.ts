@@ -80,8 +80,10 @@ describe.each(PAGES)("%s", (page) => {
   });
 });
 
-test("the README links to every page", () => {
-  const linked = linksOf("README.md").map(({ file }) => file);
+test("every page is listed in the README, the manual's index or the contributors' page", () => {
+  const linked = ["README.md", "docs/README.md", "docs/contributing.md"]
+    .flatMap(linksOf)
+    .map(({ file }) => file);
   expect(MANUAL.filter((page) => !linked.includes(page))).toEqual([]);
 });
 
