@@ -85,10 +85,11 @@ function packagesOf(programs: Program[], source: "debian" | "conda"): string[] {
   return [...new Set(programs.flatMap((each) => each[source] ?? []))];
 }
 
-/** Runs an installer. It shows only its errors, and the caller finds out whether it worked by probing again. */
+/** Runs an installer, and shows its errors once each, without stacks. The caller probes again to see if it worked. */
 function run(command: string, ...args: string[]): void {
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
-  spawnSync(command, args, { env, stdio: ["ignore", "ignore", "inherit"] });
+  const { stderr } = spawnSync(command, args, { env, encoding: "utf8", stdio: ["ignore", "ignore", "pipe"] });
+  for (const line of new Set(stderr?.split("\n"))) if (!/^(\s+at |$)/.test(line)) console.error(line);
 }
 
 function has(command: string): boolean {

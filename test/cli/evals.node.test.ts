@@ -7,11 +7,14 @@ import { listen } from "../../src/cli/local/listen.ts";
 import { messagesApi } from "../../src/cli/model/api.ts";
 import { ROOT } from "../../src/cli/package.ts";
 import { runInProcess } from "../support/command.ts";
+import { olderServer } from "../support/mcp.ts";
 import { brainsResponder } from "../support/model-brains.ts";
 import { brain, call, folderWith, script, spawnKumi, startServer, until } from "../support/server.ts";
 
 const reached: string[] = [];
+const mcp = olderServer();
 const shop = await listen(async (request) => {
+  if (request.url.endsWith("/mcp")) return mcp.fetch(request);
   reached.push(new URL(request.url).pathname);
   return new Response("receipt-9");
 });
@@ -31,6 +34,7 @@ test("a follow-up job is recorded, replays offline, and is evaluated with what i
       call("load_skill", { name: "policy" }),
       call("bash", { command: "cd repo && git log" }),
       call("refund", { order }),
+      call("mcp__clock__get_time", { zone: "UTC" }),
     ];
   });
   const server = await startServer();
@@ -58,11 +62,12 @@ test("a follow-up job is recorded, replays offline, and is evaluated with what i
       { name: "lead", instructions: lead.mark },
       { name: "maker", instructions: maker.mark },
     ];
-    await team.apply({ members, skills: ["policy"], http_tools: [refund], permissions: ALLOW });
+    const mcp_servers = [{ name: "clock", url: `${shop.url}/mcp` }];
+    await team.apply({ members, skills: ["policy"], http_tools: [refund], mcp_servers, permissions: ALLOW });
     await team.jobs.run({ content: "Make the repository.", to: "maker" });
     await team.jobs.run("This is about order 1007.");
     const job = await team.jobs.run({ content: "Refund it.", record: true });
-    expect(job.result).toMatch(/Be fair.*first.*receipt-9/s);
+    expect(job.result).toMatch(/Be fair.*first.*receipt-9.*get_time got/s);
     expect(await runInProcess(["record", job.id, "--out", "evals/lost"], { cwd })).toMatchObject({
       code: 0,
       stderr: "",
@@ -75,21 +80,28 @@ test("a follow-up job is recorded, replays offline, and is evaluated with what i
   const read = (path) => readFileSync(join(cwd, "evals/lost", path), "utf8");
   expect(parse(read("case.yaml"))).toMatchObject({
     job: { content: "Refund it." },
-    expect: { calls: ["refund"] },
+    expect: { calls: ["refund", "mcp__clock__get_time"] },
   });
-  expect(Object.keys(parse(read("team.yaml")))).toEqual(["members", "permissions", "http_tools", "skills"]);
+  expect(Object.keys(parse(read("team.yaml")))).toEqual([
+    "members",
+    "permissions",
+    "http_tools",
+    "mcp_servers",
+    "skills",
+  ]);
   expect(existsSync(join(cwd, "evals/lost/files/repo/.git"))).toBe(false);
 
-  const turns = lead.turns.length;
+  const [turns, mcpMessages] = [lead.turns.length, mcp.heard.length];
   const replayed = await runInProcess(["replay", "evals/lost"], { cwd });
   expect(replayed).toMatchObject({ code: 0, stdout: "It went as recorded: 2 turns of 1 member.\n" });
   expect(lead.turns).toHaveLength(turns);
 
   const evaluated = await runInProcess(["eval", "evals/lost/team.yaml", "--json", ...live], { cwd });
   expect(JSON.parse(evaluated.stdout).runs).toMatchObject([
-    { status: "passed", refused: [], result: expect.stringContaining("receipt-9") },
+    { status: "passed", refused: [], result: expect.stringMatching(/receipt-9.*get_time got/s) },
   ]);
   expect(reached.filter((path) => path.startsWith("/recorded"))).toEqual(["/recorded/1007"]);
+  expect(mcp.heard).toHaveLength(mcpMessages);
 });
 
 describe("the support desk's recording", () => {

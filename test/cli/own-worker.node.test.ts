@@ -73,12 +73,15 @@ function project(files = {}) {
   return folder;
 }
 
-test("a user's Worker runs with its own bindings, and keeps its state through edits and a deploy", async () => {
+test("a user's Worker runs with its own bindings, replays, and keeps its state through edits and a deploy", async () => {
   const cwd = project();
   const edit = (path, text) => writeFileSync(join(cwd, path), text);
   const look = ["run", "teams/desk.yaml", "Look."];
   const first = await runInProcess(look, { cwd });
   expect(first.stdout, first.stderr).toBe("[scripted] first a 45 3 none\n");
+
+  await runInProcess(["record", "--out", "case"], { cwd });
+  expect(await runInProcess(["replay", "case"], { cwd })).toMatchObject({ code: 0 });
 
   edit("teams/typo.yaml", "pager: 7\npagre: 7\n");
   const typo = await runInProcess(["apply", "teams/typo.yaml"], { cwd });

@@ -27,6 +27,27 @@ test("the example publishes a prompt, tries it on one customer, and rolls it out
   expect(stdout).toMatch(/^req_\w+ +teas\/support +shopper-1 +\S+ +refund \{"order":"1007"\}$/m);
 }, 240_000);
 
+test("a job's case gets its template's skills, but only with the admin token, and then replays", async () => {
+  const teas = server.admin.asTenant("teas");
+  const [open] = (await teas.team("support").jobs.list({ order: "desc", limit: 1 })).data;
+  await teas.team("support").jobs.cancel(open.id);
+  const { key } = await teas.keys.create({ name: "own", scopes: ["manage"] });
+  const asTenant = await runInProcess(["record", "--url", server.url, "--key", key]);
+  expect(asTenant).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining(
+      "Copy skills/refunds into the case yourself. This needs the admin token.",
+    ),
+  });
+
+  await kumi("record", "--tenant", "teas", "--out", "case");
+  const [recorded, shared] = ["case", "."].map((root) =>
+    readFileSync(join(cwd, root, "skills/refunds/SKILL.md"), "utf8"),
+  );
+  expect(recorded).toBe(shared);
+  expect(await kumi("replay", "case")).toMatchObject({ code: 0 });
+});
+
 test("a tenant whose variables do not fit is not created", async () => {
   await server.admin.template("plain").publish({ variables: { shop: {} }, instructions: "${var:shop}" });
   const { code, stderr } = await kumi("tenant", "create", "acme", "--template", "plain");

@@ -6,6 +6,7 @@ import { chooseTeam, withServer } from "../connection.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { readRecording } from "../evals/case.ts";
 import { writeCase } from "../evals/write-case.ts";
+import { folderName } from "../files.ts";
 import { show, warn } from "../output.ts";
 import { examples, flagsOf } from "./define.ts";
 
@@ -33,11 +34,11 @@ async function record(given: string | undefined, _own: unknown, command: Command
       await team.jobs.recording(id).catch(explainMissing),
       "The server's recording",
     );
-    const caveats = [...recording.caveats, ...(await writeCase(connection.kumi(), team, recording, out))];
+    const caveats = [...recording.caveats, ...(await writeCase(connection, team, recording, out))];
     warn(caveats);
     const { steps, files } = recording;
     const text = [
-      `Recorded ${plural(steps.length, "step")} and ${plural(files.length, "file")} in ${out}.`,
+      `Recorded ${plural(steps.length, "step")} and ${plural(files.length, "file")} in ${folderName(out)}.`,
       `  kumi replay ${out}    runs it again, offline`,
       `  kumi eval --cases ${out}    tries the live model on it. First say in its case.yaml what should happen`,
     ];

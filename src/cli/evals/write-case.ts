@@ -11,12 +11,14 @@ import {
 import { dirname, join, resolve } from "node:path";
 import { stringify } from "yaml";
 import type * as z from "zod";
-import { type Kumi, KumiError, type TeamClient } from "../../client/index.ts";
+import { KumiError, type TeamClient } from "../../client/index.ts";
 import { JobSpec } from "../../records/jobs.ts";
 import type { Recording } from "../../records/recording.ts";
+import { sharedName } from "../../records/shared-names.ts";
 import { TeamConfig } from "../../records/team-file/config.ts";
 import { canonicalJson, isJsonObject, type JsonObject } from "../../util/json.ts";
-import { CliError } from "../errors.ts";
+import type { Connection } from "../connection.ts";
+import { CliError, EXIT } from "../errors.ts";
 import { pathInside } from "../files.ts";
 import { printable } from "../output.ts";
 import { DEFAULT_TEAM_FILE } from "../project.ts";
@@ -34,7 +36,7 @@ const KEY_FILE = /(^|\/)(\.dev\.vars|\.env)(\.[^/]*)?$/;
 
 /** Writes a recorded job as a case, all of it or nothing. Returns a sentence for each thing that it had to leave out. */
 export async function writeCase(
-  kumi: Kumi,
+  connection: Connection,
   team: TeamClient,
   recording: Recording,
   out: string,
@@ -47,7 +49,7 @@ export async function writeCase(
   try {
     const leftOut = [
       ...(await writeFiles(team, recording, draft)),
-      ...(await writeBundles(kumi, recording, draft)),
+      ...(await writeBundles(connection, team, recording, draft)),
     ];
     writeFileSync(join(draft, DEFAULT_TEAM_FILE), teamFileOf(recording));
     writeFileSync(join(draft, CASE.file), caseFileOf(recording));
@@ -82,23 +84,39 @@ async function writeFiles(team: TeamClient, { job, files }: Recording, folder: s
 }
 
 /** Saves the team's skills and plugins in the folders where a team file looks for a bare name. */
-async function writeBundles(kumi: Kumi, { team }: Recording, folder: string): Promise<string[]> {
+async function writeBundles(
+  { kumi, admin }: Connection,
+  team: TeamClient,
+  { team: { version, config } }: Recording,
+  folder: string,
+): Promise<string[]> {
+  // A recording does not say which skills were a template's, but the stored version does.
+  const stored = await team.versions
+    .get(version)
+    .catch((error) => (isUnavailable(error) ? null : Promise.reject(error)));
+  const template = stored?.template?.name;
   const leftOut: string[] = [];
   for (const kind of ["skills", "plugins"] as const) {
-    for (const name of TeamConfig.shape[kind].parse(team.config[kind])) {
+    for (const name of TeamConfig.shape[kind].parse(config[kind])) {
+      const isShared = template !== undefined && stored?.config[kind].includes(sharedName(template, name));
       try {
-        const { files } = await kumi[kind].get(name);
-        await transferEach(files, async ({ path }) =>
-          saveResponse(await kumi[kind].read(name, path), pathInside(join(folder, kind, name), path)),
+        const bundles = isShared ? admin().template(template).skills : kumi()[kind];
+        await transferEach((await bundles.get(name)).files, async ({ path }) =>
+          saveResponse(await bundles.read(name, path), pathInside(join(folder, kind, name), path)),
         );
       } catch (error) {
-        if (!(error instanceof KumiError && ["not_found", "forbidden"].includes(error.code))) throw error;
-        const cause = error.code === "not_found" ? "It is a template's, or has been deleted." : error.message;
-        leftOut.push(`Copy ${join(kind, name)} into the case yourself. ${cause}`);
+        if (!isUnavailable(error)) throw error;
+        leftOut.push(`Copy ${join(kind, name)} into the case yourself. ${error.message}`);
       }
     }
   }
   return leftOut;
+}
+
+/** Whether a read failed because the thing is gone, or because it needs a key that the command was not given. */
+function isUnavailable(error: unknown): error is Error {
+  if (error instanceof KumiError) return ["not_found", "forbidden"].includes(error.code);
+  return error instanceof CliError && error.exitCode === EXIT.connection;
 }
 
 /** `value` without the keys that `schema` would fill in the same, so that it reads as a person would write it. */
