@@ -48,26 +48,37 @@ const NEEDS: Need[] = [
     programs: [BROWSER],
     tests: ["test/dashboard/*.node.test.ts", "test/**/*browser.node.test.ts"],
   },
-  { name: "git", programs: [program("git")], tests: ["test/**/git.node.test.ts"] },
+  { name: "git", programs: [program("git")], tests: ["test/tools/git.node.test.ts"] },
   {
     name: "a runner's sandbox, with git, curl and Python",
     programs: [
       ...(IS_LINUX ? [BUBBLEWRAP, program("socat", "socat", "-V")] : []),
       program("rg", "ripgrep"),
+      // The sandbox's library finds the programs above by running this one.
+      { probe: ["which", "which"], debian: "debianutils", conda: "which" },
       program("git"),
       program("curl"),
       { ...program("python3"), conda: "python" },
     ],
     tests: [
       "test/runner/*.node.test.ts",
-      "test/mcp/stdio.node.test.ts",
+      "test/mcp/real.node.test.ts",
       "test/dashboard/manage.node.test.ts",
       "test/examples.node.test.ts",
     ],
   },
   {
     name: "the GNU programs that the interpreter is compared with",
-    programs: [gnu("gawk"), gnu("sed"), gnu("grep"), gnu("find", "findutils"), gnu("date", "coreutils")],
+    programs: [
+      gnu("gawk"),
+      gnu("sed"),
+      gnu("grep"),
+      gnu("find", "findutils"),
+      gnu("date", "coreutils"),
+      gnu("diff", "diffutils"),
+      // conda-forge's util-linux pins an older Python, which would make the whole install fail.
+      { probe: ["rev"], debian: "util-linux" },
+    ],
     tests: ["test/workspace/everyday.node.test.ts"],
   },
 ];
@@ -109,7 +120,7 @@ function fetchFromCondaForge(programs: Program[]): void {
   if (packages.length === 0 || !has("micromamba")) return;
   console.error(`Fetching ${packages.join(", ")} from conda-forge into ${FETCHED}.`);
   const verb = existsSync(join(FETCHED, "conda-meta")) ? "install" : "create";
-  run("micromamba", verb, "-y", "-q", "-p", FETCHED, "-c", "conda-forge", ...packages);
+  run("micromamba", verb, "-y", "-p", FETCHED, "-c", "conda-forge", ...packages);
 }
 
 function fetchFromPlaywright(programs: Program[]): void {

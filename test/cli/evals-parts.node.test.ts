@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { loadCases } from "../../src/cli/evals/case.ts";
 import { CaseWorld } from "../../src/cli/evals/case-world.ts";
+import { secretsFor } from "../../src/cli/evals/harness.ts";
 import { junitOf } from "../../src/cli/evals/junit.ts";
 import { reportOf, reportText } from "../../src/cli/evals/report.ts";
 import { pairedInterval } from "../../src/cli/evals/statistics.ts";
@@ -124,6 +125,18 @@ describe("a case's world", () => {
       output,
       refused,
     });
+  });
+});
+
+test("every secret that a team file names gets a value, also in the keys of a Worker's own channel", () => {
+  const config = TeamConfig.loose().parse({
+    http_tools: [{ name: "look", url: "${secret:SHOP_URL}", headers: { authorization: "${secret:GIVEN}" } }],
+    sms: { accounts: [{ token: "${secret:SMS_TOKEN}" }] },
+  });
+  expect(secretsFor(config, { GIVEN: "mine" })).toEqual({
+    SHOP_URL: "https://shop-url.invalid",
+    GIVEN: "mine",
+    SMS_TOKEN: expect.stringMatching(/^whsec_/),
   });
 });
 

@@ -212,6 +212,14 @@ describe("eval", () => {
     expect(lead.turns).toEqual([]);
   });
 
+  test("names the key that the server refuses, and no line that the file does not have", async () => {
+    const { cwd } = desk({}, { "team.yaml": "skills: [gone]\n" });
+    expect(await runInProcess(["eval", ...live], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/^team\.yaml: skills\[0\]: /),
+    });
+  });
+
   test("needs a model, and refuses a recording from a newer release", async () => {
     const { cwd } = desk({});
     expect(await runInProcess(["eval"], { cwd })).toMatchObject({

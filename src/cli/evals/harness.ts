@@ -64,7 +64,11 @@ export function withRecordedTools(config: TeamConfig, recording: Recording | und
 
 /** `given`, and a made-up value of the right shape for every other secret that the team file names. */
 export function secretsFor(config: TeamConfig, given: Record<string, string>): Record<string, string> {
-  const madeUp = secretFields(TeamConfig, config).flatMap(({ kind, text }) =>
+  // Only a user's Worker has the schema of its own channels' keys, so any text in them may name a secret.
+  const ofOwnChannels = Object.entries(config)
+    .filter(([key]) => !(key in TeamConfig.shape))
+    .map(([, value]) => ({ kind: "credential", text: JSON.stringify(value) }));
+  const madeUp = [...ofOwnChannels, ...secretFields(TeamConfig, config)].flatMap(({ kind, text }) =>
     secretNamesIn(text).map((name) => {
       const isUrl = kind === "url" && text.startsWith(`\${secret:${name}}`);
       // A webhook's signing secret must have this form, and any other credential may.

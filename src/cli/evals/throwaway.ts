@@ -3,6 +3,7 @@ import type { Recording } from "../../records/recording.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { applyProject } from "../apply.ts";
 import { withOwnServer } from "../connection.ts";
+import { FileError } from "../errors.ts";
 import type { LocalFile } from "../files.ts";
 import type { Handler } from "../local/listen.ts";
 import type { Vars } from "../local/vars.ts";
@@ -36,7 +37,14 @@ export function withThrowawayTeam<Result>(
   return withOwnServer(options, async (connection) => {
     const kumi = connection.kumi();
     for (const [name, value] of Object.entries(secrets)) await kumi.secrets.set(name, value);
-    await applyProject(kumi, { ...project, text: JSON.stringify(config) });
+    await applyProject(kumi, { ...project, text: JSON.stringify(config) }).catch((error) => {
+      if (!(error instanceof FileError)) throw error;
+      // The server's lines and columns are those of the JSON that it got, and not of the file.
+      throw new FileError(
+        project.file,
+        error.problems.map((problem) => ({ ...problem, line: undefined })),
+      );
+    });
     await connection.ensureRunners?.(config);
     const team = kumi.team(project.name);
     await uploadFiles(team, files);

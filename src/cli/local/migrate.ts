@@ -15,14 +15,16 @@ const LEDGER_COLUMNS = `(
 
 /** Where Miniflare keeps D1 within the storage folder. */
 const D1_FOLDER = "d1";
+/** A file in that folder, written last, that names the migrations which have run. */
+const RECEIPT = "migrated.txt";
 
 /** Brings every database up to date. That means starting workerd, so a receipt lets the next start skip it. */
 export async function migrate(build: Build, storage: string): Promise<void> {
   const database = join(storage, D1_FOLDER);
   const blank = join(build.blankStorage, D1_FOLDER);
-  if (!existsSync(database) && existsSync(blank)) copyWhole(blank, database);
+  if (!existsSync(database) && existsSync(join(blank, RECEIPT))) copyWhole(blank, database);
 
-  const receipt = join(database, "migrated.txt");
+  const receipt = join(database, RECEIPT);
   const names = JSON.stringify([
     build.worker.d1Databases,
     build.databases.map(({ migrations }) => migrations.map(({ name }) => name)),

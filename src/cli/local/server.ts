@@ -102,13 +102,18 @@ async function ensureLocalTenant(
   const admin = new Kumi({ url, key: adminToken });
   const { api_key } = await admin.tenants.save(LOCAL_TENANT);
   if (api_key) return api_key;
+  if (known && (await isAccepted(url, known))) return known;
+  return (await admin.asTenant(LOCAL_TENANT).keys.create({ name: "local", scopes: ["manage"] })).key;
+}
+
+async function isAccepted(url: string, key: string): Promise<boolean> {
   try {
-    if (known) return await new Kumi({ url, key: known }).keys.list({ limit: 1 }).then(() => known);
+    await new Kumi({ url, key }).me();
+    return true;
   } catch (error) {
-    if (!(error instanceof KumiError && error.code === "unauthorized")) throw error;
+    if (error instanceof KumiError && error.code === "unauthorized") return false;
+    throw error;
   }
-  const asTenant = new Kumi({ url, key: adminToken, tenant: LOCAL_TENANT });
-  return (await asTenant.keys.create({ name: "local", scopes: ["manage"] })).key;
 }
 
 async function start(options: ServerOptions, cleanUp: Cleanups): Promise<Omit<LocalServer, "stop">> {

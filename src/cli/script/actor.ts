@@ -11,7 +11,7 @@ const STOPPED = "The script stopped";
 const REPLIES = ["message", "notification"];
 const QUOTED_CHARACTERS = 600;
 
-export const NO_SCENE =
+const NO_SCENE =
   "This is Kumi's scripted model, not Claude, and its script has no answer to that. To run on Claude, " +
   "put ANTHROPIC_API_KEY=<your key> in a file named .dev.vars, and start Kumi again.";
 
