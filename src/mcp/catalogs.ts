@@ -85,10 +85,7 @@ async function upToDate(
   return row;
 }
 
-/**
- * Lets a listing go on after its reader has left. If it is lost, its claim expires and a later reader starts
- * another.
- */
+/** Lets a listing outlive its reader. If it is lost, its claim expires and a later reader starts another. */
 function inBackground<T>({ identity, waitUntil }: CatalogReader, work: Promise<T>): Promise<T | null> {
   const settled = work.catch((error) => {
     logError("mcp.refresh_failed", error, { ...identity });

@@ -18,10 +18,7 @@ import type { Sdk } from "./sdk.ts";
 const CLIENT_INFO = { name: "kumi", version: "1" };
 /** From this revision on there is no handshake and no session. */
 const FIRST_STATELESS_VERSION = "2026-07-28";
-/**
- * A client that resumes a session starts its request ids in this range. Some servers read an id as a 32-bit
- * integer.
- */
+/** Where the request ids of a resumed session start. Some servers read an id as a 32-bit integer. */
 const RESUMED_IDS = { from: 2 ** 30, count: 2 ** 29 };
 const HANDSHAKE: PriorDiscovery = { kind: "legacy" };
 

@@ -76,10 +76,7 @@ export function takesOAuth(config: MCPServerConfig): boolean {
   return auth === "oauth" || !Object.keys(headers).some((name) => name.toLowerCase() === "authorization");
 }
 
-/**
- * A hash that changes with a server's address or credentials. It includes SECRETS_KEY, so no secret can be guessed
- * from it.
- */
+/** A hash of a server's address and credentials. It includes SECRETS_KEY, so it gives no secret away. */
 export function fingerprintOf({ env, secrets }: McpHost, config: MCPServerConfig): Promise<string> {
   const { url, headers, auth, client_id } = config;
   const values = templatesOf(config)

@@ -96,10 +96,7 @@ export async function renewGrant(
   throw new ServerFault("failed", "The access token could not be refreshed in time.");
 }
 
-/**
- * Trades the refresh token for new tokens. It cannot be cancelled, since a rotated token that is not stored is
- * lost.
- */
+/** Gets new tokens. It cannot be cancelled, since a rotated token that is not stored is lost. */
 async function refresh(host: McpHost, config: MCPServerConfig, stale: StoredGrant): Promise<StoredGrant> {
   const { refreshAuthorization, OAuthError } = await loadSdk();
   const { client, refresh_token, revision } = stale;

@@ -98,10 +98,7 @@ function rulesOf({ permissions, lineage }: Authority, behavior: Behavior): Permi
   );
 }
 
-/**
- * Whether allow rules spare this member a call's approval. In a shell line only pushes ask, so only they need a
- * rule.
- */
+/** Whether a rule lets this member make the call without approval. Of a shell line, only the pushes need one. */
 function isAllowedByRule(authority: Authority, name: string, attempt: Attempt): boolean {
   const rules = rulesOf({ ...authority, lineage: [name] }, "allow").filter(
     (rule) => fitsTarget(rule, attempt) && fitsWhen(rule, attempt),
@@ -125,10 +122,7 @@ function coversWholeTool(rule: PermissionRule, { tool, traits }: Attempt): boole
   return traits.path === undefined && namesTool(rule, tool);
 }
 
-/**
- * Whether a rule's `tool` and `path` match a call. A path rule on one tool that writes files holds for the others
- * too.
- */
+/** Whether a rule's `tool` and `path` match. A path rule on one tool that writes files holds for all of them. */
 function fitsTarget(rule: PermissionRule, { tool, traits }: Attempt): boolean {
   if (rule.path === undefined) return namesTool(rule, tool);
   if (traits.path === undefined || !pathMatcher(rule.path)(traits.path)) return false;

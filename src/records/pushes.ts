@@ -35,10 +35,7 @@ export interface PinApi {
   pinPushes(request: PinRequest): Promise<Result<PushPin>>;
 }
 
-/**
- * The pushes of a `bash` call's pin, for its WorkspaceAccess. Undefined for a call that was never held for
- * approval.
- */
+/** The pushes that a person approved with a `bash` call. Undefined if the call was never held. */
 export function approvedPushes(pinned: JsonObject | null): PinnedPush[] | undefined {
   return pinned ? PushPin.parse(pinned).pushes : undefined;
 }

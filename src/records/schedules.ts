@@ -118,10 +118,7 @@ export type QueuedFiring = z.infer<typeof QueuedFiring>;
 
 export const TIME_HAS_PASSED = "This time has passed, so it would never fire. Give a later one.";
 
-/**
- * The faults of a schedule that is not in the team file. Tool deliveries run with no approval, so only that file
- * may set one.
- */
+/** The faults of a schedule from outside the team file. Tool deliveries need no approval, so it may have none. */
 export function toolDeliveryProblems(deliver: Delivery[]): Problem[] {
   const message = "A tool delivery may be written only in the team file. Use slack_channel here.";
   return deliver.flatMap(({ tool }, index) =>

@@ -166,10 +166,7 @@ export function teammatesOnly({ profile }: ToolHolder): boolean {
   return profile.subagent === null;
 }
 
-/**
- * Keywords that the model is not shown, to save tokens. A sensible call never meets these bounds, and a refusal
- * states them.
- */
+/** Left out of schemas to save tokens. A sensible call never meets these bounds, and a refusal states them. */
 const UNSTATED = [
   "minLength",
   "maxLength",

@@ -7,11 +7,11 @@ import type { YamlSource } from "./yaml-source.ts";
 export function parseSource<T>(schema: z.ZodType<T>, source: YamlSource): T {
   const checked = check(schema, source.value ?? {});
   if (checked.ok) return checked.value;
-  throw refusalIn(source, checked.faults);
+  throw locatedRefusal(source, checked.faults);
 }
 
 /** A refusal that gives each fault's line and column. */
-export function refusalIn(source: YamlSource, faults: Fault[]): Refusal {
+export function locatedRefusal(source: YamlSource, faults: Fault[]): Refusal {
   return refusalOfFaults(faults, ({ path, kind }) =>
     source.locate(path, kind === "unknown_key" ? "key" : "value"),
   );

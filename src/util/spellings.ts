@@ -45,10 +45,7 @@ function partsOfUrl(text: string): string[] {
   return [url.href, url.pathname, url.search, url.password, ...values];
 }
 
-/**
- * How the value appears inside the base64 of a longer text, such as Basic credentials, at each of its three
- * alignments.
- */
+/** How the value appears in a longer text's base64, such as Basic credentials, at each of three alignments. */
 function withinBase64(text: string): string[] {
   const bytes = utf8AsLatin1(text);
   return [0, 1, 2].map((offset) =>

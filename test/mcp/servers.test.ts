@@ -55,6 +55,7 @@ describe("calls", () => {
     const [{ data }] = await crew.events("tool.finished");
     expect(sent).toMatchObject({ authorization: "Bearer sky-token", "idempotency-key": data.call_id });
     const context = JSON.parse(Buffer.from(sent["kumi-context"], "base64url").toString());
+    expect(sent["kumi-context"]).toMatch(/^[\w-]+$/);
     expect(context).toMatchObject({ tenant: tenant.id, member: "lead" });
     // A stdio server gets no headers, so it would look for the trace in the request.
     expect([sent.traceparent, params._meta.traceparent]).toEqual([

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import type { Problem } from "../../util/errors.ts";
 import { isJsonObject, valueAt } from "../../util/json.ts";
-import { locateIn, refusalIn } from "../../util/parse-source.ts";
+import { locatedRefusal, locateIn } from "../../util/parse-source.ts";
 import { type Checked, check, type Fault, type Path } from "../../util/problems.ts";
 import { YamlSource } from "../../util/yaml-source.ts";
 import { TeamConfig } from "./config.ts";
@@ -28,7 +28,7 @@ export function checkTeamFile(value: unknown, schema: z.ZodType<TeamConfig>): Ch
 /** Checks a team file against `schema`, which a deployment's channels may have extended. */
 export function teamFileFrom(source: YamlSource, schema: z.ZodType<TeamConfig>): TeamFile {
   const checked = checkTeamFile(source.value === undefined ? {} : source.value, schema);
-  if (!checked.ok) throw refusalIn(source, checked.faults);
+  if (!checked.ok) throw locatedRefusal(source, checked.faults);
   return {
     config: checked.value,
     is_blank: source.value === undefined,

@@ -95,10 +95,7 @@ export function savedInWords(
   return [`Saved ${amount} to ${file.path}${whereInWords(context)}${replacing}.`, ...notes].join(" ");
 }
 
-/**
- * Adds the call's path to `traits`. Traits may not throw, so a path outside the workspace is refused only when the
- * call runs.
- */
+/** Adds the call's path to `traits`. They may not throw, so a path outside the workspace is refused later. */
 function onPath(traits: CallTraits): (input: { path: string }) => CallTraits {
   return ({ path }) => ({ ...traits, path: resolvePath("", path) });
 }

@@ -90,10 +90,7 @@ async function pinOf(context: ToolUseContext, command: string): Promise<PushPin 
   );
 }
 
-/**
- * The pushes of a line that a rule allows: those that it names, with any commit. A program that it starts can make
- * no other.
- */
+/** What a line that a rule allows may push: the refs that it names, with any commit, and no others. */
 async function allowedPushes(context: ToolUseContext, command: string): Promise<PinnedPush[]> {
   if (!context.access.may_push) return [];
   const { pushes } = await rehearse(context, command, true);
@@ -115,10 +112,7 @@ function shellRequest(
   return { command, remotes: resolvedRemotes(config.git, secrets), author: profile.name };
 }
 
-/**
- * The remotes with their secrets filled in. One whose secret is not set is left out, so that lines without git
- * still run.
- */
+/** Fills in the remotes' secrets. One whose secret is not set is left out, so that other commands still run. */
 export function resolvedRemotes(remotes: GitRemote[], secrets: Secrets): GitRemote[] {
   return remotes.flatMap(({ url, token }) => {
     try {

@@ -169,10 +169,7 @@ function presentFile(
   );
 }
 
-/**
- * A sentence that lists a skill's other files. A plugin's command gets none, since the files beside it are other
- * commands.
- */
+/** Lists a skill's other files. A plugin's command has none, since those beside it are other commands. */
 function otherFiles(skill: RegisteredSkill, root: string, files: BundleFile[]): string {
   const others = files.filter(({ path }) => path !== SKILL_FILE);
   if (skill.file !== SKILL_FILE || others.length === 0) return "";

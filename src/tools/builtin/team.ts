@@ -74,10 +74,7 @@ const finish = defineTool({
   },
 });
 
-/**
- * The output, if it fits the schema. Models often send a parameter with no declared type as JSON text, so that is
- * parsed.
- */
+/** The output, if it fits the schema. Models often send an untyped parameter as JSON text, so that is parsed. */
 function checkedOutput(schema: JsonObject, output: unknown): unknown {
   const faults = output === undefined ? ["output is missing."] : mismatches(schema, output);
   if (faults.length === 0) return output;

@@ -22,10 +22,7 @@ import { readPage } from "./web-page.ts";
 const PAGE_LIMITS = { timeoutMs: MINUTE, maxBytes: 2 * OUTPUT_LIMITS.storedCharacters };
 /** The largest file arrives in this time at 3 Mbit/s. */
 const DOWNLOAD_LIMITS = { timeoutMs: 5 * MINUTE, maxBytes: WORKSPACE_LIMITS.fileBytes };
-/**
- * Headers that a model may not set. With these it could pose as Kumi, reach another host, or pass a change off as
- * a GET.
- */
+/** A model may not set these, or it could pose as Kumi, reach another host, or pass a change off as a GET. */
 const RESERVED_HEADER =
   /^(kumi-.*|host|content-length|transfer-encoding|connection|upgrade|x-(http-)?method(-override)?)$/i;
 /** How much of `network.allow` a refusal quotes. */

@@ -30,10 +30,7 @@ export interface CodeContext<Bindings> {
 
 export type OwnBindings<Bindings> = Omit<Bindings, (typeof KUMI_BINDINGS)[number]>;
 
-/**
- * The bindings that a user's code is not given, because they reach other tenants' data or are the deployment's
- * keys.
- */
+/** A user's code is not given these, since they reach other tenants' data or are the deployment's keys. */
 const KUMI_BINDINGS = [
   "DB",
   "QUEUE",

@@ -39,11 +39,11 @@ export function callContext(
   };
 }
 
-/** The headers that tell an outside service the same. */
+/** A call's context as HTTP headers, for an outside service. */
 export function contextHeaders({ id, traceparent, ...context }: CallContext): Record<string, string> {
   return {
     "idempotency-key": id,
-    "kumi-context": base64url(JSON.stringify(context)),
+    "kumi-context": Buffer.from(JSON.stringify(context)).toString("base64url"),
     ...(traceparent && { traceparent }),
   };
 }
@@ -53,8 +53,4 @@ export function mergeHeaders(...sets: Record<string, string>[]): Headers {
   const headers = new Headers();
   for (const [name, value] of sets.flatMap(Object.entries)) headers.set(name, value);
   return headers;
-}
-
-function base64url(text: string): string {
-  return Buffer.from(text).toString("base64").replaceAll("+", "-").replaceAll("/", "_").replace(/=+$/, "");
 }

@@ -31,10 +31,7 @@ export const codeHooks = new ExtensionPoint<CodeHooks<object>>({});
 /** The same as an HTTP hook's default. */
 const CODE_HOOK_SECONDS = 10;
 
-/**
- * The team file's hooks, and then the deployment's. Those come last, so that no team can undo their change to an
- * input.
- */
+/** The team file's hooks, and then the deployment's, so that no team can undo their change to an input. */
 export function hooksOf(caller: Caller, config: TeamConfig): SiteHook[] {
   const overHttp = config.hooks.map(
     (hook): SiteHook => ({

@@ -179,10 +179,7 @@ async function hold(
   return { text: `${answer} ${reason}`, held: true };
 }
 
-/**
- * A call's pin. It is always taken with the access of an approved call, so that it compares equal before and after
- * approval.
- */
+/** A call's pin, always taken with an approved call's access, so that approval alone does not change it. */
 async function pinOf(site: CallSite, origin: CallOrigin, call: ReadyCall): Promise<JsonObject | undefined> {
   return site.secrets.redactJson(await call.pin?.(contextOf(site, origin, call, true))) ?? undefined;
 }
