@@ -4,7 +4,7 @@ import { byteSize } from "../util/text.ts";
 import { withRealUrls } from "./git.ts";
 import { Progress } from "./output.ts";
 import type { Task } from "./run.ts";
-import { quote } from "./shell.ts";
+import { quote } from "./script.ts";
 
 const ENDLESS = `It was stopped because it had printed more than ${byteSize(RUNNER_LIMITS.printedBytes)}. Send long output to a file, or through head.`;
 

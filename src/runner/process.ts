@@ -5,7 +5,8 @@ import { messageOf } from "../util/errors.ts";
 import { SECOND } from "../util/limits.ts";
 import { byteSize } from "../util/text.ts";
 import type { Run, Task } from "./run.ts";
-import { quote, type Shell } from "./shell.ts";
+import { quote } from "./script.ts";
+import type { Shell } from "./shell.ts";
 import type { WorkingCopy } from "./working-copy.ts";
 
 /** A process is asked to end by closing its input, and is killed if it is still there after this. */

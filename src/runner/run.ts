@@ -2,7 +2,6 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Ending, KumiMessage, Offer } from "../records/runner-protocol.ts";
 import { RUNNER_LIMITS } from "../records/runners.ts";
-import { hostPattern } from "../records/team-file/network.ts";
 import { messageOf } from "../util/errors.ts";
 import { SECOND } from "../util/limits.ts";
 import type { Connection } from "./connection.ts";
@@ -14,13 +13,12 @@ import type { Machine } from "./machine.ts";
 import { Capture } from "./output.ts";
 import type { EgressProxy, ProxySession } from "./proxy.ts";
 import type { Sandbox } from "./sandbox.ts";
-import { quote, Shell } from "./shell.ts";
+import { scriptOf } from "./script.ts";
+import { Shell } from "./shell.ts";
 import { type CopyUser, type RunSummary, report, type WorkingCopy } from "./working-copy.ts";
 
 const DISK_CHECK_MS = SECOND / 2;
 const DISK_FULL = "The runner's disk is full.";
-const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
-const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "GRPC_PROXY"];
 
 /** What all the runs of a runner share. */
 export interface RunnerContext {
@@ -158,37 +156,14 @@ export class Run {
     const finish = this.task.onStart(this, shell, copy);
     const watchdog = setInterval(() => copies.isDiskFull && this.stop("stopped", DISK_FULL), DISK_CHECK_MS);
     try {
-      shell.run(this.#script(copy.root, variables));
+      const setting = { root: copy.root, variables, proxyUser: this.#proxySession.name };
+      shell.run(scriptOf(this.offer, this.task.line, setting));
       return await shell.ended;
     } finally {
       this.#shell = null;
       clearInterval(watchdog);
       await finish();
     }
-  }
-
-  /** The script that sets up the shell and runs the task. It is one line, so that bash's line numbers are the command's. */
-  #script(root: string, variables: Record<string, string>): string {
-    const allowed = this.offer.allowed_hosts.map(hostPattern);
-    // Loopback is the sandbox's own, for a project's test servers, unless the team file lists the machine's.
-    const direct = LOOPBACK.filter((host) => !allowed.includes(host))
-      .join(",")
-      .replace(/[[\]]/g, "");
-    const all = {
-      NO_PROXY: direct,
-      no_proxy: direct,
-      NODE_USE_ENV_PROXY: "1",
-      GIT_TERMINAL_PROMPT: "0",
-      GIT_OPTIONAL_LOCKS: "0",
-      USER: this.offer.author,
-      ...variables,
-      ...this.offer.env,
-    };
-    const proxies = PROXY_VARIABLES.flatMap((name) => [name, name.toLowerCase()]).map(
-      (name) => `${name}="http://${this.#proxySession.name}:x@\${HTTP_PROXY#http://}"`,
-    );
-    const settings = Object.entries(all).map(([name, value]) => quote(`${name}=${value}`));
-    return `cd ${quote(root)} || exit; export ${[...proxies, ...settings].join(" ")}; ${this.task.line}`;
   }
 
   /** What to report: how it ended, if it has, and what has been refused since the last report. */

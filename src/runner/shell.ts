@@ -24,11 +24,6 @@ process.on("exit", () => {
   for (const shell of running) shell.kill();
 });
 
-/** A word for bash, written on one line. */
-export function quote(word: string): string {
-  return `$'${word.replace(/['\\]/g, "\\$&").replaceAll("\n", "\\n")}'`;
-}
-
 /** One bash process in a sandbox. It starts at once, and waits for its script, so that starting overlaps with syncing. */
 export class Shell {
   readonly child: ChildProcess;

@@ -9,6 +9,7 @@ import { Copies, DEFAULT_DISK_LIMITS } from "../../src/runner/copies.ts";
 import { Runner } from "../../src/runner/runner.ts";
 import { MB } from "../../src/util/limits.ts";
 import { TeamContainer } from "../../src/workspace/runners/container.ts";
+import { withLimits } from "../support/limits.ts";
 import { runKumi, scratchFolder, until } from "../support/server.ts";
 import { fakeContainer } from "./fake-container.ts";
 import { barrier, bash, linuxTeam, startBareServer, startRunner } from "./real.ts";
@@ -126,9 +127,7 @@ async function servedInProcess(files) {
 
 test("files past the worktree's limit are refused as a whole, and cleared away", async () => {
   const { team } = await servedInProcess({ "a.txt": "kept" });
-  const { entries } = WORKSPACE_LIMITS;
-  Object.assign(WORKSPACE_LIMITS, { entries: 1000 });
-  onTestFinished(() => void Object.assign(WORKSPACE_LIMITS, { entries }));
+  withLimits(WORKSPACE_LIMITS, { entries: 1000 });
   const [flood, after] = await team.use(
     bash("echo lost > a.txt; mkdir many; cd many; seq 1001 | xargs touch"),
     bash("ls; cat a.txt"),

@@ -5,11 +5,15 @@ import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import worker from "../../src/index.ts";
 import { KUMI_FROM_CONTAINER } from "../../src/records/containers.ts";
-import { CLOSED_FOR_GOOD, PROTOCOL_HEADER, PROTOCOL_VERSION } from "../../src/records/runner-protocol.ts";
-import { MB } from "../../src/util/limits.ts";
+import {
+  BATCH_LIMITS,
+  CLOSED_FOR_GOOD,
+  PROTOCOL_HEADER,
+  PROTOCOL_VERSION,
+} from "../../src/records/runner-protocol.ts";
 import { admin, newTeam, newTenant, readEvents } from "../support/api.ts";
 import { newCrew, rules } from "../support/crew.ts";
-import { call, script, serve, sleep, until } from "../support/model.ts";
+import { call, script, serve, until } from "../support/model.ts";
 import { damaged } from "./damage.ts";
 import { fakeRunner, HELLO, openSocket, runnerClient, versionOf } from "./fake.ts";
 
@@ -218,9 +222,7 @@ describe("bad input", () => {
   test("a bad report is refused whole, and the run can still be reported", async () => {
     const { crew, job, run } = await running();
     const good = { "good.txt": "fine" };
-    const endless = new ReadableStream({
-      pull: (controller) => sleep(20).then(() => controller.enqueue(new Uint8Array(MB))),
-    });
+    const tooLong = new Blob([new Uint8Array(2 * BATCH_LIMITS.bytes)]).stream();
     const stranger = await runnerClient(await newTenant());
     const headers = { "kumi-run-token": run.offer.token };
     const replies = [
@@ -231,7 +233,7 @@ describe("bad input", () => {
       )),
       await run.post("report", run.reportBody({ files: { ...good, b: "right" } }).replace(/right$/, "wrong")),
       await run.post("report", `${run.reportBody({ files: good })}more`),
-      await run.post("upload", endless),
+      await run.post("upload", tooLong),
       await run.post("report", run.reportBody({ files: good }), "token_of_another_run"),
       await stranger.raw("POST", `/runs/${run.offer.run}/report`, run.reportBody({ files: good }), headers),
     ];

@@ -11,7 +11,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { scheduler } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { migrate } from "../../src/platform/schema.ts";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { INTERPRETER_LIMITS } from "../../src/records/shell.ts";
@@ -25,6 +25,7 @@ import { MIGRATIONS } from "../../src/workspace/schema.ts";
 import { Tree } from "../../src/workspace/tree.ts";
 import { Meter } from "../guarantees/world/meter.ts";
 import { Disk } from "../guarantees/world/storage.ts";
+import { withLimits } from "../support/limits.ts";
 import { EXECUTABLE, FILES, OLD } from "./everyday/files.ts";
 
 /**
@@ -155,9 +156,7 @@ describe("work that would hold the workspace", () => {
   });
 
   test("the files of one git merge share a budget for diffs, and conflict whole once it is spent", async () => {
-    const { diffComparisons } = WORKSPACE_LIMITS;
-    Object.assign(WORKSPACE_LIMITS, { diffComparisons: 300 });
-    onTestFinished(() => void Object.assign(WORKSPACE_LIMITS, { diffComparisons }));
+    withLimits(WORKSPACE_LIMITS, { diffComparisons: 300 });
     const { stdout } =
       await interpreted(`git init -q r; cd r; seq 100 | tee a > b; git add .; git commit -qm Base
       git switch -qc side; sed -i 1d a b; git commit -qam Side

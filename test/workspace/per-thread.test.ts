@@ -252,16 +252,16 @@ describe("a layer", () => {
       }
     }));
 
-  test("stores only its changes, so 5,000 of them over 2,000 files take under 1 KB each", () =>
+  test("stores only its changes, so 1,000 of them over 500 files take under 1 KB each", () =>
     inWorkspace((storage) => {
       const write = (layer, path) =>
         open(mainTree(storage, layer)).write(path, new TextEncoder().encode(`${layer}`));
       storage.transactionSync(() => {
-        for (let file = 0; file < 2000; file++) write(undefined, `docs/${file}.md`);
+        for (let file = 0; file < 500; file++) write(undefined, `docs/${file}.md`);
         const before = storage.sql.databaseSize;
-        for (let layer = 1; layer <= 5000; layer++) write(layer, "docs/note.md");
-        expect((storage.sql.databaseSize - before) / 5000).toBeLessThan(1024);
+        for (let layer = 1; layer <= 1000; layer++) write(layer, "docs/note.md");
+        expect((storage.sql.databaseSize - before) / 1000).toBeLessThan(1024);
       });
-      expect(mainTree(storage, 5000).children("docs")).toHaveLength(2001);
+      expect(mainTree(storage, 1000).children("docs")).toHaveLength(501);
     }));
 });

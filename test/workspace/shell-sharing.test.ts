@@ -1,8 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { INTERPRETER_LIMITS } from "../../src/records/shell.ts";
-import { RUN_LIMITS } from "../../src/records/workspace.ts";
+import { RUN_LIMITS, WORKSPACE_LIMITS } from "../../src/records/workspace.ts";
 import { unwrap } from "../../src/util/errors.ts";
+import { withLimits } from "../support/limits.ts";
 import { until } from "../support/model.ts";
 import { workspaceWith } from "./helpers.ts";
 
@@ -78,24 +79,28 @@ test("diffs that are too much work are refused, and ordinary ones of long files 
     c: numbers.with(5, "x\n").join(""),
   });
   expect((await run("diff a c")).stdout).toBe("6c6\n< 5\n---\n> x\n");
-  const { exit_code, stderr } = await run("for n in {1..40}; do diff a b; done | wc -l");
+  withLimits(WORKSPACE_LIMITS, { diffEdits: 500 });
+  withLimits(INTERPRETER_LIMITS, { diffComparisons: 400_000 });
+  const { exit_code, stderr } = await run("for n in {1..8}; do diff a b; done | wc -l");
   expect([exit_code, stderr]).toEqual([
     2,
     expect.stringMatching(/too many to show.*can compare no more lines/s),
   ]);
 });
 
-test.each([
-  "grep x big",
-  "wc -l big 2>/dev/null",
-  "sort big | head",
-  "cat < big",
-  "git init -q; git add big",
-])("`%s` says that the file is too large for the interpreter", async (command) => {
-  const { workspace, run } = await team();
-  await workspace.write("big", new Uint8Array(26 * 2 ** 20));
-  const { exit_code, stderr } = await run(command);
-  expect([exit_code > 0, stderr]).toEqual([true, expect.stringMatching(/over 25 MB.*runner/)]);
+test("each way of reading a file says when it is too large for the interpreter", async () => {
+  const { run } = await team({ big: new Uint8Array(WORKSPACE_LIMITS.wholeFileBytes + 1) });
+  const lines = [
+    "grep x big",
+    "wc -l big 2>/dev/null",
+    "sort big | head",
+    "cat < big",
+    "git init -q; git add big",
+  ];
+  for (const line of lines) {
+    const { exit_code, stderr } = await run(line);
+    expect([exit_code > 0, stderr], line).toEqual([true, expect.stringMatching(/over 25 MB.*runner/)]);
+  }
 });
 
 test("a runner's line is pinned as if the programs that only it has had succeeded", async () => {

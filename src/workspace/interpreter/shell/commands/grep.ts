@@ -1,6 +1,6 @@
 import type { ExecResult } from "just-bash/browser";
 import { matchesAnyGlob } from "../../../../util/globs.ts";
-import { isGitPath, nameOf, relativeTo, resolvePath } from "../../../../util/paths.ts";
+import { ancestorsOf, isGitPath, nameOf, relativeTo, resolvePath } from "../../../../util/paths.ts";
 import { isBinary } from "../../../bytes.ts";
 import { FsError } from "../../../fs-error.ts";
 import { Arguments, fatal } from "../../arguments.ts";
@@ -127,6 +127,8 @@ function filesToSearch(
   ) {
     throw new Unsupported("a glob on file names can hold only * and ?.");
   }
+  const isInSkipped = (path: string): boolean =>
+    ancestorsOf(path).some((above) => matchesAnyGlob(skipped, nameOf(above)));
   let isSearch = false;
   const paths = (operands.length > 0 ? operands : [args.has("-r") ? "" : "-"]).flatMap((operand) => {
     if (operand === "-" || operand.startsWith("/dev/")) return [operand];
@@ -138,14 +140,7 @@ function filesToSearch(
         .entries(top.path)
         .filter(({ kind, path }) => kind === "file" && (!isGitPath(path) || fs.guard.mayRead(path)))
         .map(({ path }) => relativeTo(top.path, path))
-        .filter(
-          (path) =>
-            isWanted(path) &&
-            !path
-              .split("/")
-              .slice(0, -1)
-              .some((name) => matchesAnyGlob(skipped, name)),
-        )
+        .filter((path) => isWanted(path) && !isInSkipped(path))
         .map((path) => (operand === "" ? path : `${operand.replace(/\/+$/, "")}/${path}`));
     } catch (error) {
       complain(operand, error);
