@@ -35,7 +35,7 @@ export class SandboxUnavailable extends Error {
   constructor(cause: string) {
     const install =
       process.platform === "linux"
-        ? "Install bubblewrap, socat and ripgrep (on Debian or Ubuntu: apt-get install bubblewrap socat ripgrep), and allow unprivileged user namespaces."
+        ? "Install bubblewrap, socat, ripgrep and `which` (on Debian or Ubuntu: apt-get install bubblewrap socat ripgrep), and allow unprivileged user namespaces."
         : "It needs Linux, or macOS with ripgrep. On Windows, use WSL 2.";
     super(
       `The sandbox does not work here: ${cause.trim()}\n${install} On a machine that is itself disposable, \`kumi runner --no-sandbox\` runs without one.`,
