@@ -29,6 +29,7 @@ function clearTab(): void {
   replaceAddress("#");
 }
 
+/** The session with which the page starts: the one in the link, or else the one that was saved. */
 function firstSession(): Session | null {
   const linked = takeLinkedSession();
   if (!linked && missedSignOut()) clearTab();
@@ -80,16 +81,13 @@ interface SignedInProps {
 }
 
 function SignedIn({ kumi, session, switchTenant, signOut }: SignedInProps): JSX.Element {
-  // A key's rights never change.
+  // This is fetched only once, because a key's rights never change.
   const identity = useLoading<Identity>(async (known) => known ?? kumi.me());
   const me = identity.value;
   const tenant = session.tenant ?? me?.tenant;
   const teams = useLoading(
     async () => (tenant ? (await kumi.teams.list({ limit: SHOWN.choices })).data : []),
-    {
-      isPolled: true,
-      inputs: [tenant],
-    },
+    { isPolled: true, inputs: [tenant] },
   );
   if (me && tenant) {
     return (

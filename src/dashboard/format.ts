@@ -7,7 +7,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 /** Characters that draw nothing, or that reorder their neighbours. Tabs and line breaks are plain to see. */
 const UNSEEN = /(?![\t\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 
-export function amount(count: number): string {
+export function compactNumber(count: number): string {
   return compact.format(count);
 }
 
@@ -20,7 +20,7 @@ export function fileSize(bytes: number): string {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-export function span(ms: number): string {
+export function duration(ms: number): string {
   if (ms < SECOND) return `${Math.max(0, Math.round(ms))} ms`;
   if (ms < MINUTE) return `${(ms / SECOND).toFixed(1)} s`;
   if (ms < 2 * HOUR) return `${Math.round(ms / MINUTE)} min`;
@@ -29,8 +29,8 @@ export function span(ms: number): string {
 
 export function relativeTime(iso: string, now: number): string {
   const ahead = Date.parse(iso) - now;
-  if (ahead >= MINUTE) return `in ${span(ahead)}`;
-  if (ahead <= -MINUTE) return `${span(-ahead)} ago`;
+  if (ahead >= MINUTE) return `in ${duration(ahead)}`;
+  if (ahead <= -MINUTE) return `${duration(-ahead)} ago`;
   return ahead > 5 * SECOND ? "within a minute" : "just now";
 }
 
@@ -47,6 +47,7 @@ export function cacheHitRate(usage: Usage): string {
   return input === 0 ? "–" : `${Math.round((100 * usage.cache_read_tokens) / input)}%`;
 }
 
+/** The start of a text, as one line. */
 export function headline(text: string): string {
   const whole = text.trim();
   const start = whole.slice(0, SHOWN.lineCharacters).replace(/\s+/g, " ").toWellFormed();
@@ -72,7 +73,7 @@ export function threadName(key: string): string {
   return spelt.replace(/^ +| +$| {2,}/g, (spaces) => "␣".repeat(spaces.length));
 }
 
-/** The API stores an answered question as approved, and a declined one as rejected. */
+/** A request's status in words. The API stores an answered question as approved, and a declined one as rejected. */
 export function verdictOf({ kind, status }: RequestRecord): string {
   if (kind !== "question") return status;
   if (status === "approved") return "answered";

@@ -20,19 +20,21 @@ export const SHOWN = {
   recentJobs: 8,
   /** Teams or threads in a menu. The address can name any other. */
   choices: 200,
-  /** Of a text, before "Show all". */
+  /** Characters of a text, before "Show all". */
   characters: 3000,
-  /** Of Markdown, before "Show all". Most reports fit. */
+  /** Characters of Markdown, before "Show all". Most reports fit. */
   markdownCharacters: 20_000,
+  /** Fields of a tool's input. With more, it is shown as one JSON text, which costs one element. */
+  fields: 30,
   /** Unchanged lines on each side of a change in a comparison. */
   contextLines: 3,
-  /** Of a one-line summary. The style cuts it further to fit. */
+  /** Characters of a one-line summary. CSS cuts it further to fit. */
   lineCharacters: 200,
-  /** The end of what a member is writing now, or a command is printing. */
+  /** The last characters of what a member is writing now, or a command is printing. */
   liveCharacters: 4000,
-  /** A larger file is only offered for download. */
+  /** Bytes of a text file's preview. A larger file is only offered for download. */
   textFileBytes: 500_000,
-  /** Likewise for a picture. */
+  /** The same for a picture. */
   pictureBytes: 20_000_000,
   /** Days of cost. */
   days: 30,
@@ -50,18 +52,22 @@ export const FILES_UPLOADED = 500;
 /** Longer Markdown is shown as plain text, since it is parsed on the page's only thread. */
 export const MARKDOWN_CHARACTERS = 200_000;
 
-/** Of one paragraph of Markdown. Pairing them takes quadratic time: ten thousand would stop the page for seconds. */
+/**
+ * The most `*` and `_` in a paragraph that is still parsed as Markdown. Pairing them takes quadratic time, and
+ * ten thousand would stop the page for seconds.
+ */
 export const EMPHASIS_MARKS = 200;
 
 /** Comparing two very different files takes quadratic time, so it gives up after this long. */
 export const DIFF_MS = 1000;
 
+/** How long the page waits, and how often it acts by itself. */
 export const PACE = {
-  /** However busy the team is, a view rests this long between loads. */
+  /** The least time between two loads of one value, however busy the team is. */
   reloadMs: 300,
-  /** Before a load that failed for a passing reason is tried again. */
+  /** The wait before a load that failed with a transient error is tried again. */
   retryMs: 3000,
-  /** Between loads of what no event announces, while the tab is in view. */
+  /** The time between loads of what no event announces, while the tab is in view. */
   pollMs: 5000,
   /** A slow load is polled less often, so that it takes at most this share of the time. */
   pollShare: 0.05,
@@ -69,8 +75,8 @@ export const PACE = {
   steadyMs: 600,
   /** How long a row that was settled keeps its place in a list. */
   lingerMs: 10_000,
-  /** How long sending a job rides out a lost connection before it says so. */
+  /** How long sending a message is retried through a lost connection, before the error is shown. */
   sendMs: 8000,
-  /** Between updates of "3 min ago". */
+  /** The time between updates of "3 min ago". */
   clockMs: 10_000,
 } as const;

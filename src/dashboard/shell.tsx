@@ -70,7 +70,7 @@ function Frame({ team, onSignOut }: Props & { team?: string }): JSX.Element {
       <main ref={main} tabIndex={-1}>
         {team !== undefined && <ConnectionBanner />}
         {!isChoosingTeam && (
-          <Contained key={JSON.stringify([tenant, team, route.thread, place])}>{content}</Contained>
+          <ErrorBoundary key={JSON.stringify([tenant, team, route.thread, place])}>{content}</ErrorBoundary>
         )}
       </main>
     </div>
@@ -82,8 +82,8 @@ function ConnectionBanner(): JSX.Element | null {
   return <p class="banner">The connection was lost, so this may be out of date. Reconnecting…</p>;
 }
 
-/** A view that throws takes only itself down. */
-function Contained({ children }: Parent): ComponentChildren {
+/** Shows an error in place of a view that throws, so that the rest of the page still works. */
+function ErrorBoundary({ children }: Parent): ComponentChildren {
   const [error] = useErrorBoundary(reportError);
   return error ? <Failure error={`This view could not be drawn: ${error}`} /> : children;
 }

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useContext, useState } from "preact/hooks";
 import type { Identity } from "../client/index.ts";
+import { MAIN_THREAD } from "../records/names.ts";
 import { counted, threadName } from "./format.ts";
 import { SHOWN } from "./limits.ts";
-import { MAIN_THREAD } from "./names.ts";
 import { hasRight, useAccount } from "./state/account.ts";
 import type { Activity } from "./state/activity.ts";
 import { useLoading } from "./state/loading.ts";

@@ -9,7 +9,7 @@ export interface Account {
   me: Identity;
   tenant: string;
   teams: Loading<TeamSummary[]>;
-  /** Only the admin token can. */
+  /** Acts as another tenant, which only the admin token may do. */
   switchTenant(tenant: string): void;
 }
 

@@ -7,7 +7,7 @@ export type Work = (idempotencyKey: string) => Promise<unknown>;
 export interface Action {
   isBusy: boolean;
   error?: unknown;
-  /** Does nothing while an earlier run is going. Afterwards, whatever the outcome, the page loads again. */
+  /** Does nothing while an earlier run is going. Afterwards, whatever the outcome, every view reloads its data. */
   run(work: Work): Promise<void>;
 }
 
@@ -33,7 +33,7 @@ export function useAction(): Action {
   return { ...state, run };
 }
 
-/** `crypto.randomUUID` is missing on a page that is served by plain HTTP from another machine. */
+/** A new idempotency key. `crypto.randomUUID` is missing on a page that is served by plain HTTP from another machine. */
 export function randomKey(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");

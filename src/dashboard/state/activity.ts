@@ -1,7 +1,7 @@
 import { useContext } from "preact/hooks";
 import type { Job, RequestRecord, TeamMember } from "../../client/index.ts";
+import { HUMAN } from "../../records/names.ts";
 import { SHOWN } from "../limits.ts";
-import { PERSON } from "../names.ts";
 import { type Loading, useLoading } from "./loading.ts";
 import { ScopeContext } from "./scope.ts";
 
@@ -16,10 +16,10 @@ export interface Activity {
 }
 
 export function isForPerson(request: RequestRecord): boolean {
-  return request.to === PERSON;
+  return request.to === HUMAN;
 }
 
-/** With no team, nothing is going on. */
+/** The activity of the chosen team and thread. It is empty while the tenant has no team. */
 export function useActivity(): Loading<Activity> {
   const { team, thread } = useContext(ScopeContext) ?? {};
   const load = async (): Promise<Activity> => {

@@ -2,7 +2,7 @@ import { useContext, useLayoutEffect, useState } from "preact/hooks";
 import { parseJson } from "../../client/errors.ts";
 import { useAccount } from "./account.ts";
 import { ScopeContext } from "./scope.ts";
-import { forgetAll, keep, recall } from "./storage.ts";
+import { readItem, removeItems, writeItem } from "./storage.ts";
 
 /** What a person has typed and not yet sent. It outlives the view that shows it, and a reload of the tab. */
 
@@ -20,12 +20,12 @@ export interface Draft<T> {
   latest(): T | undefined;
 }
 
-/** Each team has its own draft of a name. One that JSON cannot hold, such as chosen files, is kept only in memory. */
+/** The chosen team's draft of this name. `isInMemory` is for a value that JSON cannot hold, such as files. */
 export function useDraft<T>(name: string, { isInMemory = false } = {}): Draft<T> {
   const key = [PREFIX + useAccount().tenant, useContext(ScopeContext)?.team.name, name].join("/");
   const latest = (): T | undefined => {
-    if (!drafts.has(key)) drafts.set(key, parseJson(recall("sessionStorage", key) ?? ""));
-    // Only `set` writes under this key.
+    if (!drafts.has(key)) drafts.set(key, parseJson(readItem("sessionStorage", key) ?? ""));
+    // The cast is safe because only `set` writes under this key.
     return drafts.get(key) as T | undefined;
   };
   const [, redraw] = useState(latest);
@@ -37,7 +37,7 @@ export function useDraft<T>(name: string, { isInMemory = false } = {}): Draft<T>
   }, [key]);
   const set = (value?: T): void => {
     drafts.set(key, value);
-    if (!isInMemory) keep("sessionStorage", key, JSON.stringify(value));
+    if (!isInMemory) writeItem("sessionStorage", key, JSON.stringify(value));
     for (const listener of listeners) listener();
   };
   return { value: latest(), set, latest };
@@ -45,5 +45,5 @@ export function useDraft<T>(name: string, { isInMemory = false } = {}): Draft<T>
 
 export function forgetDrafts(): void {
   drafts.clear();
-  forgetAll("sessionStorage", PREFIX);
+  removeItems("sessionStorage", PREFIX);
 }

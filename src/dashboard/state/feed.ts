@@ -19,13 +19,13 @@ export interface LiveOutput {
 /** Events after which a member's live text is in its transcript, or was abandoned. */
 const ENDS_LIVE_TEXT: EventType[] = ["model.completed", "query.continued", "member.status", "subagent.ended"];
 
-/** Null means that the connection changed, so anything may have been missed. */
+/** Gets each event, or null when the connection's state changes, after which events may have been missed. */
 type Listener = (event: StreamEvent | null) => void;
 
 /** A team's one event stream, shared by every view. */
 export class Feed {
   connection: Connection = "connecting";
-  /** Replaced, never changed, so that a view can tell whether to draw again. */
+  /** The array is replaced on each change, so that a view can tell whether to draw again. */
   outputs: LiveOutput[] = [];
   readonly #listeners = new Set<Listener>();
 
@@ -41,29 +41,29 @@ export class Feed {
     const onConnection = (isOpen: boolean): void => {
       if (!isOpen) return;
       backoff.reset();
-      this.#become("live");
+      this.#setConnection("live");
     };
     while (!signal.aborted && this.connection !== "disconnected") {
       try {
         const after = await team.events.latestSeq();
         for await (const event of team.events.stream({ after, signal, onConnection, retryForMs: 0 })) {
-          this.#take(event);
+          this.#receive(event);
         }
       } catch (error) {
-        this.#become("reconnecting");
-        await backoff.after(error).catch(() => this.#become("disconnected"));
+        this.#setConnection("reconnecting");
+        await backoff.after(error).catch(() => this.#setConnection("disconnected"));
       }
     }
   }
 
-  #become(connection: Connection): void {
+  #setConnection(connection: Connection): void {
     if (connection === this.connection) return;
     this.connection = connection;
     this.outputs = [];
     for (const listener of this.#listeners) listener(null);
   }
 
-  #take(event: StreamEvent): void {
+  #receive(event: StreamEvent): void {
     if (event.type === "text.delta") this.#append("text", event.data.message_id, event.data.text, event);
     if (event.type === "tool.progress") this.#append("command", event.data.call_id, event.data.text, event);
     const going = this.outputs.filter((output) => !ends(event, output));
@@ -86,6 +86,7 @@ function isFrom(event: StreamEvent, { thread, member }: LiveOutput): boolean {
   return event.thread === thread && event.member === member;
 }
 
+/** Whether the event ends this output, which is then no longer shown. */
 function ends(event: StreamEvent, output: LiveOutput): boolean {
   if (event.type === "text.end") return event.data.discarded && event.data.message_id === output.id;
   if (event.seq === undefined) return false;

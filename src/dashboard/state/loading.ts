@@ -1,7 +1,7 @@
 import { useContext, useEffect, useState } from "preact/hooks";
 import { pause } from "../../client/backoff.ts";
 import { isTransient } from "../../client/errors.ts";
-import { KumiError, type Page, type PageOptions, type TeamEvent } from "../../client/index.ts";
+import type { Page, PageOptions, TeamEvent } from "../../client/index.ts";
 import { PACE } from "../limits.ts";
 import { ScopeContext } from "./scope.ts";
 
@@ -36,8 +36,8 @@ export function reloadAll(): void {
 
 document.addEventListener("visibilitychange", () => document.hidden || reloadAll());
 
-/** Runs `work` when asked, but one at a time and with a rest between. What is asked meanwhile becomes one more run. */
-function paced(work: () => Promise<void>, restMs: number, signal: AbortSignal): () => Promise<void> {
+/** Wraps `work` so that its runs never overlap and are `restMs` apart. Calls made meanwhile cause one more run. */
+function throttle(work: () => Promise<void>, restMs: number, signal: AbortSignal): () => Promise<void> {
   let isWanted = false;
   let isRunning = false;
   return async () => {
@@ -48,7 +48,7 @@ function paced(work: () => Promise<void>, restMs: number, signal: AbortSignal): 
       isWanted = false;
       const startedAt = Date.now();
       await work();
-      // A slow answer earns a longer rest, so that watching never keeps a busy team busier.
+      // A slow answer is followed by a longer rest, so that the page adds little load to a busy team.
       await pause(Math.max(restMs, Math.min(Date.now() - startedAt, PACE.retryMs)));
     }
     isRunning = false;
@@ -63,7 +63,7 @@ export function useLoading<T>(load: (previous?: T) => Promise<T>, options: LoadO
   const [state, setState] = useState<Loading<T> & { inputs?: unknown[] }>({});
 
   useEffect(() => {
-    const leaving = new AbortController();
+    const unmount = new AbortController();
     let value: T | undefined;
     let timer: ReturnType<typeof setTimeout> | undefined;
     const loadOnce = async (): Promise<void> => {
@@ -75,36 +75,32 @@ export function useLoading<T>(load: (previous?: T) => Promise<T>, options: LoadO
       } catch (thrown) {
         error = thrown;
       }
-      if (leaving.signal.aborted) return;
+      if (unmount.signal.aborted) return;
       setState({ value, error, inputs });
       const pollMs = Math.max(PACE.pollMs, (Date.now() - startedAt) / PACE.pollShare);
       if (isTransient(error)) timer = setTimeout(reload, PACE.retryMs);
       else if (isPolled) timer = setTimeout(() => document.hidden || reload(), pollMs);
     };
-    const reload = paced(loadOnce, restMs, leaving.signal);
+    const reload = throttle(loadOnce, restMs, unmount.signal);
 
     const concerns = (event: TeamEvent): boolean =>
       staleOn instanceof RegExp ? staleOn.test(event.type) : (staleOn?.(event, value) ?? false);
     const stopListening = feed?.listen((event) => {
-      if (event ? event.seq !== undefined && concerns(event) : feed.connection !== "reconnecting")
-        void reload();
+      // Live events, which have no seq, change nothing that is stored.
+      const isStale = event ? event.seq !== undefined && concerns(event) : feed.connection !== "reconnecting";
+      if (isStale) void reload();
     });
     reloaders.add(reload);
     void reload();
     return () => {
-      leaving.abort();
+      unmount.abort();
       reloaders.delete(reload);
       stopListening?.();
     };
   }, inputs);
 
-  return inputs.every((input, index) => input === state.inputs?.[index]) && state.inputs ? state : {};
-}
-
-/** For `.catch`: gives null for what does not exist, and throws any other error. */
-export function nullIfMissing(error: unknown): null {
-  if (error instanceof KumiError && error.code === "not_found") return null;
-  throw error;
+  // A value that was loaded for other inputs is not shown.
+  return state.inputs?.every((input, index) => input === inputs[index]) ? state : {};
 }
 
 export interface Paging<T> extends Loading<T[]> {
@@ -114,8 +110,8 @@ export interface Paging<T> extends Loading<T[]> {
   rewind(): void;
 }
 
-/** The cursors of the pages that were turned, and the inputs for which they hold. */
-interface Trail {
+/** Where a list stands: the cursors that led to its page, and the inputs, as JSON, for which they are valid. */
+interface Position {
   filter: string;
   cursors: string[];
 }
@@ -130,14 +126,14 @@ export function usePaging<T>(
   options: LoadOptions<Page<T>> = {},
 ): Paging<T> {
   const filter = JSON.stringify(options.inputs ?? []);
-  const [trail, setTrail] = useState<Trail | undefined>(history.state?.[name]);
-  const cursors = trail?.filter === filter ? trail.cursors : [];
+  const [position, setPosition] = useState<Position | undefined>(history.state?.[name]);
+  const cursors = position?.filter === filter ? position.cursors : [];
   const cursor = cursors.at(-1);
   const page = useLoading(() => list({ cursor }), { ...options, inputs: [filter, cursor] });
   const following = page.value?.next_cursor;
   const turnTo = (turned: string[]) => (): void => {
     history.replaceState({ ...history.state, [name]: { filter, cursors: turned } }, "");
-    setTrail({ filter, cursors: turned });
+    setPosition({ filter, cursors: turned });
   };
   return {
     error: page.error,

@@ -12,7 +12,7 @@ export interface Route {
   [choice: string]: string | undefined;
 }
 
-/** A link that signs in also has a key and a tenant. They are no part of a route, and so of no link made from one. */
+/** Reads the route from the address. A sign-in link's key and tenant are dropped, so that no link repeats them. */
 function routeInAddress(): Route {
   const parts = [...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value !== "");
   const { key: _key, tenant: _tenant, ...route }: Route = Object.fromEntries(parts);

@@ -37,9 +37,9 @@ export function useNewScope({ kumi, teams }: Account, name?: string, thread?: st
     if (createdAt && source?.feed.connection === "disconnected") setRestarts(restarts + 1);
   }, [createdAt]);
   useEffect(() => {
-    const leaving = new AbortController();
-    void source?.feed.follow(source.team, leaving.signal);
-    return () => leaving.abort();
+    const unmount = new AbortController();
+    void source?.feed.follow(source.team, unmount.signal);
+    return () => unmount.abort();
   }, [source]);
   return (
     source && {

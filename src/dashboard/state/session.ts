@@ -1,5 +1,5 @@
 import { Kumi } from "../../client/index.ts";
-import { keep, onChangeElsewhere, recall, type Store } from "./storage.ts";
+import { onChangeElsewhere, readItem, type Store, writeItem } from "./storage.ts";
 
 export interface Session {
   key: string;
@@ -22,27 +22,27 @@ export function fitsHeader({ key, tenant = "" }: Session): boolean {
 }
 
 export function saveSession(store: Store, session?: Session): void {
-  keep(store, "key", session?.key);
-  keep(store, "tenant", session?.tenant);
-  keep(store, NOTED_SIGN_OUT, session && recall("localStorage", LAST_SIGN_OUT));
+  writeItem(store, "key", session?.key);
+  writeItem(store, "tenant", session?.tenant);
+  writeItem(store, NOTED_SIGN_OUT, session && readItem("localStorage", LAST_SIGN_OUT));
 }
 
 export function savedSession(): Session | null {
   for (const store of STORES) {
-    const key = recall(store, "key");
-    if (key) return { key, tenant: recall(store, "tenant") };
+    const key = readItem(store, "key");
+    if (key) return { key, tenant: readItem(store, "tenant") };
   }
   return null;
 }
 
 /** Whether the key that this tab holds is from before the last sign-out. */
 export function missedSignOut(): boolean {
-  const noted = recall("sessionStorage", NOTED_SIGN_OUT);
-  return recall("sessionStorage", "key") !== undefined && noted !== recall("localStorage", LAST_SIGN_OUT);
+  const noted = readItem("sessionStorage", NOTED_SIGN_OUT);
+  return readItem("sessionStorage", "key") !== undefined && noted !== readItem("localStorage", LAST_SIGN_OUT);
 }
 
 export function signOutOtherTabs(): void {
-  keep("localStorage", LAST_SIGN_OUT, String(Date.now()));
+  writeItem("localStorage", LAST_SIGN_OUT, String(Date.now()));
 }
 
 /** Returns a function that stops the listening. */
@@ -50,10 +50,10 @@ export function onSignOutElsewhere(listener: () => void): () => void {
   return onChangeElsewhere(LAST_SIGN_OUT, listener);
 }
 
-/** Forgets this key, or else every key. A bad link in one tab must not cost the key that was remembered. */
+/** Forgets every saved key, or `only` this one, so that a link with a bad key does not erase a remembered one. */
 export function forgetSession(only?: Session): void {
   for (const store of STORES) {
-    if (!only || recall(store, "key") === only.key) saveSession(store);
+    if (!only || readItem(store, "key") === only.key) saveSession(store);
   }
 }
 

@@ -15,7 +15,10 @@ interface Watched {
 
 const watched = new Map<HTMLElement, Watched>();
 
-/** A shift of less than half its height leaves a button under a pointer that aims at its middle. */
+/**
+ * Unsettles each button whose words have changed, or that has moved by more than half its height. After a smaller
+ * move, a pointer that aimed at its middle is still over it.
+ */
 function noteChanges(): void {
   for (const [button, seen] of watched) {
     const box = button.getBoundingClientRect();
@@ -26,7 +29,7 @@ function noteChanges(): void {
   }
 }
 
-/** What the person moved themselves, by scrolling, resizing or typing, is no surprise to them. */
+/** Takes each button's place as it is now, because a move that the person caused is no surprise to them. */
 function acceptPlaces(): void {
   for (const [button, seen] of watched) seen.box = button.getBoundingClientRect();
 }

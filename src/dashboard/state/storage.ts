@@ -11,19 +11,19 @@ function withStore<T>(store: Store, use: (storage: Storage) => T): T | undefined
   }
 }
 
-export function recall(store: Store, name: string): string | undefined {
+export function readItem(store: Store, name: string): string | undefined {
   return withStore(store, (storage) => storage.getItem(PREFIX + name)) ?? undefined;
 }
 
-/** Without a value, forgets it. */
-export function keep(store: Store, name: string, value?: string): void {
+/** Without a value, removes the item. */
+export function writeItem(store: Store, name: string, value?: string): void {
   withStore(store, (storage) =>
     value === undefined ? storage.removeItem(PREFIX + name) : storage.setItem(PREFIX + name, value),
   );
 }
 
-/** Forgets every value whose name starts with `start`. */
-export function forgetAll(store: Store, start: string): void {
+/** Removes every item whose name starts with `start`. */
+export function removeItems(store: Store, start: string): void {
   withStore(store, (storage) => {
     for (const key of Object.keys(storage)) if (key.startsWith(PREFIX + start)) storage.removeItem(key);
   });

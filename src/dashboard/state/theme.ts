@@ -1,12 +1,12 @@
-import { keep, recall } from "./storage.ts";
+import { readItem, writeItem } from "./storage.ts";
 
 export const THEMES = ["system", "light", "dark"];
 
 export function savedTheme(): string {
-  return THEMES.find((theme) => theme === recall("localStorage", "theme")) ?? "system";
+  return THEMES.find((theme) => theme === readItem("localStorage", "theme")) ?? "system";
 }
 
 export function applyTheme(theme: string): void {
   document.documentElement.dataset.theme = theme;
-  keep("localStorage", "theme", theme === "system" ? undefined : theme);
+  writeItem("localStorage", "theme", theme === "system" ? undefined : theme);
 }

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { headline, span } from "../format.ts";
-import { PERSON, SYSTEM } from "../names.ts";
+import { HUMAN, SYSTEM } from "../../records/names.ts";
+import { duration, headline } from "../format.ts";
 import { colourOf, Who } from "../ui/basics.tsx";
 import type { Step, Stretch } from "./steps.ts";
 
@@ -9,7 +9,7 @@ const LANE_HEIGHT = 36;
 const AXIS_HEIGHT = 22;
 const AXIS_LABELS = 6;
 
-/** Of the width, in percent, on either side of the marks. */
+/** The room on either side of the marks, in percent of the width. */
 const MARGIN = 2;
 
 /** A gap this long takes about twice the room of none. */
@@ -38,9 +38,9 @@ function placesOf(steps: Step[]): number[] {
   return offsets.map((offset) => MARGIN + ((100 - 2 * MARGIN) * offset) / (end + 1));
 }
 
-/** People on top and Kumi at the bottom. Members keep the order in which they first appear. */
+/** Sorts people's lane to the top and Kumi's to the bottom. Members keep the order in which they first appear. */
 function rankOf(lane: string): number {
-  return Number(lane === SYSTEM) - Number(lane === PERSON);
+  return Number(lane === SYSTEM) - Number(lane === HUMAN);
 }
 
 /** A lane for each member, with when it worked, what it did, and an arrow for each piece of mail. */
@@ -52,7 +52,7 @@ export function Lanes({ steps, stretches, startedAt, chosen, onChoose }: Props):
   const lanes = [...new Set(named)].toSorted((a, b) => rankOf(a) - rankOf(b));
   const yOf = (lane: string): number => (lanes.indexOf(lane) + 0.5) * LANE_HEIGHT;
 
-  /** An event that is no step lies halfway between the steps around it. */
+  /** An event's place, in percent. One that is not drawn as a step lies halfway between the steps around it. */
   const xOf = (seq: number): number => {
     const next = steps.findIndex((step) => step.seq >= seq);
     if (next < 0) return seq === Infinity ? 100 : ((places.at(-1) ?? 0) + 100) / 2;
@@ -127,7 +127,7 @@ export function Lanes({ steps, stretches, startedAt, chosen, onChoose }: Props):
             ({ seq, at }, index) =>
               labelled.has(index) && (
                 <text key={seq} x={`${places[index]}%`} dx="-4" y={height + AXIS_HEIGHT - 6}>
-                  {span(at - startedAt)}
+                  {duration(at - startedAt)}
                 </text>
               ),
           )}

@@ -8,10 +8,10 @@ import {
   troubleOf,
   words,
 } from "../../client/wording.ts";
-import { forPeople, span, verdictOf } from "../format.ts";
-import { PERSON, SYSTEM } from "../names.ts";
+import { HUMAN, SYSTEM } from "../../records/names.ts";
+import { duration, forPeople, verdictOf } from "../format.ts";
 
-/** One thing that happened, told from one event, or from the two around a tool call. */
+/** One row of a timeline. It is made from one event, or from the two that start and finish a tool call. */
 export interface Step {
   seq: number;
   at: number;
@@ -33,7 +33,7 @@ export interface Stretch {
   to: number;
 }
 
-type Telling = Pick<Step, "kind" | "label" | "text"> & Partial<Pick<Step, "lane" | "to" | "failed">>;
+type Description = Pick<Step, "kind" | "label" | "text"> & Partial<Pick<Step, "lane" | "to" | "failed">>;
 
 /** Events that are drawn as failures even when they name no cause. */
 const SETBACKS: EventType[] = [
@@ -48,7 +48,7 @@ const SETBACKS: EventType[] = [
 /** The reasons for which a query goes on in its ordinary course. */
 const ROUTINE_REASONS = ["tool_result_continuation", "next_turn"];
 
-function tellRequest(request: RequestRecord): Telling {
+function describeRequest(request: RequestRecord): Description {
   const { kind, status, to, answer, reason } = request;
   const text = gistOfRequest(request);
   if (status === "pending") return { kind: "ask", to, label: words(kind), text };
@@ -62,12 +62,12 @@ function tellRequest(request: RequestRecord): Telling {
   };
 }
 
-function tell(event: TeamEvent, lastReply?: string): Telling {
+function describe(event: TeamEvent, lastReply?: string): Description {
   // A result that was given to `finish`, or that is a task's, was never sent as a reply.
   if (event.type === "job.completed" && event.data.result && event.data.result !== lastReply) {
-    return { kind: "mail", to: PERSON, label: words(event.type), text: event.data.result };
+    return { kind: "mail", to: HUMAN, label: words(event.type), text: event.data.result };
   }
-  if (isAbout(event, "request")) return tellRequest(event.data);
+  if (isAbout(event, "request")) return describeRequest(event.data);
   const { type, data } = event;
   switch (type) {
     case "mail.sent": {
@@ -83,9 +83,9 @@ function tell(event: TeamEvent, lastReply?: string): Telling {
         text: data.content,
       };
     case "job.replied":
-      return { kind: "mail", to: PERSON, label: "reply", text: data.text };
+      return { kind: "mail", to: HUMAN, label: "reply", text: data.text };
     case "model.completed": {
-      const text = `${data.model}, ${span(data.duration_ms ?? 0)}, ${dollars(data.usage.usd)}`;
+      const text = `${data.model}, ${duration(data.duration_ms ?? 0)}, ${dollars(data.usage.usd)}`;
       return { kind: "note", label: "model call", text };
     }
     case "tool.started":
@@ -126,9 +126,9 @@ export function stepsOf(events: TeamEvent[], showsAll: boolean): Step[] {
       continue;
     }
     if (event.type === "job.replied") lastReply = event.data.text;
-    const { lane, ...told } = tell(event, lastReply);
+    const { lane, ...described } = describe(event, lastReply);
     const at = Date.parse(event.at);
-    const step = { ...told, lane: lane || event.member || SYSTEM, seq: event.seq, at, events: [event] };
+    const step = { ...described, lane: lane || event.member || SYSTEM, seq: event.seq, at, events: [event] };
     if (event.type === "tool.started") calls.set(callOf(event), step);
     steps.push(step);
   }
@@ -139,7 +139,8 @@ export function stepsOf(events: TeamEvent[], showsAll: boolean): Step[] {
 export function stretchesOf(events: TeamEvent[]): Stretch[] {
   const stretches: Stretch[] = [];
   const open = new Map<string, Stretch>();
-  const turn = (name: string, seq: number, opened: Pick<Stretch, "lane" | "kind"> | false): void => {
+  /** Closes the open stretch of this name, if there is one, and opens the next. */
+  const mark = (name: string, seq: number, opened: Pick<Stretch, "lane" | "kind"> | false): void => {
     const earlier = open.get(name);
     if (earlier) earlier.to = seq;
     open.delete(name);
@@ -151,14 +152,14 @@ export function stretchesOf(events: TeamEvent[]): Stretch[] {
   for (const event of events) {
     const { seq, member = "" } = event;
     if (endsJob(event)) {
-      for (const name of open.keys()) turn(name, seq, false);
+      for (const name of open.keys()) mark(name, seq, false);
     } else if (event.type === "member.status") {
-      turn(member, seq, event.data.status === "working" && { lane: member, kind: "working" });
+      mark(member, seq, event.data.status === "working" && { lane: member, kind: "working" });
     } else if (isAbout(event, "subagent")) {
       const { name } = event.data;
-      turn(name, seq, event.type === "subagent.started" && { lane: name, kind: "working" });
+      mark(name, seq, event.type === "subagent.started" && { lane: name, kind: "working" });
     } else if (isAbout(event, "request")) {
-      turn(event.data.id, seq, event.type === "request.created" && { lane: event.data.to, kind: "asked" });
+      mark(event.data.id, seq, event.type === "request.created" && { lane: event.data.to, kind: "asked" });
     }
   }
   return stretches;

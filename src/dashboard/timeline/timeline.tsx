@@ -3,9 +3,9 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import { parseJson } from "../../client/errors.ts";
 import type { Job, TeamEvent } from "../../client/index.ts";
 import { textOf } from "../../client/wording.ts";
-import { counted, headline, span, withLocalTimes } from "../format.ts";
+import { counted, duration, headline, withLocalTimes } from "../format.ts";
 import { EVENTS_KEPT, SHOWN } from "../limits.ts";
-import { readJobEvents } from "../state/job-events.ts";
+import { readJobEvents } from "../state/api.ts";
 import { useLoading } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";
 import { Card, Fold, Who } from "../ui/basics.tsx";
@@ -53,6 +53,7 @@ interface StepsProps {
 function Steps({ events, showsAll, startedAt }: StepsProps): JSX.Element {
   const all = useMemo(() => stepsOf(events, showsAll), [events, showsAll]);
   const stretches = useMemo(() => stretchesOf(events), [events]);
+  // The index of the window's first step, while the window is not following the newest.
   const [held, setHeld] = useState<number>();
   const [chosen, setChosen] = useState<number>();
   const latest = Math.max(0, all.length - SHOWN.steps);
@@ -129,7 +130,7 @@ function StepRow({ step, startedAt, isOpen, onToggle }: RowProps): JSX.Element {
   return (
     <li ref={row}>
       <button type="button" class="step" aria-expanded={isOpen} onClick={onToggle}>
-        <span class="elapsed">{span(step.at - startedAt)}</span>
+        <span class="elapsed">{duration(step.at - startedAt)}</span>
         <span class="line parties">
           <Who name={step.lane} />
           {step.to !== undefined && [" → ", <Who key="to" name={step.to} />]}
@@ -151,7 +152,7 @@ function StepDetails({ step: { text, events } }: { step: Step }): JSX.Element {
       {parsed ? <ExactInput input={parsed} /> : <Text>{input || text}</Text>}
       {finished && (
         <>
-          <span class="muted">Result, after {span(finished.duration_ms ?? 0)}</span>
+          <span class="muted">Result, after {duration(finished.duration_ms ?? 0)}</span>
           <Text isCode>{finished.result}</Text>
         </>
       )}

@@ -92,7 +92,7 @@ export function ActionForm(props: FormProps): JSX.Element | null {
   );
 }
 
-/** A button that opens a form, and so is of no use to a key that could not submit it. */
+/** A button that opens a form. It is drawn only for a key that could submit that form. */
 export function OpenButton({
   needs,
   onClick,

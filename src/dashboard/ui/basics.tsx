@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { words } from "../../client/wording.ts";
+import { HUMAN, SYSTEM } from "../../records/names.ts";
 import { dateAndTime, relativeTime } from "../format.ts";
 import { PACE } from "../limits.ts";
 
@@ -28,6 +29,7 @@ interface CardProps extends Parent {
   title: string;
   /** Controls or a note, beside the title. */
   aside?: ComponentChildren;
+  /** More CSS classes, such as a colour's. */
   tone?: string;
 }
 
@@ -104,7 +106,8 @@ export function Empty({ title, children }: Parent & { title: string }): JSX.Elem
 export function colourOf(name: string): Record<string, number> {
   let hue = 0;
   for (const character of name) hue = (hue * 47 + (character.codePointAt(0) ?? 0) * 7) % 360;
-  return { "--hue": hue, "--chroma": /^(human|system)$|:/.test(name) ? 0 : 0.11 };
+  const isMember = name !== HUMAN && name !== SYSTEM && !name.includes(":");
+  return { "--hue": hue, "--chroma": isMember ? 0.11 : 0 };
 }
 
 export function Who({ name }: { name: string }): JSX.Element {
@@ -143,7 +146,7 @@ export function Facts({ of }: { of: Record<string, ComponentChildren> }): JSX.El
   );
 }
 
-/** Its content is drawn only while it is open. */
+/** A `details` element whose content is drawn only while it is open. */
 export function Fold({ summary, children }: Parent & { summary: ComponentChildren }): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   return (

@@ -44,7 +44,7 @@ function Scroller<T>({ label, from, empty, jumps, rows, children }: Props<T> & {
   useLayoutEffect(() => {
     const box = frame.current;
     if (!box || !isFollowing) return;
-    // The reader may have scrolled up since the last scroll event, or be about to decide a request.
+    // Scrolls to the end, unless the reader has just scrolled up or is pointing at a request to decide it.
     const follow = (): void => {
       const hasLeft = box.scrollTop < scrolledTo.current && !isScrolledToEnd(box);
       if (!hasLeft && !box.querySelector(".request.pending:hover")) toEnd(box);
@@ -65,7 +65,7 @@ function Scroller<T>({ label, from, empty, jumps, rows, children }: Props<T> & {
       setFollowing(true);
     } else if (box.scrollTop < scrolledTo.current) setFollowing(false);
   };
-  // Someone who unfolds a text wants to read it from its start.
+  // Unfolding a text stops the following, which would scroll past its start.
   const onClickCapture = ({ target }: MouseEvent): void => {
     if (target instanceof Element && target.closest("summary, button.plain")) setFollowing(false);
   };

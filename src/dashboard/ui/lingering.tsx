@@ -1,6 +1,7 @@
 import { type ComponentChildren, Fragment, type JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { PACE } from "../limits.ts";
+import type { Parent } from "./basics.tsx";
 
 interface Props<T> {
   /** What still waits for a decision. */
@@ -19,7 +20,7 @@ export function Lingering<T extends { id: string }>({ pending, empty, children }
   for (const row of pending) rows.set(row.id, { row });
 
   const list = useRef<HTMLDivElement>(null);
-  const [, redraw] = useState(rows.size);
+  const [, redraw] = useState(0);
   useEffect(() => {
     const sweep = (): void => {
       if (list.current?.matches(":hover")) return;
@@ -43,13 +44,7 @@ export function Lingering<T extends { id: string }>({ pending, empty, children }
 }
 
 /** A decision's controls, which its outcome covers once there is one. They keep their room, so nothing below moves. */
-export function Decidable({
-  outcome,
-  children,
-}: {
-  outcome: ComponentChildren;
-  children: ComponentChildren;
-}): JSX.Element {
+export function Decidable({ outcome, children }: Parent & { outcome: ComponentChildren }): JSX.Element {
   const wasOpen = useRef(!outcome).current;
   return (
     <div class="decidable">

@@ -1,18 +1,17 @@
 import type { ComponentChildren, JSX } from "preact";
 import { isTransient } from "../../client/errors.ts";
-import { KumiError } from "../../client/index.ts";
 import { forPeople } from "../format.ts";
+import { hasCode } from "../state/api.ts";
 import { type Loading, type Paging, reloadAll } from "../state/loading.ts";
 import type { Parent } from "./basics.tsx";
 
 export function Failure({ error, children }: Parent & { error: unknown }): JSX.Element | null {
   if (!error) return null;
-  const isUnreachable = error instanceof KumiError && error.code === "unreachable";
   return (
     <p class="failure" role="alert">
       <span>
         {error instanceof Error ? forPeople(error.message) : String(error)}
-        {isUnreachable && " Check that Kumi is running, and that you are online."}
+        {hasCode(error, "unreachable") && " Check that Kumi is running, and that you are online."}
       </span>
       {children}
     </p>
@@ -24,7 +23,7 @@ interface LoadedProps<T> {
   children(value: T): ComponentChildren;
 }
 
-/** Shows a value once it is there. A reload that fails for a passing reason leaves the last one in view. */
+/** Shows a value once it is there. If a reload fails with a transient error, the last value stays in view. */
 export function Loaded<T>({ from: { value, error }, children }: LoadedProps<T>): ComponentChildren {
   if (error && (value === undefined || !isTransient(error))) {
     return (
@@ -40,7 +39,7 @@ export function Loaded<T>({ from: { value, error }, children }: LoadedProps<T>):
 
 interface PagedProps<T> {
   from: Paging<T>;
-  /** Left out, `children` draw an empty page too. */
+  /** Shown when the page has no rows. Without it, `children` gets the empty list. */
   empty?: ComponentChildren;
   /** The words on the two buttons. */
   turns?: [previous: string, next: string];

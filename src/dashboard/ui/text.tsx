@@ -21,9 +21,6 @@ export function Text({ children, isCode }: { children: string; isCode?: boolean 
   return <div class={isCode ? "text code" : "text"}>{useShortened(children, SHOWN.characters)}</div>;
 }
 
-/** More fields than this are shown as one JSON text, which costs one element. */
-const MOST_FIELDS = 30;
-
 /** A string of several lines is shown as its lines. All else is JSON, so that "84" and 84 differ. */
 function exactly(value: unknown): string {
   const isLines = typeof value === "string" && value.includes("\n");
@@ -33,7 +30,7 @@ function exactly(value: unknown): string {
 /** A tool's input, field by field, with nothing shortened or hidden. */
 export function ExactInput({ input }: { input: unknown }): JSX.Element {
   const fields = isRecord(input) ? Object.entries(input) : [];
-  if (fields.length === 0 || fields.length > MOST_FIELDS) {
+  if (fields.length === 0 || fields.length > SHOWN.fields) {
     return <div class="text code">{exactly(input ?? {})}</div>;
   }
   return (

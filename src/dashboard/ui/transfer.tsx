@@ -32,24 +32,24 @@ export function FileButton({ onFiles, children }: Parent & { onFiles: OnFiles })
 }
 
 /**
- * Takes files and folders that are dropped anywhere on the page, since a near miss would otherwise make the
- * browser open the file. Its content is outlined meanwhile. Without `onFiles`, it takes none.
+ * Takes files and folders that are dropped anywhere on the page, and outlines its content while they are dragged.
+ * Without `onFiles` it refuses them. A drop is never left to the browser, which would open the file instead.
  */
 export function DropZone({ onFiles, children }: Parent & { onFiles?: OnFiles }): JSX.Element {
   const [isOver, setOver] = useState(false);
   useLayoutEffect(() => {
-    if (!onFiles) return;
     const onDrag = (event: DragEvent): void => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
-      setOver(event.type === "dragover");
-      if (event.type === "drop") onFiles(readDropped([...event.dataTransfer.items]));
+      if (!onFiles) event.dataTransfer.dropEffect = "none";
+      setOver(event.type === "dragover" && onFiles !== undefined);
+      if (event.type === "drop") onFiles?.(readDropped([...event.dataTransfer.items]));
     };
-    const leaving = new AbortController();
+    const unmount = new AbortController();
     for (const type of ["dragover", "dragleave", "drop"] as const) {
-      addEventListener(type, onDrag, { signal: leaving.signal });
+      addEventListener(type, onDrag, { signal: unmount.signal });
     }
-    return () => leaving.abort();
+    return () => unmount.abort();
   }, [onFiles]);
   return <div class={isOver ? "drop-zone over" : "drop-zone"}>{children}</div>;
 }
@@ -88,7 +88,7 @@ async function entriesOf(folder: FileSystemDirectoryEntry): Promise<FileSystemEn
   }
 }
 
-/** Whatever the bytes are, a browser that is pointed at this blob only downloads it. */
+/** A blob that the browser only ever downloads, so that a file of HTML cannot become a page on this origin. */
 export function inertBlob(content: BlobPart): Blob {
   return new Blob([content], { type: "application/octet-stream" });
 }

@@ -6,7 +6,7 @@ import { forPeople } from "../format.ts";
 import { type Right, useAccount, useRight } from "../state/account.ts";
 import type { Work } from "../state/action.ts";
 import { ActionButton, ActionForm } from "./actions.tsx";
-import type { Parent } from "./basics.tsx";
+import { Card, type Parent } from "./basics.tsx";
 import { Field } from "./fields.tsx";
 
 export function toYaml(value: unknown): string {
@@ -88,7 +88,23 @@ export function YamlForm({ label, text, onInput, work, children, ...form }: Prop
   );
 }
 
-/** The value is no draft, so that it is never written to the browser's storage. */
+/** Says that the server took a file, with its warnings. `children` are further warnings. */
+export function Accepted({
+  title,
+  warnings,
+  children,
+}: Parent & { title: string; warnings: string[] }): JSX.Element {
+  return (
+    <Card title={title} tone={warnings.length > 0 || children ? "ask" : "good"}>
+      {warnings.map((warning) => (
+        <p key={warning}>{forPeople(warning)}</p>
+      ))}
+      {children}
+    </Card>
+  );
+}
+
+/** Sets a secret that the file names. The value is not kept as a draft, so it never reaches the browser's storage. */
 function SetSecret({ name }: { name: string }): JSX.Element | null {
   const { kumi } = useAccount();
   const [value, setValue] = useState("");

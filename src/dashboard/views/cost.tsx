@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { listAll, type Usage, type UsageTotal } from "../../client/index.ts";
 import { dollars } from "../../client/wording.ts";
 import { DAY } from "../../util/limits.ts";
-import { amount, cacheHitRate } from "../format.ts";
+import { cacheHitRate, compactNumber } from "../format.ts";
 import { PACE, SHOWN } from "../limits.ts";
 import { useAccount } from "../state/account.ts";
 import { useLoading } from "../state/loading.ts";
@@ -76,7 +76,7 @@ function Spending({ rows }: { rows: UsageTotal[] }): JSX.Element {
           of={{
             Today: dollars(spentOn(days.at(-1))),
             [`Last ${SHOWN.days} days`]: dollars(all.usd),
-            "Model calls": amount(all.model_calls),
+            "Model calls": compactNumber(all.model_calls),
             "Cache hit rate": cacheHitRate(all),
           }}
         />
@@ -106,11 +106,11 @@ function Spending({ rows }: { rows: UsageTotal[] }): JSX.Element {
 const COLUMNS: Column<Usage>[] = [
   ["Cost", (usage) => dollars(usage.usd)],
   ["Cache hits", cacheHitRate],
-  ["Calls", (usage) => amount(usage.model_calls)],
-  ["Input", (usage) => amount(usage.input_tokens)],
-  ["Cache read", (usage) => amount(usage.cache_read_tokens)],
-  ["Cache write", (usage) => amount(usage.cache_write_tokens)],
-  ["Output", (usage) => amount(usage.output_tokens)],
+  ["Calls", (usage) => compactNumber(usage.model_calls)],
+  ["Input", (usage) => compactNumber(usage.input_tokens)],
+  ["Cache read", (usage) => compactNumber(usage.cache_read_tokens)],
+  ["Cache write", (usage) => compactNumber(usage.cache_write_tokens)],
+  ["Output", (usage) => compactNumber(usage.output_tokens)],
 ];
 
 function UsageTable({ heading, totals }: { heading: string; totals: [string, Usage][] }): JSX.Element {

@@ -4,7 +4,7 @@ import { useLoading } from "../state/loading.ts";
 import { useScope } from "../state/scope.ts";
 import { Card } from "../ui/basics.tsx";
 import { Loaded } from "../ui/loaded.tsx";
-import { JOB_NEWS, JobRows, NoJobs } from "./jobs/jobs.tsx";
+import { JOB_EVENTS, JobRows, NoJobs } from "./jobs/jobs.tsx";
 import type { ViewProps } from "./list.ts";
 import { Roster, useRoster } from "./members/roster.tsx";
 import { WaitingOn } from "./waiting.tsx";
@@ -13,7 +13,7 @@ export function Overview({ activity }: ViewProps): JSX.Element {
   const { team, thread, link } = useScope();
   const roster = useRoster(thread);
   const recent = useLoading(() => team.jobs.list({ thread, order: "desc", limit: SHOWN.recentJobs }), {
-    staleOn: JOB_NEWS,
+    staleOn: JOB_EVENTS,
   });
   return (
     <>

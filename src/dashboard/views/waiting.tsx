@@ -57,7 +57,7 @@ export function WaitingOn({ jobs, asks, namesJobs }: Props): JSX.Element {
   );
 }
 
-/** With `liveIn`, a thread, a wait for the model shows the text as it comes. */
+/** A list of waits. If `liveIn` names their thread, a wait for the model also shows its text as it is written. */
 export function Waits({ waits, liveIn }: { waits: Wait[]; liveIn?: string }): JSX.Element | null {
   if (waits.length === 0) return null;
   return (

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { MAIN_THREAD } from "../../../records/names.ts";
 import { threadName } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
-import { MAIN_THREAD } from "../../names.ts";
 import { usePaging } from "../../state/loading.ts";
 import { go } from "../../state/route.ts";
 import { useScope } from "../../state/scope.ts";
@@ -51,7 +51,7 @@ export function Conversation({ activity }: ViewProps): JSX.Element {
   );
 }
 
-/** A thread exists once it has a job, so this only opens its empty conversation. */
+/** Asks for a thread's name, and opens its empty conversation. The thread itself is made by its first job. */
 function NewThread({ onClose }: { onClose(): void }): JSX.Element {
   const { linkIn } = useScope();
   const [name, setName] = useState("");

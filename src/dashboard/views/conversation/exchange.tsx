@@ -2,21 +2,21 @@ import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Job, TeamEvent } from "../../../client/index.ts";
 import { dollars, textOf } from "../../../client/wording.ts";
-import { readJobEvents } from "../../state/job-events.ts";
+import { readJobEvents } from "../../state/api.ts";
 import { useLoading } from "../../state/loading.ts";
 import { useScope } from "../../state/scope.ts";
-import { Badge, When, Who } from "../../ui/basics.tsx";
+import { Badge } from "../../ui/basics.tsx";
 import { LiveCommands, LiveText } from "../../ui/live.tsx";
 import { Failure } from "../../ui/loaded.tsx";
-import { Markdown } from "../../ui/markdown.tsx";
+import { Speech } from "../../ui/speech.tsx";
 import { Text } from "../../ui/text.tsx";
 import { CancelJob, RetryJob, useJob } from "../jobs/controls.tsx";
 import { Ending } from "../jobs/ending.tsx";
 import { RequestCard } from "../requests/request.tsx";
 import { Waits } from "../waiting.tsx";
-import { isPartOfConversation, type Speech, turnsOf } from "./turns.ts";
+import { isPartOfConversation, turnsOf } from "./turns.ts";
 
-/** New turns are taken straight from the stream, so that a reply is in place as soon as its live text goes. */
+/** A job's events. New ones come straight from the stream, so that a reply appears just as its live text goes. */
 function useEvents(jobId: string): { events?: TeamEvent[]; error?: unknown } {
   const { team, feed } = useScope();
   const { value: loaded, error } = useLoading<TeamEvent[]>((known) => readJobEvents(team, jobId, known));
@@ -36,7 +36,7 @@ function useEvents(jobId: string): { events?: TeamEvent[]; error?: unknown } {
   return { events, error };
 }
 
-/** One job as a part of its thread's conversation. */
+/** One job within its thread's conversation. `listed` is the job as the list gave it, shown until it is read again. */
 export function Exchange({ listed }: { listed: Job }): JSX.Element {
   const { team, link } = useScope();
   const job = useJob(listed.id).value ?? listed;
@@ -50,7 +50,9 @@ export function Exchange({ listed }: { listed: Job }): JSX.Element {
         turn.kind === "request" ? (
           <RequestCard key={turn.id} team={team} request={turn.request} />
         ) : (
-          <Bubble key={turn.id} speech={turn} thread={job.thread} />
+          <Speech key={turn.id} {...turn}>
+            {!!turn.attachments?.length && <Attachments paths={turn.attachments} thread={job.thread} />}
+          </Speech>
         ),
       )}
       {job.output !== null && job.output !== undefined && <Text isCode>{textOf(job.output)}</Text>}
@@ -71,27 +73,15 @@ export function Exchange({ listed }: { listed: Job }): JSX.Element {
   );
 }
 
-function Bubble({ speech, thread }: { speech: Speech; thread: string }): JSX.Element {
+function Attachments({ paths, thread }: { paths: string[]; thread: string }): JSX.Element {
   const { linkIn } = useScope();
-  const { kind, from, at, text, attachments = [] } = speech;
   return (
-    <article class={`speech ${kind}`}>
-      <header>
-        <Who name={from} />
-        <span class="muted">
-          <When at={at} />
-        </span>
-      </header>
-      {kind === "reply" ? <Markdown>{text}</Markdown> : <Text>{text}</Text>}
-      {attachments.length > 0 && (
-        <ul class="chips" aria-label="Attachments">
-          {attachments.map((path) => (
-            <li key={path}>
-              <a href={linkIn(thread, "files", path)}>{path.split("/").at(-1)}</a>
-            </li>
-          ))}
-        </ul>
-      )}
-    </article>
+    <ul class="chips" aria-label="Attachments">
+      {paths.map((path) => (
+        <li key={path}>
+          <a href={linkIn(thread, "files", path)}>{path.split("/").at(-1)}</a>
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Job } from "../../../client/index.ts";
+import { LEAD } from "../../../records/names.ts";
 import { INPUT_LIMITS } from "../../../util/limits.ts";
-import { LEAD } from "../../names.ts";
 import { useRight } from "../../state/account.ts";
 import { randomKey, useAction } from "../../state/action.ts";
 import { useDraft } from "../../state/drafts.ts";
@@ -15,7 +15,7 @@ import { Revive } from "../members/controls.tsx";
 import { activeNames, useRoster } from "../members/roster.tsx";
 import { type Attempt, deliver } from "./send.ts";
 
-/** The choice of addressee that stands for the open job. No member's name has a space. */
+/** The option under "To" that means the open job. It cannot clash with a member's name, which has no space. */
 const OPEN_JOB = "open job";
 
 interface Props {

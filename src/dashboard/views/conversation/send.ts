@@ -1,5 +1,6 @@
-import { type Job, KumiError, type TeamClient } from "../../../client/index.ts";
+import type { Job, TeamClient } from "../../../client/index.ts";
 import { PACE } from "../../limits.ts";
+import { hasCode } from "../../state/api.ts";
 import type { ChosenFile } from "../../ui/transfer.tsx";
 import { hasFilesPerThread } from "../files/workspace.ts";
 
@@ -9,7 +10,7 @@ export interface Message {
   files: ChosenFile[];
 }
 
-/** One message's way to the server. Sending it again by the same attempt does not deliver it twice. */
+/** How a message is sent. It is kept until the server confirms, so that sending again does not deliver it twice. */
 export interface Attempt {
   idempotencyKey: string;
   /** The open job that the message joins. */
@@ -18,25 +19,22 @@ export interface Attempt {
   to: string;
 }
 
-/** Of an attempt's key, in the name of its attachments' folder: enough that two messages never share one. */
+/** How much of the idempotency key names the attachments' folder: enough that two messages do not share one. */
 const FOLDER_CHARACTERS = 8;
 
 /** Delivers a message, and returns the job that has it. */
 export async function deliver(team: TeamClient, message: Message, attempt: Attempt): Promise<Job> {
   const { content, thread } = message;
   const { idempotencyKey, joins, to } = attempt;
-  const attachments = await upload(
-    team,
-    message,
-    `attachments/${idempotencyKey.slice(0, FOLDER_CHARACTERS)}`,
-  );
+  const folder = `attachments/${idempotencyKey.slice(0, FOLDER_CHARACTERS)}`;
+  const attachments = await upload(team, message, folder);
   const options = { idempotencyKey, retryForMs: PACE.sendMs };
   if (joins !== undefined) {
     try {
       return await team.jobs.steer(joins, { content, attachments }, options);
     } catch (error) {
-      const isConflict = error instanceof KumiError && error.code === "conflict";
-      if (!isConflict || (await team.jobs.get(joins)).ended_at === null) throw error;
+      // If the job has ended meanwhile, the message opens a new one.
+      if (!hasCode(error, "conflict") || (await team.jobs.get(joins)).ended_at === null) throw error;
     }
   }
   return team.jobs.create({ content, thread, to, attachments }, options);

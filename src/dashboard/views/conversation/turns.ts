@@ -1,10 +1,10 @@
 import type { Job, RequestRecord, TeamEvent } from "../../../client/index.ts";
 import { isAbout } from "../../../client/wording.ts";
-import { PERSON } from "../../names.ts";
+import { HUMAN } from "../../../records/names.ts";
 import { isForPerson } from "../../state/activity.ts";
 
 /** Something said to the team, or by it. */
-export interface Speech {
+interface Said {
   kind: "message" | "reply";
   id: string;
   from: string;
@@ -13,19 +13,19 @@ export interface Speech {
   attachments?: string[];
 }
 
-export type Turn = Speech | { kind: "request"; id: string; request: RequestRecord };
+export type Turn = Said | { kind: "request"; id: string; request: RequestRecord };
 
 /** Whether `turnsOf` reads this event. */
 export function isPartOfConversation(event: TeamEvent): boolean {
-  if (event.type === "mail.sent") return event.data.type === "job" || event.data.from === PERSON;
+  if (event.type === "mail.sent") return event.data.type === "job" || event.data.from === HUMAN;
   return event.type === "job.replied" || (isAbout(event, "request") && isForPerson(event.data));
 }
 
-/** What passed between people and the team in one job, in order. A request stands where it was made, as it is now. */
+/** What passed between people and the team in one job, in order. A request is placed where it was made, with its latest status. */
 export function turnsOf(job: Job, events: TeamEvent[]): Turn[] {
   const { id, origin, user, content, created_at, ended_at, result, owner } = job;
-  const from = "name" in origin ? `${origin.type}:${origin.name}` : (user ?? PERSON);
-  const opening: Speech = { kind: "message", id, from, at: created_at, text: content };
+  const from = "name" in origin ? `${origin.type}:${origin.name}` : (user ?? HUMAN);
+  const opening: Said = { kind: "message", id, from, at: created_at, text: content };
   const turns = new Map<string, Turn>([[id, opening]]);
   let lastReply: string | undefined;
 
@@ -39,7 +39,7 @@ export function turnsOf(job: Job, events: TeamEvent[]): Turn[] {
     } else if (event.type === "mail.sent") {
       const { type, content: text, attachments } = event.data;
       if (type === "job") opening.attachments = attachments;
-      else turns.set(id, { kind: "message", id, at, from: PERSON, text, attachments });
+      else turns.set(id, { kind: "message", id, at, from: HUMAN, text, attachments });
     }
   }
   // A result that was given to `finish`, or that is a task's, was never sent as a reply.

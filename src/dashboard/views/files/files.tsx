@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { KumiError, type TeamClient } from "../../../client/index.ts";
+import type { FileRecord, TeamClient } from "../../../client/index.ts";
 import { counted, fileSize, reveal, threadName } from "../../format.ts";
 import { FILES_READ, SHOWN } from "../../limits.ts";
 import { useRight } from "../../state/account.ts";
 import { useAction } from "../../state/action.ts";
+import { hasCode, type Listing } from "../../state/api.ts";
 import { useLoading } from "../../state/loading.ts";
 import { linkWith, useChoice } from "../../state/route.ts";
 import { useScope } from "../../state/scope.ts";
@@ -13,13 +14,12 @@ import { Choice, Search } from "../../ui/fields.tsx";
 import { Failure, Loaded } from "../../ui/loaded.tsx";
 import { type ChosenFile, DropZone, FileButton } from "../../ui/transfer.tsx";
 import type { ViewProps } from "../list.ts";
-import { FILE_NEWS, Preview } from "./preview.tsx";
+import { FILE_RELOADS, Preview } from "./preview.tsx";
 import {
   entriesIn,
   folderOf,
   hasFilesPerThread,
   isInGit,
-  type Listing,
   listFiles,
   type Place,
   searchFiles,
@@ -44,7 +44,7 @@ function Browser({ id, isPerThread }: { id: string; isPerThread: boolean }): JSX
   // A search covers every folder.
   const folder = search ? "" : folderOf(id);
   const listing = useLoading(() => listFiles(team, place, folder), {
-    ...FILE_NEWS,
+    ...FILE_RELOADS,
     inputs: [thread, worktree, folder],
   });
 
@@ -87,7 +87,7 @@ async function uploadFile(team: TeamClient, path: string, file: File, place: Pla
   try {
     await team.files.write(path, file, { ...place, ifNoneMatch: "*" });
   } catch (error) {
-    if (!(error instanceof KumiError && error.code === "precondition_failed")) throw error;
+    if (!hasCode(error, "precondition_failed")) throw error;
     if (window.confirm(`${path} is already there. Replace it?`)) await team.files.write(path, file, place);
   }
 }
@@ -127,13 +127,13 @@ function Breadcrumbs({ folder }: { folder: string }): JSX.Element | null {
 }
 
 interface EntriesProps {
-  listing: Listing;
+  listing: Listing<FileRecord>;
   folder: string;
   search: string;
   id: string;
 }
 
-function Entries({ listing: { files, isCut }, folder, search, id }: EntriesProps): JSX.Element {
+function Entries({ listing: { items: files, isCut }, folder, search, id }: EntriesProps): JSX.Element {
   const entries = useMemo(
     () => (search ? searchFiles(files, search) : entriesIn(folder, files)),
     [files, folder, search],

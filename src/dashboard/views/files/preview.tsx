@@ -13,13 +13,13 @@ import { Markdown } from "../../ui/markdown.tsx";
 import { download, inertBlob } from "../../ui/transfer.tsx";
 import { folderOf, listFiles, type Place } from "./workspace.ts";
 
-/** A member's call may change any file, and a write through the API has no event. */
-export const FILE_NEWS: LoadOptions<unknown> = {
+/** When to read files again: after any call, which may change any file, and by polling, for writes through the API. */
+export const FILE_RELOADS: LoadOptions<unknown> = {
   staleOn: /^(tool\.finished|runtime_task\.|worktree\.)/,
   isPolled: true,
 };
 
-/** No SVG: opened in a tab of its own, it would be a page on this origin. */
+/** SVG is left out, because one that is opened in a tab of its own could run scripts on this origin. */
 const IMAGE_ENDING = /\.(png|jpe?g|gif|webp)$/i;
 const MARKDOWN_ENDING = /\.(md|markdown)$/i;
 
@@ -37,7 +37,7 @@ async function readContents(
   place: Place,
   known?: Contents | null,
 ): Promise<Contents | null> {
-  const record = (await listFiles(team, place, path)).files.find((file) => file.path === path);
+  const record = (await listFiles(team, place, path)).items.find((file) => file.path === path);
   if (!record) return null;
   if (record.etag === known?.record.etag) return { ...known, record };
   const isPicture = IMAGE_ENDING.test(path);
@@ -50,7 +50,10 @@ async function readContents(
 
 export function Preview({ path, place }: { path: string; place: Place }): JSX.Element {
   const { team } = useScope();
-  const contents = useLoading<Contents | null>((known) => readContents(team, path, place, known), FILE_NEWS);
+  const contents = useLoading<Contents | null>(
+    (known) => readContents(team, path, place, known),
+    FILE_RELOADS,
+  );
   const [showsSource, setShowsSource] = useState(false);
   const isMarkdown = MARKDOWN_ENDING.test(path);
   const name = path.slice(folderOf(path).length);

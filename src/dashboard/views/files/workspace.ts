@@ -1,45 +1,26 @@
 import type { FileRecord, TeamClient, TeamRecord } from "../../../client/index.ts";
-import { INPUT_LIMITS } from "../../../util/limits.ts";
 import { FILES_READ } from "../../limits.ts";
+import { type Listing, listNewest } from "../../state/api.ts";
 
 /** Which copy of the files: a thread's or the team's, and in it a worktree or the main one. */
 export type Place = { thread?: string; worktree?: string };
 
 /** A file, or a folder with the total size and the latest change of all that is in it. */
 export interface Entry {
-  /** A folder's ends in a slash. */
+  /** A folder's path ends in a slash. */
   path: string;
   size: number;
   modified_at: string;
 }
 
-export interface Listing {
-  files: FileRecord[];
-  /** Whether there are more files than were read. */
-  isCut: boolean;
-}
-
-/** Whether each thread has files of its own. If not, a write must name no thread. */
+/** Whether each thread has files of its own. Otherwise the API refuses a write that names a thread. */
 export function hasFilesPerThread({ config }: TeamRecord): boolean {
   return config.workspace === "per_thread";
 }
 
 /** The files below a folder. The API lists them in the order that they were made, so the page sorts and searches. */
-export async function listFiles(team: TeamClient, place: Place, prefix: string): Promise<Listing> {
-  const files: FileRecord[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await team.files.list({
-      ...place,
-      prefix,
-      cursor,
-      order: "desc",
-      limit: INPUT_LIMITS.pageSize,
-    });
-    files.push(...page.data);
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor !== undefined && files.length < FILES_READ);
-  return { files, isCut: cursor !== undefined };
+export function listFiles(team: TeamClient, place: Place, prefix: string): Promise<Listing<FileRecord>> {
+  return listNewest(FILES_READ, (page) => team.files.list({ ...page, ...place, prefix }));
 }
 
 /** The folder that a path is in, ending in a slash, or "" at the top. */
@@ -51,7 +32,10 @@ export function isInGit(path: string): boolean {
   return /(^|\/)\.git\//.test(path);
 }
 
-/** What is directly in a folder, newest first. Git's own files count for no folder but `.git`, which comes last. */
+/**
+ * What is directly in a folder, newest first, with `.git` last. Git's own files are left out of a repository's
+ * size and date, so that those describe the work.
+ */
 export function entriesIn(folder: string, files: FileRecord[]): Entry[] {
   const groups = Map.groupBy(files, ({ path }) => folder + path.slice(folder.length).replace(/\/.*/s, "/"));
   const entries = [...groups].map(([path, all]) => {

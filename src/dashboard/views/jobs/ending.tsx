@@ -3,7 +3,8 @@ import type { Job, JobWarning, Wait } from "../../../client/index.ts";
 import { words } from "../../../client/wording.ts";
 import { forPeople } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
-import { nullIfMissing, useLoading } from "../../state/loading.ts";
+import { nullIfMissing } from "../../state/api.ts";
+import { useLoading } from "../../state/loading.ts";
 import { useScope } from "../../state/scope.ts";
 import { Badge, Card } from "../../ui/basics.tsx";
 import { Loaded } from "../../ui/loaded.tsx";
@@ -24,12 +25,12 @@ const ADVICE: Partial<Record<Code, string>> = {
 /** Why a job did not simply complete, with what went wrong on the way. For a job that went well, nothing. */
 export function Ending({ job }: { job: Job }): JSX.Element | null {
   const { status, error, warnings, cancelled_by, waiting_on, result } = job;
-  const isShort = job.ended_at !== null && status !== "completed";
-  if (!isShort && warnings.length === 0) return null;
+  const isUnfinished = job.ended_at !== null && status !== "completed";
+  if (!isUnfinished && warnings.length === 0) return null;
   // An owner that gives up writes the message itself, and it is then also the result.
   const message = error?.code === "gave_up" ? error.message : forPeople(error?.message ?? "");
   return (
-    <Card title={isShort ? "Why it ended" : "Warnings"} tone={status === "failed" ? "bad" : "ask"}>
+    <Card title={isUnfinished ? "Why it ended" : "Warnings"} tone={status === "failed" ? "bad" : "ask"}>
       <ul class="causes">
         {warnings.map((warning) => (
           <Cause key={warning.message} code={warning.code} text={forPeople(warning.message)} />

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Job } from "../../../client/index.ts";
 import { dollars, textOf } from "../../../client/wording.ts";
-import { cacheHitRate, headline, span, threadName } from "../../format.ts";
+import { cacheHitRate, duration, headline, threadName } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
 import { useRight } from "../../state/account.ts";
 import { isForPerson } from "../../state/activity.ts";
@@ -71,7 +71,7 @@ function JobHeading({ job }: Props): JSX.Element {
           "Retry of": retry_of && <a href={link("jobs", retry_of)}>an earlier job</a>,
           User: job.user,
           Started: <When at={created_at} />,
-          Took: ended_at && span(Date.parse(ended_at) - Date.parse(created_at)),
+          Took: ended_at && duration(Date.parse(ended_at) - Date.parse(created_at)),
           Cost: dollars(usage.usd),
           "Model calls": usage.model_calls,
           "Cache hits": cacheHitRate(usage),
@@ -90,9 +90,7 @@ function JobWaits({ job }: Props): JSX.Element {
   const { team } = useScope();
   const pending = useLoading(
     () => team.requests.list({ job_id: job.id, status: "pending", limit: SHOWN.choices }),
-    {
-      staleOn: /^request\./,
-    },
+    { staleOn: /^request\./ },
   );
   return (
     <Loaded from={pending}>{({ data }) => <WaitingOn jobs={[job]} asks={data.filter(isForPerson)} />}</Loaded>
@@ -113,7 +111,7 @@ function Result({ job: { status, result, output } }: Props): JSX.Element | null 
 
 function JobTasks({ id }: { id: string }): JSX.Element | null {
   const { team, link } = useScope();
-  // A task that is restarted leaves its job, with an event of the new one.
+  // Every job's task events count, because a restarted task leaves this job with an event of its new one.
   const { value } = useLoading(() => team.tasks.list({ job_id: id, limit: SHOWN.tasks }), {
     staleOn: /^task\./,
   });

@@ -13,7 +13,7 @@ import type { ViewProps } from "../list.ts";
 import { JobPage } from "./job.tsx";
 
 /** Events that change a job's status or cost. */
-export const JOB_NEWS = /^(job|request|model|member)\./;
+export const JOB_EVENTS = /^(job|request|model|member)\./;
 
 const STATUSES: JobStatus[] = ["running", "needs_input", "completed", "incomplete", "failed", "cancelled"];
 
@@ -28,7 +28,7 @@ function JobList(): JSX.Element {
   const jobs = usePaging(
     "jobs",
     (page) => team.jobs.list({ ...page, thread, status, order: "desc", limit: SHOWN.rows }),
-    { staleOn: JOB_NEWS, inputs: [status] },
+    { staleOn: JOB_EVENTS, inputs: [status] },
   );
   const filter = (
     <Choice

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { TeamMember } from "../../../client/index.ts";
-import { LEAD } from "../../names.ts";
+import { LEAD } from "../../../records/names.ts";
 import { useScope } from "../../state/scope.ts";
 import { Badge, Card, Empty } from "../../ui/basics.tsx";
 import type { ViewProps } from "../list.ts";

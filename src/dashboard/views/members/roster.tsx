@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import type { TeamMember } from "../../../client/index.ts";
+import { MAIN_THREAD } from "../../../records/names.ts";
 import { counted, headline, threadName, withLocalTimes } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
-import { MAIN_THREAD } from "../../names.ts";
 import { type Loading, useLoading } from "../../state/loading.ts";
 import { useScope } from "../../state/scope.ts";
 import { Badge, colourOf } from "../../ui/basics.tsx";

@@ -6,10 +6,10 @@ import { headline, withLocalTimes } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
 import { usePaging } from "../../state/loading.ts";
 import { useScope } from "../../state/scope.ts";
-import { Empty, Fold, When, Who } from "../../ui/basics.tsx";
+import { Empty, Fold } from "../../ui/basics.tsx";
 import { History } from "../../ui/history.tsx";
 import { LiveText } from "../../ui/live.tsx";
-import { Markdown } from "../../ui/markdown.tsx";
+import { Speech } from "../../ui/speech.tsx";
 import { ExactInput, Text } from "../../ui/text.tsx";
 
 type Block = Message["content"][number];
@@ -36,12 +36,10 @@ export function Transcript({ name, thread }: { name: string; thread: string }): 
   );
 }
 
-interface TurnProps {
-  message: Message;
-  member: string;
-}
-
-/** The note with which a compacted context starts. The mail that follows it is quoted, and was shown when it came. */
+/**
+ * The note with which a compacted context starts, if this message is that one. The rest of that message only
+ * quotes mail that was shown when it came.
+ */
 function restartNoteOf({ role, content: [first] }: Message): string | undefined {
   const frame = role === "user" && first?.type === "text" ? readFrame(first.text) : null;
   return frame?.attributes.kind === "restart" ? frame.content : undefined;
@@ -53,22 +51,24 @@ function resultIn(block: Block): string {
   return isFinish && isRecord(block.input) ? textOf(block.input.result) : "";
 }
 
-function Turn({ message, member }: TurnProps): JSX.Element {
+function Turn({ message, member }: { message: Message; member: string }): JSX.Element {
+  const { link } = useScope();
   const restartNote = restartNoteOf(message);
   if (restartNote !== undefined) return <Folded label="context restarted" text={restartNote} />;
-  const own = (text: string): JSX.Element => <Speech who={member} text={text} message={message} isOwn />;
-  const draw = (block: Block): JSX.Element | null => {
+  const origin = { at: message.at, href: link("jobs", message.job_id) };
+  const reply = (text: string): JSX.Element => <Speech kind="reply" from={member} text={text} {...origin} />;
+  const draw = (block: Block): JSX.Element => {
     if (block.type !== "text") {
       return (
         <>
           <Aside block={block} />
-          {resultIn(block) && own(resultIn(block))}
+          {resultIn(block) && reply(resultIn(block))}
         </>
       );
     }
-    if (message.role === "assistant") return own(block.text);
+    if (message.role === "assistant") return reply(block.text);
     const { tag, attributes = {}, content = block.text } = readFrame(block.text) ?? {};
-    if (tag === "mail") return <Speech who={attributes.from ?? ""} text={content} message={message} />;
+    if (tag === "mail") return <Speech kind="mail" from={attributes.from ?? ""} text={content} {...origin} />;
     if (tag === "kumi-quote")
       return <Folded label="quoted by Kumi" text={`${content}\n\n(${attributes.about})`} />;
     return <Folded label="note from Kumi" text={content} />;
@@ -76,29 +76,7 @@ function Turn({ message, member }: TurnProps): JSX.Element {
   return <>{message.content.map(draw)}</>;
 }
 
-interface SpeechProps {
-  who: string;
-  text: string;
-  message: Message;
-  isOwn?: boolean;
-}
-
-function Speech({ who, text, message, isOwn }: SpeechProps): JSX.Element {
-  const { link } = useScope();
-  return (
-    <article class={isOwn ? "speech reply" : "speech"}>
-      <header>
-        <Who name={who} />
-        <a class="muted" href={link("jobs", message.job_id)}>
-          <When at={message.at} />
-        </a>
-      </header>
-      {isOwn ? <Markdown>{text}</Markdown> : <Text>{text}</Text>}
-    </article>
-  );
-}
-
-/** Whatever is not speech, folded to a line. */
+/** A block that is not text, such as thinking, a tool call or a result, folded to one line. */
 function Aside({ block }: { block: Block }): JSX.Element | null {
   if (block.type === "thinking")
     return block.thinking ? <Folded label="thinking" text={block.thinking} /> : null;

@@ -3,14 +3,15 @@ import { useRef, useState } from "preact/hooks";
 import type { MemoryWriteCandidate } from "../../../client/index.ts";
 import { SHOWN } from "../../limits.ts";
 import { useAction } from "../../state/action.ts";
-import { nullIfMissing, useLoading, usePaging } from "../../state/loading.ts";
+import { nullIfMissing } from "../../state/api.ts";
+import { useLoading, usePaging } from "../../state/loading.ts";
 import { useScope } from "../../state/scope.ts";
 import { ActionButton } from "../../ui/actions.tsx";
 import { Badge, Card } from "../../ui/basics.tsx";
 import { Decidable, Lingering } from "../../ui/lingering.tsx";
 import { Failure, Loaded, Paged } from "../../ui/loaded.tsx";
 import { Text } from "../../ui/text.tsx";
-import { Fact, MEMORY_NEWS, ownerOf } from "./fact.tsx";
+import { Fact, MEMORY_EVENTS, ownerOf } from "./fact.tsx";
 
 /** The saves that members were unsure of, which wait for a person. */
 export function Candidates(): JSX.Element | null {
@@ -18,9 +19,7 @@ export function Candidates(): JSX.Element | null {
   const candidates = usePaging(
     "candidates",
     (page) => team.memory.candidates({ ...page, limit: SHOWN.candidates }),
-    {
-      staleOn: MEMORY_NEWS,
-    },
+    { staleOn: MEMORY_EVENTS },
   );
   // Once shown, the card stays, so that the memories below it do not move up under the pointer.
   const isShown = useRef(false);
@@ -45,7 +44,7 @@ function Candidate({ candidate, isGone }: { candidate: MemoryWriteCandidate; isG
   const [outcome, setOutcome] = useState<string>();
   const action = useAction();
   const loading = useLoading(() => team.memory.get(scope, key, ownerOf(candidate)).catch(nullIfMissing), {
-    staleOn: MEMORY_NEWS,
+    staleOn: MEMORY_EVENTS,
   });
   // A candidate that was kept is now the memory, but its row goes on showing what it replaced.
   const replaced = useRef(loading);

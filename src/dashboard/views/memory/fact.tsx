@@ -3,7 +3,7 @@ import type { MemoryWrite } from "../../../client/index.ts";
 import { type Parent, When } from "../../ui/basics.tsx";
 import { Text } from "../../ui/text.tsx";
 
-export const MEMORY_NEWS = /^memory\./;
+export const MEMORY_EVENTS = /^memory\./;
 
 type Owned = Pick<MemoryWrite, "scope" | "member" | "user">;
 

@@ -2,8 +2,9 @@ import type { JSX } from "preact";
 import type { MemoryEntry } from "../../../client/index.ts";
 import { SHOWN } from "../../limits.ts";
 import { hasRight, useAccount } from "../../state/account.ts";
+import { nullIfMissing } from "../../state/api.ts";
 import { type Draft, useDraft } from "../../state/drafts.ts";
-import { nullIfMissing, usePaging } from "../../state/loading.ts";
+import { usePaging } from "../../state/loading.ts";
 import { useChoice } from "../../state/route.ts";
 import { useScope } from "../../state/scope.ts";
 import { ActionButton, ActionForm, OpenButton } from "../../ui/actions.tsx";
@@ -11,7 +12,7 @@ import { Card, Empty, Heading } from "../../ui/basics.tsx";
 import { Choice, Field, Search } from "../../ui/fields.tsx";
 import { NEWEST_FIRST, Paged } from "../../ui/loaded.tsx";
 import { Candidates } from "./candidates.tsx";
-import { Fact, MEMORY_NEWS, ownerName, ownerOf } from "./fact.tsx";
+import { Fact, MEMORY_EVENTS, ownerName, ownerOf } from "./fact.tsx";
 
 type MemoryScope = MemoryEntry["scope"];
 
@@ -39,11 +40,7 @@ export function Memory(): JSX.Element {
   const entries = usePaging(
     "memories",
     (page) => team.memory.list({ ...page, q, order: "desc", limit: SHOWN.rows }),
-    {
-      staleOn: MEMORY_NEWS,
-      isPolled: true,
-      inputs: [q],
-    },
+    { staleOn: MEMORY_EVENTS, isPolled: true, inputs: [q] },
   );
   const empty = q ? (
     <Empty title="No match">No key or value has all of those words.</Empty>

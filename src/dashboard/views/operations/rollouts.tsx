@@ -32,9 +32,7 @@ export function Rollouts({ client, template }: Props): JSX.Element {
   const rollouts = usePaging(
     "rollouts",
     (page) => client.rollouts.list({ ...page, order: "desc", limit: SHOWN.rows }),
-    {
-      isPolled: true,
-    },
+    { isPolled: true },
   );
   return (
     <Card title="Rollouts" aside={<span class="muted">Rolling out an older version is the rollback</span>}>

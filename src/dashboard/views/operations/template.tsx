@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { PublishedTemplate, Template, TemplateClient, TemplateVersion } from "../../../client/index.ts";
 import { dollars } from "../../../client/wording.ts";
 import { SECOND } from "../../../util/limits.ts";
-import { forPeople, span } from "../../format.ts";
+import { duration } from "../../format.ts";
 import { useAccount } from "../../state/account.ts";
 import { useDraft } from "../../state/drafts.ts";
 import { useLoading } from "../../state/loading.ts";
@@ -13,7 +13,7 @@ import { Card, type Column, Heading, Table, When } from "../../ui/basics.tsx";
 import { Comparison } from "../../ui/comparison.tsx";
 import { Choice } from "../../ui/fields.tsx";
 import { Loaded } from "../../ui/loaded.tsx";
-import { toYaml, YamlForm } from "../../ui/yaml-form.tsx";
+import { Accepted, toYaml, YamlForm } from "../../ui/yaml-form.tsx";
 import { Rollouts, TeamFailures } from "./rollouts.tsx";
 
 const COLUMNS: Column<Template["versions"][number]>[] = [
@@ -24,7 +24,10 @@ const COLUMNS: Column<Template["versions"][number]>[] = [
   ["Failed", ({ jobs }) => jobs.failed],
   ["Cancelled", ({ jobs }) => jobs.cancelled],
   ["Cost a job", ({ usd_per_job }) => (usd_per_job === null ? "–" : dollars(usd_per_job))],
-  ["Time a job", ({ seconds_per_job }) => (seconds_per_job === null ? "–" : span(seconds_per_job * SECOND))],
+  [
+    "Time a job",
+    ({ seconds_per_job }) => (seconds_per_job === null ? "–" : duration(seconds_per_job * SECOND)),
+  ],
   ["Published", ({ created_at }) => <When at={created_at} />],
 ];
 
@@ -76,7 +79,11 @@ export function TemplatePage({ name }: { name: string }): JSX.Element {
                 />
               </Card>
             )}
-            {published && <Published published={published} />}
+            {published && (
+              <Accepted title={`Version ${published.version} is published`} warnings={published.warnings}>
+                {published.misfits.length > 0 && <TeamFailures failures={published.misfits} />}
+              </Accepted>
+            )}
             <Card
               title="Versions"
               aside={<span class="muted">New teams get version {value.current_version}</span>}
@@ -89,24 +96,6 @@ export function TemplatePage({ name }: { name: string }): JSX.Element {
         )}
       </Loaded>
     </>
-  );
-}
-
-function Published({
-  published: { version, warnings, misfits },
-}: {
-  published: PublishedTemplate;
-}): JSX.Element {
-  return (
-    <Card
-      title={`Version ${version} is published`}
-      tone={warnings.length + misfits.length > 0 ? "ask" : "good"}
-    >
-      {warnings.map((warning) => (
-        <p key={warning}>{forPeople(warning)}</p>
-      ))}
-      <TeamFailures failures={misfits} />
-    </Card>
   );
 }
 

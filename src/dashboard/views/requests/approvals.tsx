@@ -16,9 +16,7 @@ export function Approvals(): JSX.Element {
   const pending = usePaging(
     "pending",
     (page) => team.requests.list({ ...page, ...query, status: "pending" }),
-    {
-      staleOn,
-    },
+    { staleOn },
   );
   const all = usePaging("requests", (page) => team.requests.list({ ...page, ...query, order: "desc" }), {
     staleOn,

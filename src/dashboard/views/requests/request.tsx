@@ -139,7 +139,7 @@ function Outcome({ request }: Props): JSX.Element {
   );
 }
 
-/** Enter sends an answer, but never approves: a reason typed for a rejection must not let the call run. */
+/** A request's buttons. Enter sends an answer but never approves, since the typed reason may be for a rejection. */
 function Controls({ request, decide }: Props & { decide(decision: Decision): Promise<void> }): JSX.Element {
   const draft = useDraft<string>(`request/${request.id}`);
   const action = useAction();

@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { TaskRecord, TeamClient } from "../../../client/index.ts";
-import { LEAD } from "../../names.ts";
+import { LEAD } from "../../../records/names.ts";
 import { useRight } from "../../state/account.ts";
+import { nullIfMissing } from "../../state/api.ts";
 import { useDraft } from "../../state/drafts.ts";
-import { nullIfMissing, useLoading } from "../../state/loading.ts";
+import { useLoading } from "../../state/loading.ts";
 import { go } from "../../state/route.ts";
 import { useScope } from "../../state/scope.ts";
 import { ActionButton, ActionForm, OpenButton } from "../../ui/actions.tsx";

@@ -31,7 +31,7 @@ export function stateOf({ status, blocked_by, declines, owner }: TaskRecord): st
   return declines.length > 0 && owner === null ? "declined" : "ready";
 }
 
-/** Left to right: each task stands to the right of all that it depends on. */
+/** Lays the graph out, so that each task stands to the right of all that it depends on. */
 function arrange(tasks: TaskRecord[]): Drawing {
   const graph = new Graph().setGraph({
     rankdir: "LR",
@@ -52,11 +52,10 @@ function arrange(tasks: TaskRecord[]): Drawing {
   const arrows = edges.map((edge) => {
     const [start, end] = [graph.node(edge.from), graph.node(edge.to)];
     const bends: Point[] = graph.edge(edge.from, edge.to).points.slice(1, -1);
-    const ends = [
-      { x: start.x + BOX.width / 2, y: start.y },
-      { x: end.x - BOX.width / 2 - 2, y: end.y },
-    ];
-    return { ...edge, points: ends.toSpliced(1, 0, ...(bends.length > 1 ? bends : [])) };
+    const tail = { x: start.x + BOX.width / 2, y: start.y };
+    const head = { x: end.x - BOX.width / 2 - 2, y: end.y };
+    // Dagre gives an arrow between neighbouring columns one bend, without which its curve is smoother.
+    return { ...edge, points: [tail, ...(bends.length > 1 ? bends : []), head] };
   });
   const { width, height } = graph.graph();
   return { width, height, arrows, centres: new Map(tasks.map(({ id }) => [id, graph.node(id)])) };

@@ -27,9 +27,7 @@ export function Tasks({ id }: ViewProps): JSX.Element {
   const tasks = usePaging(
     "tasks",
     (page) => team.tasks.list({ ...page, thread, order: "desc", limit: SHOWN.tasks }),
-    {
-      staleOn,
-    },
+    { staleOn },
   );
   const isAnyBlocked = tasks.value?.some(({ blocked_by }) => blocked_by.length > 0);
   const legend = isAnyBlocked && <span class="muted">A dashed arrow still blocks its task</span>;

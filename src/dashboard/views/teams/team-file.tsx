@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { type AppliedTeam, KumiError, type TeamRecord, type TeamVersion } from "../../../client/index.ts";
-import { forPeople } from "../../format.ts";
+import type { AppliedTeam, TeamRecord, TeamVersion } from "../../../client/index.ts";
 import { SHOWN } from "../../limits.ts";
+import { hasCode } from "../../state/api.ts";
 import { useDraft } from "../../state/drafts.ts";
 import { useLoading, usePaging } from "../../state/loading.ts";
 import { linkWith, useChoice } from "../../state/route.ts";
@@ -11,7 +11,7 @@ import { ActionButton, OpenButton } from "../../ui/actions.tsx";
 import { Badge, Card, Heading, When } from "../../ui/basics.tsx";
 import { Comparison } from "../../ui/comparison.tsx";
 import { Loaded, NEWEST_FIRST, Paged } from "../../ui/loaded.tsx";
-import { toYaml, YamlForm } from "../../ui/yaml-form.tsx";
+import { Accepted, toYaml, YamlForm } from "../../ui/yaml-form.tsx";
 
 const staleOn = /^team\./;
 
@@ -31,14 +31,7 @@ export function TeamFile(): JSX.Element {
         <>
           <Heading title="Team file" />
           {applied?.version === record.version && (
-            <Card
-              title={`Version ${applied.version} is in force`}
-              tone={applied.warnings.length > 0 ? "ask" : "good"}
-            >
-              {applied.warnings.map((warning) => (
-                <p key={warning}>{forPeople(warning)}</p>
-              ))}
-            </Card>
+            <Accepted title={`Version ${applied.version} is in force`} warnings={applied.warnings} />
           )}
           <div class="columns list-last">
             {compared && Number(compared) !== record.version ? (
@@ -71,7 +64,7 @@ function CurrentFile({ current, onApplied }: Props): JSX.Element {
       onApplied(await team.apply(text, { ifMatch }));
       draft.set();
     } catch (error) {
-      if (!(error instanceof KumiError && error.code === "precondition_failed")) throw error;
+      if (!hasCode(error, "precondition_failed")) throw error;
       draft.set({ text, etag: (await team.get()).etag ?? undefined });
       throw new Error(
         "Someone changed the team while you were editing. Read the changes below, which now include undoing theirs, and apply again if you mean them.",
@@ -146,9 +139,7 @@ function Versions({ inForce, chosen }: { inForce: number; chosen: number }): JSX
   const versions = usePaging(
     "versions",
     (page) => team.versions.list({ ...page, order: "desc", limit: SHOWN.rows }),
-    {
-      staleOn,
-    },
+    { staleOn },
   );
   return (
     <Card title="Versions">

@@ -73,7 +73,7 @@ function CreateTeam({ planned, isFirst, onChange }: CreateProps): JSX.Element {
   const { kumi } = useAccount();
   const create = async (): Promise<void> => {
     const team = kumi.team(planned.name.trim());
-    // Applying a file to a team that exists would replace its file.
+    // A dry run finds out whether the name is taken, since applying would replace that team's file.
     const { version } = await team.apply(planned.file, { dry_run: true });
     if (version > 0) throw new Error(`There is already a team named ${team.name}. Choose another name.`);
     const { name } = await team.apply(planned.file);
