@@ -1,14 +1,15 @@
-// Importing this gives a test file one server and one browser. Each test has its own tenant and tabs, so
+// Importing this gives a test file one server and one browser. Each test has its own tenant and tab, so
 // tests can run at once: most of their time goes on waiting for the page.
-import { readFileSync } from "node:fs";
-import type { Browser, BrowserContextOptions } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
 import { afterAll, test as base, beforeAll } from "vitest";
 import { Kumi } from "../../src/client/index.ts";
-import { brain, startServer, type TestServer } from "../support/server.ts";
-import { launchBrowser, openTab } from "./browser.ts";
+import { brain, call, startServer, type TestServer, until } from "../support/server.ts";
+import { launchBrowser, newPage, watch } from "./browser.ts";
 
 export let server: TestServer;
 let browser: Browser;
+/** Tabs are used again, because opening one costs Chromium more than most tests do. */
+const idlePages: Page[] = [];
 
 beforeAll(async () => {
   [server, browser] = await Promise.all([startServer(), launchBrowser()]);
@@ -16,6 +17,8 @@ beforeAll(async () => {
 afterAll(() => Promise.all([browser?.close(), server?.stop()]));
 
 export const ASK_BEFORE_WRITING = { rules: [{ tool: "write_file", behavior: "ask" }] };
+
+export const write = (path) => call("write_file", { path, content: "a" });
 
 /** A tenant of its own, with a team whose members follow these scripts. */
 async function createDesk(thinkers = {}, config = {}) {
@@ -31,57 +34,48 @@ async function createDesk(thinkers = {}, config = {}) {
   return { tenant, key, kumi, team };
 }
 
+/** Brings a tab back to the sign-in page, with nothing stored and the true time. */
+async function reset({ page, isQuiet }) {
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  for (const other of page.context().pages()) if (other !== page) await other.close();
+  await page.mouse.move(0, 0);
+  const hasSignedOut = await page.evaluate(() => {
+    const signOut = document.querySelector(".settings button");
+    signOut?.click();
+    localStorage.clear();
+    sessionStorage.clear();
+    document.documentElement.dataset.theme = "system";
+    return signOut !== null;
+  });
+  // The sign-in page keeps what was typed and its last error, so that one is loaded afresh.
+  if (!hasSignedOut) await page.reload();
+  // A late answer must not count among the next test's errors.
+  await until(isQuiet);
+  await page.clock.setSystemTime(Date.now());
+  page.removeAllListeners();
+}
+
 export const test = base.extend({
-  /** Opens the dashboard at a fragment, in a tab that closes with the test. */
-  visit: async ({ onTestFinished }, use) => {
-    await use(async (fragment = "", options?: BrowserContextOptions) => {
-      const tab = await openTab(browser, `${server.url}/${fragment}`, options);
-      onTestFinished(() => tab.page.context().close());
+  /** Opens the dashboard at a fragment, in a tab that is this test's alone until it ends. */
+  visit: async ({ task }, use) => {
+    const page = idlePages.pop() ?? (await newPage(browser));
+    const tab = watch(page);
+    await use(async (fragment = "", { width = 1280, colorScheme = "light" } = {}) => {
+      await page.setViewportSize({ width, height: 740 });
+      await page.emulateMedia({ colorScheme });
+      await page.goto(`${server.url}/#${fragment}`);
       return tab;
     });
+    // A test that failed may have left its tab in any state.
+    if (task.result?.state === "fail") return page.context().close();
+    if (page.url() !== "about:blank") await reset(tab);
+    idlePages.push(page);
   },
   /** A desk, and `open`, which visits it signed in. */
   newDesk: async ({ visit }, use) => {
     await use(async (thinkers?, config?) => {
       const desk = await createDesk(thinkers, config);
-      return { ...desk, open: (place = "", options?) => visit(`#key=${desk.key}&${place}`, options) };
+      return { ...desk, open: (place = "", screen?) => visit(`key=${desk.key}&${place}`, screen) };
     });
   },
 });
-
-/** Waits until one of the elements has the text. If none does, the error says what the page shows instead. */
-export async function shows(locator, text) {
-  try {
-    await locator.filter({ hasText: text }).first().waitFor();
-  } catch (cause) {
-    throw new Error(`The page shows: ${JSON.stringify(await locator.page().innerText("main"))}`, { cause });
-  }
-}
-
-/** Loses the reply to the first POST whose URL matches, after the server has acted on it. */
-export async function loseReply(page, url) {
-  let isLost = false;
-  await page.route(url, async (route) => {
-    if (isLost || route.request().method() !== "POST") return route.continue();
-    isLost = true;
-    await route.fetch();
-    // The client does not try again by itself after an answer like this, so the person has to.
-    await route.fulfill({ status: 408, body: "" });
-  });
-}
-
-/** Drops files, given as texts by name, on an element. */
-export async function drop(locator, files) {
-  const dataTransfer = await locator.page().evaluateHandle((texts) => {
-    const transfer = new DataTransfer();
-    for (const [name, text] of Object.entries(texts)) transfer.items.add(new File([text], name));
-    return transfer;
-  }, files);
-  await locator.dispatchEvent("drop", { dataTransfer });
-}
-
-/** The bytes that a click on this button downloads. */
-export async function downloaded(button) {
-  const [download] = await Promise.all([button.page().waitForEvent("download"), button.click()]);
-  return readFileSync(await download.path());
-}

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import axe from "axe-core";
 import { describe, expect } from "vitest";
-import { ROOT } from "../../src/cli/package.ts";
-import { PACE } from "../../src/dashboard/limits.ts";
-import { ADMIN_TOKEN, call, script, until } from "../support/server.ts";
-import { ASK_BEFORE_WRITING, server, shows, test } from "./desk.ts";
+import { ROOT } from "../../../src/cli/package.ts";
+import { PACE } from "../../../src/dashboard/limits.ts";
+import { ADMIN_TOKEN, call, script, until } from "../../support/server.ts";
+import { shows } from "../browser.ts";
+import { ASK_BEFORE_WRITING, server, test } from "../desk.ts";
 
 describe.concurrent("what is served", () => {
   test("the whole dashboard is under 150 KB gzipped", async () => {
@@ -29,6 +30,8 @@ describe.concurrent("what is served", () => {
 
   test("the policy refuses markup made from a string", async ({ visit }) => {
     const { page, errors } = await visit();
+    await page.reload();
+    expect(errors).toEqual([]);
     const write = () => page.evaluate(() => document.body.insertAdjacentHTML("beforeend", "<b>bold</b>"));
     await expect(write()).rejects.toThrow(/TrustedHTML/);
     await until(() => errors.length > 0);
@@ -36,115 +39,6 @@ describe.concurrent("what is served", () => {
     expect(policy).toMatch(
       /^default-src 'none'; script-src 'self'; .*connect-src 'self';.*frame-ancestors 'none'/,
     );
-  });
-});
-
-describe.concurrent("keys", () => {
-  const stored = (page) => page.evaluate(() => [sessionStorage["kumi.key"], localStorage["kumi.key"]]);
-
-  test("a wrong one is explained, and a right one is kept for the tab, or if asked, the device", async ({
-    newDesk,
-    visit,
-  }) => {
-    const { key } = await newDesk();
-    const { page, button, requested } = await visit();
-    const signIn = async (typed) => {
-      await page.getByLabel("API key").fill(typed);
-      await page.keyboard.press("Enter");
-    };
-    await signIn("wrong");
-    await shows(page.getByRole("alert"), "This key is not known");
-    await signIn("鍵");
-    await shows(page.getByRole("alert"), "That is not a key");
-    await signIn(key);
-    await page.getByLabel("Message").waitFor();
-    expect(await stored(page)).toEqual([key, undefined]);
-
-    await button("Sign out").click();
-    await page.getByLabel("Remember it on this device").check();
-    await signIn(key);
-    await page.getByLabel("Message").waitFor();
-    await page.reload();
-    await page.getByLabel("Message").waitFor();
-    expect(await stored(page)).toEqual([undefined, key]);
-    await button("Sign out").click();
-    expect(await stored(page)).toEqual([undefined, undefined]);
-    expect(requested.filter((url) => url.includes(key))).toEqual([]);
-  });
-
-  test("say who they are, as does the admin token with or without a tenant", async ({ newDesk }) => {
-    const { tenant, kumi } = await newDesk();
-    const identities = await Promise.all(
-      [kumi, server.admin, server.admin.asTenant(tenant)].map((one) => one.me()),
-    );
-    const admin = { name: "admin", scopes: ["manage"], teams: null, is_admin: true };
-    expect(identities).toEqual([
-      { name: "owner", tenant, scopes: ["write", "decide", "manage"], teams: null, is_admin: false },
-      { ...admin, tenant: null },
-      { ...admin, tenant },
-    ]);
-  });
-
-  test("signing out reaches every tab, and leaves no team or draft behind", async ({ newDesk }) => {
-    const { key, open } = await newDesk();
-    const { page, button } = await open("view=conversation");
-    const [other, away] = [await page.context().newPage(), await page.context().newPage()];
-    for (const tab of [other, away]) {
-      await tab.goto(`${server.url}/#key=${key}&team=desk`);
-      await tab.getByLabel("Message").fill("Private");
-    }
-    await away.goto(`${server.url}/icon.svg`);
-    await button("Sign out").click();
-    await away.goto(`${server.url}/#team=desk`);
-    for (const tab of [page, other, away]) {
-      await tab.getByLabel("API key").waitFor();
-      expect([tab.url(), await tab.evaluate(() => Object.keys(sessionStorage))]).toEqual([
-        `${server.url}/`,
-        [],
-      ]);
-    }
-  });
-
-  test("a weak key is told who it is, and offered only what it can do, until it is deleted", async ({
-    newDesk,
-    visit,
-  }) => {
-    const lead = script(call("write_file", { path: "a.txt", content: "a" }));
-    const { tenant, kumi, team } = await newDesk({ lead }, { permissions: ASK_BEFORE_WRITING });
-    await team.files.write("b.txt", "b");
-    await team.memory.save("team", "hours", { value: "Nine" });
-    await team.schedules.save("yearly", { cron: "0 0 1 1 *", task_template: { title: "Count" } });
-    const job = await team.jobs.run("Go.");
-    const reader = await kumi.keys.create({ name: "reader", scopes: [], teams: ["desk"] });
-    const { page, card, errors } = await visit(`#key=${reader.key}`);
-    await shows(card("Signed in"), `reader in ${tenant}May read, in 1 team`);
-    expect(await page.getByRole("navigation").innerText()).not.toMatch(
-      /Cost|Runners|Templates|All approvals/,
-    );
-    const places = {
-      conversation: "cannot decide",
-      [`jobs&id=${job.id}`]: "cannot decide",
-      members: "Transcript of lead",
-      "files&id=b.txt": "Download",
-      memory: "Nine",
-      schedules: "Count",
-      "team-file": "limits",
-      teams: "desk",
-      cost: "cannot open this page",
-    };
-    for (const [place, text] of Object.entries(places)) {
-      await page.goto(`${server.url}/#team=desk&view=${place}`);
-      await until(async () => (await page.title()).toLowerCase().includes(place.replace(/[&-].*/, "")));
-      await shows(page.locator("main"), text);
-      const offered = await page.locator("main button:not(.step)").allInnerTexts();
-      expect([place, offered.filter((name) => name !== "Download")]).toEqual([place, []]);
-    }
-    expect(errors).toEqual([]);
-
-    await kumi.keys.delete(reader.id);
-    await team.jobs.cancel(job.id);
-    await shows(page.getByRole("alert"), "does not accept that key");
-    expect(await stored(page)).toEqual([undefined, undefined]);
   });
 });
 
@@ -169,11 +63,10 @@ describe.concurrent("the page", () => {
       const { tenant, team } = await newDesk({ lead }, { permissions: ASK_BEFORE_WRITING, schedules });
       await team.files.write(`${long}.md`, long);
       const job = await team.jobs.run({ content: long, thread: long });
-      const options = { viewport: { width, height: 740 }, colorScheme };
-      const { page, errors } = await visit(
-        `#key=${ADMIN_TOKEN}&tenant=${tenant}&team=desk&thread=${long}`,
-        options,
-      );
+      const { page, errors } = await visit(`key=${ADMIN_TOKEN}&tenant=${tenant}&team=desk&thread=${long}`, {
+        width,
+        colorScheme,
+      });
       await page.getByLabel("Message").waitFor();
       await page.evaluate(axe.source);
       const links = await page
@@ -191,7 +84,7 @@ describe.concurrent("the page", () => {
         // A button is dimmed until it is steady.
         await page.clock.fastForward(PACE.steadyMs);
         const found = await page.evaluate(async () => {
-          const { violations } = await window.axe.run({ resultTypes: ["violations"] });
+          const { violations } = await window.axe.run({ resultTypes: ["violations"], selectors: false });
           const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
           return [
             document.documentElement.scrollWidth,
@@ -208,10 +101,7 @@ describe.concurrent("the page", () => {
     newDesk,
   }) => {
     const { open } = await newDesk();
-    const { page, button, view } = await open("", {
-      viewport: { width: 360, height: 740 },
-      colorScheme: "dark",
-    });
+    const { page, button, view } = await open("", { width: 360, colorScheme: "dark" });
     await button("Menu").click();
     await view("Files");
     await shows(page.locator("h1"), "Files");
