@@ -26,6 +26,7 @@ const largeDependencies = [
   "just-bash/browser",
   "@cfworker/json-schema",
   "@modelcontextprotocol/client",
+  "@modelcontextprotocol/server",
   "croner",
   "@eslint-community/regexpp",
 ];

@@ -40,5 +40,7 @@ export function timeSection(time: LocalTime): string {
 
 /** Whether a member that was last told the time at `toldAt` should be told again: a while has passed, or midnight. */
 export function isTimeStale(toldAt: number, now: LocalTime): boolean {
+  // Days begin on a whole minute, and formatting is slow.
+  if (Math.floor(now.at / MINUTE) === Math.floor(toldAt / MINUTE)) return false;
   return now.at - toldAt >= CLOCK_STEP_MS || partsOf({ ...now, at: toldAt }).day !== partsOf(now).day;
 }

@@ -1,11 +1,11 @@
+import { CHARACTERS_PER_TOKEN } from "../model/cost.ts";
 import type { ContentBlock, Message, NormalizedMessage } from "../records/messages.ts";
 import type { ToolResultEnvelope } from "../records/tools.ts";
 import { isJsonObject } from "../util/json.ts";
 import { isBlank } from "../util/text.ts";
 import { applyOmissions, type Omissions } from "./omissions.ts";
 
-/** A guess for what the API has not counted yet. */
-const CHARACTERS_PER_TOKEN = 4;
+/** A guess, for an image or PDF that the API has not counted yet. */
 const TOKENS_PER_MEDIA_BLOCK = 2000;
 
 export function isThinking(block: { type: string }): boolean {

@@ -2,6 +2,9 @@ import * as z from "zod";
 import { addUsage, NO_USAGE, type Usage } from "../records/usage.ts";
 import type { Model } from "./catalog.ts";
 
+/** A guess, for text that the API has not counted. */
+export const CHARACTERS_PER_TOKEN = 4;
+
 const CACHE_WRITE_FACTOR = { fiveMinutes: 1.25, oneHour: 2 };
 const US_ONLY_FACTOR = 1.1;
 const WEB_SEARCH_USD = 0.01;
@@ -13,7 +16,7 @@ const LOST_CALL = { leastInputTokens: 4000, outputTokens: 1000 };
 const RESERVED_OUTPUT_TOKENS = 8000;
 
 /** An impossible count is read as none, so that a tenant's own endpoint cannot report its way under a cap. */
-const Count = z.number().int().nonnegative().catch(0);
+const Count = z.number().int().nonnegative().default(0).catch(0);
 
 /** The part of a response's `usage` that decides its cost. */
 export const ReportedUsage = z.object({
@@ -21,9 +24,9 @@ export const ReportedUsage = z.object({
   output_tokens: Count,
   cache_read_input_tokens: Count,
   cache_creation_input_tokens: Count,
-  cache_creation: z.object({ ephemeral_1h_input_tokens: Count }).nullable().catch(null),
-  server_tool_use: z.object({ web_search_requests: Count }).nullable().catch(null),
-  inference_geo: z.string().nullable().catch(null),
+  cache_creation: z.object({ ephemeral_1h_input_tokens: Count }).nullable().default(null).catch(null),
+  server_tool_use: z.object({ web_search_requests: Count }).nullable().default(null).catch(null),
+  inference_geo: z.string().nullable().default(null).catch(null),
 });
 export type ReportedUsage = z.infer<typeof ReportedUsage>;
 

@@ -1,16 +1,14 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import * as z from "zod";
 import { isJsonObject, type JsonObject, parseOrNull } from "../util/json.ts";
-import { ReportedUsage } from "./cost.ts";
-
-const CHARACTERS_PER_TOKEN = 4;
+import { CHARACTERS_PER_TOKEN, ReportedUsage } from "./cost.ts";
 
 /** What the loop relies on in a block, which an endpoint other than Anthropic's may get wrong. */
-const UsableBlock = z.union([
-  z.object({ type: z.literal("text"), text: z.string() }),
-  z.object({ type: z.literal("tool_use"), id: z.string().min(1), name: z.string() }),
-  z.object({ type: z.string().refine((type) => type !== "text" && type !== "tool_use") }),
+const USABLE_BLOCKS = new Map<string, z.ZodType>([
+  ["text", z.object({ text: z.string() })],
+  ["tool_use", z.object({ id: z.string().min(1), name: z.string() })],
 ]);
+const AnyBlock = z.object({ type: z.string() });
 
 /** The endpoint answered, but not in the form of the Messages API. */
 export class MalformedResponse extends Error {}
@@ -81,7 +79,7 @@ export class ResponseBuilder {
 
   #startBlock(index: number, block: Anthropic.ContentBlock): void {
     const { content } = this.response;
-    if (!UsableBlock.safeParse(block).success)
+    if (!(USABLE_BLOCKS.get(block?.type) ?? AnyBlock).safeParse(block).success)
       throw new MalformedResponse(`its content block ${content.length} is incomplete`);
     // llama.cpp opens a call with no input.
     if (block.type === "tool_use") block.input ??= {};

@@ -15,8 +15,14 @@ export class Sequence {
   }
 
   next(): number {
-    this.#last = (this.#last ?? this.#ceiling.value) + 1;
-    if (this.#last > this.#ceiling.value) this.#ceiling.set(this.#last + RESERVED_AT_ONCE);
+    this.#last = this.reserve() + 1;
+    return this.#last;
+  }
+
+  /** Makes any write that the next number needs now, so that it can share a commit. Returns the last number. */
+  reserve(): number {
+    this.#last ??= this.#ceiling.value;
+    if (this.#last >= this.#ceiling.value) this.#ceiling.set(this.#last + RESERVED_AT_ONCE);
     return this.#last;
   }
 

@@ -1,6 +1,12 @@
 import { pack, unpack } from "../platform/chunks.ts";
 import { logError } from "../platform/log.ts";
-import type { Journal, JournalEntry, Operation, OperationRequest, Verdict } from "../records/rpc/teammate.ts";
+import type {
+  JournalEntry,
+  Operation,
+  OperationRequest,
+  PendingJournal,
+  Verdict,
+} from "../records/rpc/teammate.ts";
 import { addUsage, NO_USAGE } from "../records/usage.ts";
 import type { ErrorCode } from "../util/errors.ts";
 import { decline, taskClaim, taskCreate, taskUpdate } from "./board/operations.ts";
@@ -17,8 +23,8 @@ import { deliverClosingText, endQuery } from "./members/endings.ts";
 import { goIdle } from "./members/idle.ts";
 import { spawn } from "./members/lifecycle.ts";
 import { closeMail, markStored, sendMessage } from "./members/mail.ts";
+import { isServing } from "./members/roster.ts";
 import { startSubagent } from "./members/subagents.ts";
-import { isServing } from "./permits/permit.ts";
 import { noteRefusal } from "./permits/slots.ts";
 import type { MemberRow } from "./storage/rows.ts";
 import { type Actor, type TeamStore, within } from "./storage/store.ts";
@@ -29,7 +35,7 @@ import { type Actor, type TeamStore, within } from "./storage/store.ts";
 const READS: Operation["type"][] = ["team_status", "task_list"];
 
 /** Applies the batches that are new, in order. Returns the member, unless it has been erased. */
-export function applyJournal(team: TeamStore, { member_id, batches }: Journal): MemberRow | undefined {
+export function applyJournal(team: TeamStore, { member_id, batches }: PendingJournal): MemberRow | undefined {
   const member = team.members.get(member_id);
   if (!member) {
     noteCallsOfEndedSubagent(

@@ -99,6 +99,8 @@ export class Driver implements AlarmTask {
     const job_id = member.inbox.nextJob();
     if (job_id === undefined) return null;
     member.inbox.prune(job_id);
+    // The request for the first permit takes a number, and should not wait for a commit of its own.
+    member.sequence.reserve();
     return {
       id: newId("query"),
       job_id,

@@ -2,12 +2,7 @@ import type { Database } from "../platform/database.ts";
 import { Outbox } from "../platform/outbox.ts";
 import type { AlarmTask } from "../platform/pump.ts";
 import type { Sequence } from "../platform/sequence.ts";
-import type {
-  JournalEntry,
-  OutboxItem,
-  TeamForMembers,
-  Journal as Unacknowledged,
-} from "../records/rpc/teammate.ts";
+import type { JournalEntry, OutboxItem, PendingJournal, TeamForMembers } from "../records/rpc/teammate.ts";
 import { messageOf, Unreachable } from "../util/errors.ts";
 import { SECOND } from "../util/limits.ts";
 
@@ -33,6 +28,8 @@ export class Journal implements AlarmTask {
   #writeBy: number | null = null;
   /** Deleted with the next write, since a commit of their own would hold up the model call that follows a permit. */
   #acknowledged: OutboxItem<JournalEntry[]>[] = [];
+  /** Whether an exchange is carrying, or has carried, all that the outbox holds. It then needs no call of its own. */
+  #isCarried = false;
 
   constructor(db: Database, sequence: Sequence, host: JournalHost) {
     this.#host = host;
@@ -54,11 +51,12 @@ export class Journal implements AlarmTask {
   }
 
   /** Commits, then calls Team with every entry that it has not acknowledged, so that it decides on current facts. */
-  async exchange<T>(call: (team: TeamForMembers, journal: Unacknowledged) => Promise<T>): Promise<T> {
+  async exchange<T>(call: (team: TeamForMembers, journal: PendingJournal) => Promise<T>): Promise<T> {
     this.#host.commit();
     for (;;) {
-      this.#forgetAcknowledged();
+      this.forgetAcknowledged();
       const { items, hasMore } = this.#outbox.peek(LANE);
+      this.#isCarried = !hasMore;
       if (!hasMore) return this.#carry(items, call);
       await this.#carry(items, (team, journal) => team.record(journal));
     }
@@ -67,6 +65,7 @@ export class Journal implements AlarmTask {
   /** Sends what is lingering, and waits a while for Team to acknowledge it. */
   async hurry(): Promise<void> {
     if (this.#writeBy !== null) this.#host.commit();
+    this.forgetAcknowledged();
     if (this.#outbox.isEmpty) return;
     this.#outbox.hurry(LANE);
     this.#host.wake();
@@ -82,11 +81,19 @@ export class Journal implements AlarmTask {
     }
   }
 
+  /** Stores the recorded entries as one batch. Call within `commit`. */
   write(): void {
     if (this.#unwritten.length === 0) return;
-    this.#forgetAcknowledged();
+    this.forgetAcknowledged();
     this.#outbox.put(LANE, this.#unwritten);
     this.discard();
+  }
+
+  /** Deletes the entries that an exchange has delivered. Any others are then sent by themselves. */
+  forgetAcknowledged(): void {
+    if (this.#acknowledged.length > 0) this.#outbox.acknowledge(LANE, this.#acknowledged);
+    this.#acknowledged = [];
+    this.#isCarried = false;
   }
 
   discard(): void {
@@ -95,31 +102,34 @@ export class Journal implements AlarmTask {
   }
 
   dueAt(): number | null {
-    const times = [this.#writeBy, this.#outbox.dueAt()].filter((time) => time !== null);
+    const times = [this.#writeBy, this.#isCarried ? null : this.#outbox.dueAt()].filter(
+      (time) => time !== null,
+    );
     return times.length > 0 ? Math.min(...times) : null;
   }
 
   start(now: number): Promise<void>[] {
     if (this.#writeBy !== null) this.#host.commit();
-    this.#forgetAcknowledged();
+    this.forgetAcknowledged();
     return this.#outbox.start(now);
   }
 
   async #carry<T>(
     items: OutboxItem<JournalEntry[]>[],
-    call: (team: TeamForMembers, journal: Unacknowledged) => Promise<T>,
+    call: (team: TeamForMembers, journal: PendingJournal) => Promise<T>,
   ): Promise<T> {
-    const answer = await this.ask((team) => call(team, this.#carrying(items)));
-    this.#acknowledged = items;
-    return answer;
+    try {
+      const answer = await this.ask((team) => call(team, this.#carrying(items)));
+      this.#acknowledged = items;
+      return answer;
+    } catch (error) {
+      this.#isCarried = false;
+      this.#host.wake();
+      throw error;
+    }
   }
 
-  #forgetAcknowledged(): void {
-    if (this.#acknowledged.length > 0) this.#outbox.acknowledge(LANE, this.#acknowledged);
-    this.#acknowledged = [];
-  }
-
-  #carrying(batches: OutboxItem<JournalEntry[]>[]): Unacknowledged {
+  #carrying(batches: OutboxItem<JournalEntry[]>[]): PendingJournal {
     return { member_id: this.#host.memberId(), batches };
   }
 }

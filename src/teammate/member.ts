@@ -89,6 +89,8 @@ export class Member {
       work?.();
       this.transcript.write();
       this.journal.write();
+      // A member that is idle or waiting has no next write to delete them with.
+      if (this.state.query?.is_waiting !== false) this.journal.forgetAcknowledged();
       this.#state.set(this.state);
     });
     this.#wake();

@@ -234,10 +234,11 @@ describe("a member is shown", () => {
 });
 
 describe("a warm team", () => {
-  test("asks D1 only for the key before a job's first request, and only stores its usage after", async () => {
+  test("asks D1 only for the key before a job's first request, only stores its usage after, and sends no journal twice", async () => {
     expect(await roundTrips()).toMatchObject({
       "D1 queries before a job's first request": 1,
       "D1 queries for a job of one call": 2,
+      "calls to Team that a step makes besides its permit": 0,
     });
   });
 

@@ -211,8 +211,8 @@ export type Permit =
   | { status: "waiting" }
   | { status: "denied"; reason: string; through_seq: number };
 
-/** Journal batches that Team has not acknowledged. Every request carries them, so order holds. */
-export interface Journal {
+/** Journal batches that Team has not acknowledged. Every request carries them, so Team applies them in order. */
+export interface PendingJournal {
   member_id: string;
   batches: OutboxItem<JournalEntry[]>[];
 }
@@ -230,9 +230,9 @@ export type LiveUpdate = LiveEventBody & { job_id: string };
 
 /** What a Teammate asks of its Team. */
 export interface TeamForMembers {
-  record(journal: Journal): Promise<void>;
-  operate(journal: Journal, request: OperationRequest): Promise<Verdict>;
-  permit(journal: Journal, request: PermitRequest): Promise<Permit>;
+  record(journal: PendingJournal): Promise<void>;
+  operate(journal: PendingJournal, request: OperationRequest): Promise<Verdict>;
+  permit(journal: PendingJournal, request: PermitRequest): Promise<Permit>;
   taskId(jobId: string, reference: string): Promise<Result<string>>;
   taskToComplete(memberId: string, jobId: string, id: string | null): Promise<TaskToComplete | null>;
   storeOutput(jobId: string, id: string, text: string): Promise<void>;

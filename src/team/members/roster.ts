@@ -61,6 +61,13 @@ export function isActive(seat: Seat): boolean {
   return !seat.row?.stopped_by;
 }
 
+/** Whether a member may work: it is a subagent, or is on the roster and not shut down. */
+export function isServing(team: TeamStore, member: MemberRow): boolean {
+  if (member.subagent) return true;
+  const seat = seatFrom(team, member.thread, member.name, member);
+  return seat !== null && isActive(seat);
+}
+
 export function statusOf(row: MemberRow | null): MemberStatus {
   if (row?.stopped_by) return "shutdown";
   return row?.job_id ? "working" : "idle";

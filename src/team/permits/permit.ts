@@ -9,7 +9,7 @@ import { failJob } from "../jobs/end.ts";
 import { assignmentOf } from "../jobs/jobs.ts";
 import { chargeLostCall, spentSoFar } from "../jobs/spending.ts";
 import { goIdle } from "../members/idle.ts";
-import { findSeat, gateOf, isActive, lineageOf, roster } from "../members/roster.ts";
+import { gateOf, isServing, lineageOf, roster } from "../members/roster.ts";
 import type { JobRow, MemberRow, ModelCall } from "../storage/rows.ts";
 import { type Actor, type TeamStore, within } from "../storage/store.ts";
 import { deploymentKeyRefusal, monthlyCapOn, overspent, payerOf } from "./caps.ts";
@@ -85,12 +85,6 @@ export function permit(
     ),
     deployment_key_refusal: deploymentKeyRefusal(allowance, spent),
   };
-}
-
-/** Whether a member may work: it is a subagent, or is on the roster and not shut down. */
-export function isServing(team: TeamStore, member: MemberRow): boolean {
-  const seat = member.subagent ? null : findSeat(team, member.thread, member.name);
-  return member.subagent !== null || (seat !== null && isActive(seat));
 }
 
 function deny(team: TeamStore, reason: string): Permit {

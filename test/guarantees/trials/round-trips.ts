@@ -19,6 +19,12 @@ async function measure(file: object, calls, reader = "lead") {
   const world = new WorldWithSockets(1);
   world.network.latency = () => ROUND_TRIP_MS / 2;
   let asked: { speaker: string; at: number; d1Queries: number }[] = [];
+  let journalCalls = 0;
+  const carry = world.network.call.bind(world.network);
+  world.network.call = (destination, work) => {
+    if (destination.name === "TEAM.record") journalCalls++;
+    return carry(destination, work);
+  };
   const think = async (turn) => {
     const isFirst =
       asked.push({ speaker: speakerOf(turn), at: Date.now(), d1Queries: world.d1.queries }) === 1;
@@ -38,6 +44,7 @@ async function measure(file: object, calls, reader = "lead") {
     runner.start();
     for (const thread of ["warm-up", "measured"]) {
       asked = [];
+      journalCalls = 0;
       const [postedAt, before] = [Date.now(), world.d1.queries];
       await team.must("POST", "/jobs?wait=60", { content: "Go.", thread });
       await sleep(500);
@@ -48,6 +55,7 @@ async function measure(file: object, calls, reader = "lead") {
         next: next && inTrips(next.at - first.at - THINKING_MS - ROUND_TRIP_MS),
         d1BeforeRequest: first.d1Queries - before,
         d1InAll: world.d1.queries - before,
+        journalCalls,
       };
     }
     runner.kill(false);
@@ -63,10 +71,11 @@ function inTrips(ms: number): number {
 
 export async function roundTrips() {
   const job = await measure({}, null);
+  const step = await measure({}, call("todo_write", { todos: [] }));
   const after = async (file, calls, reader = "lead") => (await measure(file, calls, reader)).next;
   return {
     "a job's start": job.start,
-    "a step": await after({}, call("todo_write", { todos: [] })),
+    "a step": step.next,
     "a step that Team decides": await after({}, call("team_status")),
     "a mail": await after(
       { members: [{ name: "ann" }] },
@@ -76,5 +85,6 @@ export async function roundTrips() {
     "a runner's command": await after({ runner: "default" }, call("bash", { command: "run-1 0" })),
     "D1 queries before a job's first request": job.d1BeforeRequest,
     "D1 queries for a job of one call": job.d1InAll,
+    "calls to Team that a step makes besides its permit": step.journalCalls - job.journalCalls,
   };
 }
