@@ -9,7 +9,7 @@ export interface LocalTime {
   zone: string;
 }
 
-/** Making a formatter costs more than a whole step, so each zone's is kept. */
+/** A formatter for each time zone. They are kept, since making one costs more than a whole step. */
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 function partsOf({ at, zone }: LocalTime): Partial<Record<Intl.DateTimeFormatPartTypes, string>> {

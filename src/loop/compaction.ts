@@ -5,6 +5,7 @@ import { CompactSummary, type ContentBlock, type Message } from "../records/mess
 import { clip, isBlank, sliceText } from "../util/text.ts";
 import { frameMail, note } from "./frames.ts";
 import type { CompactionCause, SummaryFault } from "./query.ts";
+import { jsonObjectIn } from "./responses.ts";
 
 /** The part of a model's window that a context may fill. The rest is for its response, or its summary. */
 export const USABLE_WINDOW = 0.8;
@@ -25,7 +26,7 @@ const SIZES = {
 } as const;
 
 const RECENT_PEER_MAIL = 5;
-/** Fewer than is usual, so that text with many numbers or symbols still fits. */
+/** For fitting text into a window. It is a low guess, so that text with many numbers or symbols still fits. */
 const CHARACTERS_PER_TOKEN = 3;
 /** The first message holds the summary before this one, so it gets this share of the text whatever its length. */
 const OPENING_SHARE = 0.25;
@@ -72,12 +73,8 @@ const LooseSummary = CompactSummary.extend({ key_decisions: Lines, next_steps: L
 
 /** The summary in a response's text, fenced or not, or null if there is none. */
 export function parseSummary(text: string): CompactSummary | null {
-  try {
-    const summary = LooseSummary.parse(JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1)));
-    return isBlank(summary.task_overview + summary.current_state) ? null : summary;
-  } catch {
-    return null;
-  }
+  const summary = LooseSummary.safeParse(jsonObjectIn(text)).data;
+  return summary && !isBlank(summary.task_overview + summary.current_state) ? summary : null;
 }
 
 /** The history as plain text that fits `roomTokens`, for a summary request that cannot carry the history itself. */

@@ -5,7 +5,10 @@ import { matchesGlob } from "../util/globs.ts";
 import type { JsonObject } from "../util/json.ts";
 import { clip } from "../util/text.ts";
 
-/** Hooks that guard an action fail closed. One that only observes must not stop a team by being down. */
+/**
+ * The kinds of hook whose failure blocks the action by default. The others only observe, and must not stop a team by
+ * being down.
+ */
 const GUARDS: HookKind[] = ["pre_tool", "task_completed"];
 const SHOWN_CHARACTERS = 8000;
 

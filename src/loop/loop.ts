@@ -30,13 +30,12 @@ export async function step(state: QueryState, host: QueryHost): Promise<Transiti
 function perform(phase: Phase, host: QueryHost): Promise<Outcome> | Outcome {
   switch (phase.name) {
     case "call_model":
+    case "drop_thinking":
       return host.callModel();
     case "run_tools":
       return host.runTools();
     case "repair":
       return host.repair(phase);
-    case "drop_thinking":
-      return host.callModel();
     case "compact":
       return host.compact(phase);
     case "stop":

@@ -23,7 +23,7 @@ export interface QueryParams {
   was_rejected_before: boolean;
 }
 
-/** `overflow` and `broken` cannot send the context again as it is. */
+/** Why a context is compacted. After `overflow` or `broken`, it cannot be sent again as it is. */
 export type CompactionCause = "threshold" | "requested" | "overflow" | "broken";
 
 /** Why a request for a summary gave none. `unusable`: there was a response, but no summary in it. */
@@ -46,7 +46,10 @@ export type Phase =
   | { name: "compact"; cause: CompactionCause; faults?: SummaryFault[] }
   /** The model has stopped; mail or a hook may yet keep the query going. */
   | { name: "stop" }
-  /** The ending is put to Team, which may refuse it. `was_rejected`: the API would not take the request. */
+  /**
+   * The member asks Team to accept its ending, and may be refused. `was_rejected`: the API would not take the
+   * request.
+   */
   | { name: "close"; error: JobError | null; was_rejected?: boolean };
 
 /** A query's control state. It says what happens next, and holds none of the conversation. */

@@ -9,7 +9,7 @@ import type { Rejection } from "./query.ts";
 
 /** Above `images` in one request, the API takes none with a side over `pixels`. */
 const MANY_IMAGES = { images: 20, pixels: 2000 } as const;
-/** Each removal costs the cache and the earlier thinking, so room is made for several images at once. */
+/** How many images to make room for at once, since each removal loses the prompt cache and the earlier thinking. */
 const SPARE_IMAGES = 5;
 
 export interface History {
@@ -30,7 +30,7 @@ export function nextRepair(
   const namedMedia = named.filter(({ block }) => isMedia(block));
   if (namedMedia.length > 0) return namedMedia;
   if (named.length > 0 && hasThinking) return "thinking";
-  // Without what it has been asked, a member could only pretend to do its job.
+  // The job's own mail is never left out: without it, a member could only pretend to do the job.
   const ownMail = messages.filter((message) => message.role === "user" && message.job_id === jobId);
   const isNeeded = ({ seq, block, position }: Placed): boolean =>
     block.type === "text" &&

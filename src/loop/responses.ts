@@ -1,6 +1,6 @@
 import type { ModelResponse } from "../model/response.ts";
 import type { ContentBlock } from "../records/messages.ts";
-import { isJsonObject } from "../util/json.ts";
+import { isJsonObject, parseOrNull } from "../util/json.ts";
 import { INPUT_LIMITS } from "../util/limits.ts";
 import { isBlank } from "../util/text.ts";
 import { isThinking } from "./history.ts";
@@ -27,7 +27,18 @@ export function readResponse(response: ModelResponse): Reading {
   return { ending, content, text: textWithSources(content), detail };
 }
 
-/** The API refuses a blank text block. One between two cited spans is their space, so it joins the second. */
+/**
+ * The JSON object that a model was asked to answer with, even if it put a fence or words around it. Null if there is
+ * none.
+ */
+export function jsonObjectIn(text: string): unknown {
+  return parseOrNull(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
+}
+
+/**
+ * Drops blank text blocks, which the API refuses. One between two cited spans is the space between them, and joins
+ * the second.
+ */
 function withoutBlankText(blocks: ContentBlock[]): ContentBlock[] {
   const kept: ContentBlock[] = [];
   let space = "";
@@ -50,7 +61,7 @@ function endingOf({ stop_reason, has_broken_call }: ModelResponse, blocks: Conte
   const calls = blocks.filter((block) => block.type === "tool_use");
   if (calls.length === 0) return stop_reason === "pause_turn" ? "paused" : "stopped";
   if (calls.some((call) => isDeeperThan(call.input, INPUT_LIMITS.jsonDepth))) return "unusable";
-  // After a reason that Kumi does not know, nobody can say that the calls are whole.
+  // Calls are not run after a stop reason that Kumi does not know, since they may be incomplete.
   return [...ORDINARY_STOPS, "pause_turn"].includes(stop_reason ?? "") ? "calls" : "unusable";
 }
 

@@ -84,7 +84,10 @@ export class Catalog {
     };
   }
 
-  /** A provider's prices count only for calls to that provider, so a tenant cannot lower those of the deployment's key. */
+  /**
+   * A provider's prices count only for calls to that provider, so a tenant cannot lower those of the deployment's
+   * key.
+   */
   model(name: string, providers?: readonly ProviderConfig[]): Model {
     const { provider, id } = locateModel(name, providers);
     const known = this.#lookUp(id);

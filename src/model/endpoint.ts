@@ -31,7 +31,10 @@ export function endpointOf(provider: ProviderConfig | null, env: Env, secrets: S
   return endpoint;
 }
 
-/** A value that cannot be sent would otherwise look like a broken connection, and be retried for half an hour. */
+/**
+ * Refuses values that cannot be sent as headers. They would otherwise look like a broken connection, and be retried
+ * for half an hour.
+ */
 function checkHeaders(source: string, values: (string | undefined)[]): void {
   if (values.every((value = "") => /^[\t\x20-\x7e]*$/.test(value.trim()))) return;
   throw new Refusal("invalid_request", `${source} must be printable ASCII, on one line. Set it again.`);
@@ -84,7 +87,10 @@ function providerEndpoint(provider: ProviderConfig, env: Env, secrets: Secrets):
   };
 }
 
-/** A gateway that adds the deployment's key must not be called as a provider, whose prices the tenant sets. */
+/**
+ * Refuses a provider that points at the gateway which adds the deployment's key. A tenant sets its providers'
+ * prices, and could spend that key at no cost.
+ */
 function gatewayRefusal(env: Env, target: URL): string | null {
   const gateway = env.ANTHROPIC_API_KEY ? null : URL.parse(env.ANTHROPIC_BASE_URL ?? "");
   const address = (url: URL): string => `${url.hostname.replace(/\.$/, "")}:${url.port}`;

@@ -1,7 +1,7 @@
 import { APIError } from "@anthropic-ai/sdk";
 import * as z from "zod";
+import { retryAfterMs } from "../platform/sending.ts";
 import { messageOf, Refusal } from "../util/errors.ts";
-import { SECOND } from "../util/limits.ts";
 import { clip } from "../util/text.ts";
 import { MalformedResponse } from "./response.ts";
 
@@ -34,7 +34,7 @@ export interface Origin {
 const QUOTED_CHARACTERS = 1000;
 
 const RETRIED_STATUSES = [408, 409, 429];
-/** An error in mid-stream has no status, only a type. */
+/** The same for an error in mid-stream, which has a type but no status. */
 const RETRIED_TYPES = [
   "rate_limit_error",
   "api_error",
@@ -117,7 +117,7 @@ function classifyAnswer(error: APIError, origin: Origin): ModelFailure {
     return {
       kind: "transient",
       message,
-      retryAfterMs: retryAfter(error.headers),
+      retryAfterMs: retryAfterMs(error.headers),
       ...((status === 429 || type === "rate_limit_error") && { isRateLimit: true }),
     };
   if (status !== 400 && type !== "invalid_request_error") return fatal(fixFor(error, origin));
@@ -144,18 +144,11 @@ function sourceOf({ provider }: Origin): string {
   return provider ? `The provider ${provider}` : "The Anthropic API";
 }
 
-/** Anthropic's support asks for this id. */
+/** Names the request in a message, since Anthropic's support asks for its id. */
 function requestOf({ requestId }: Origin): string {
   return requestId ? ` (request ${clip(requestId, 100)})` : "";
 }
 
 function asSentence(text: string): string {
   return text.replace(/\.?$/, ".");
-}
-
-function retryAfter(headers: Headers | undefined): number | undefined {
-  const value = headers?.get("retry-after");
-  if (!value) return undefined;
-  const ms = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * SECOND;
-  return ms > 0 ? ms : undefined;
 }

@@ -22,7 +22,7 @@ export interface Question {
 }
 
 const CACHED = { type: "ephemeral" } as const;
-/** Thinking counts as output, and at these levels there is much of it, so the limit starts doubled. */
+/** The levels of effort at which the output limit starts doubled, because thinking counts as output. */
 const LONG_EFFORTS: (Effort | undefined)[] = ["xhigh", "max"];
 
 /** The request for a question, with only what the model and its endpoint take. */
@@ -72,7 +72,10 @@ function withCacheBreakpoint(messages: NormalizedMessage[]): NormalizedMessage[]
   return messages.with(index, { ...message, content });
 }
 
-/** Eager input is left out for every provider, since a gateway may refuse a field that it does not know. */
+/**
+ * The tools as a provider is sent them. `eager_input_streaming` is left out, since a gateway may refuse a field that
+ * it does not know.
+ */
 function portableTools(tools: ToolSpec[], without: ModelFeature[]): ToolSpec[] {
   return tools.flatMap((tool): ToolSpec[] => {
     if ("input_schema" in tool) return [{ ...tool, eager_input_streaming: undefined }];

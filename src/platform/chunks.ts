@@ -3,7 +3,7 @@ import { OBJECT_LIMITS } from "../util/limits.ts";
 import { sliceText } from "../util/text.ts";
 import type { Sql } from "./database.ts";
 
-/** JSON never starts with this. */
+/** Marks a column that points to chunks. JSON never starts with this character. */
 const REFERENCE = "@";
 
 /** Turns a value into JSON for one column. What a row cannot hold goes to `chunks`, and the column points there. */

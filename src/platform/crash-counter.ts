@@ -1,7 +1,9 @@
 import type { Database } from "./database.ts";
 import { StoredValue } from "./stored-value.ts";
 
-/** From this many crashes on, a lane is tried alone among such lanes, so that it cannot take the others down with it. */
+/**
+ * From this many crashes on, a lane is tried alone among such lanes, so that it cannot take the others down with it.
+ */
 const SUSPECTED_AFTER = 2;
 
 /** The sending of an item has killed its object too often, and is not tried again. */
@@ -29,7 +31,7 @@ export class CrashCounter {
       if (crashes >= this.#limit)
         throw new KeptCrashing(`Kumi stopped ${crashes} times in a row while it sent this.`);
       this.#begun.set({ ...this.#begun.value, [lane]: crashes + 1 });
-      // A hang before the write is durable would undo it.
+      // The count must be on disk before the send begins, or a send that kills the object would undo it.
       await this.#db.sync();
       await send();
     } finally {

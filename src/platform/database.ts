@@ -13,7 +13,10 @@ type Row = Record<string, SqlStorageValue>;
 /** Plain queries, without control of transactions. */
 export type Sql = Pick<Database, "run" | "all" | "first">;
 
-/** An object's SQLite, with transactions that nest and that keep caches honest. */
+/**
+ * An object's SQLite, with transactions that nest. Registered caches are written before a commit, and dropped on a
+ * rollback.
+ */
 export class Database {
   readonly #storage: DurableObjectStorage;
   readonly #caches: Cache[] = [];

@@ -24,7 +24,7 @@ interface DerivedKey {
   key: CryptoKey;
 }
 
-/** Holds the current and the previous key at most. */
+/** Keys by the text that they were derived from. There are two at most: the current and the previous one. */
 const derivedKeys = new Map<string, DerivedKey>();
 
 export async function encrypt(keys: EncryptionKeys, text: string, binding: Binding): Promise<string> {

@@ -64,7 +64,10 @@ export async function downloadFile(
   return { ...content, body };
 }
 
-/** Regroups pieces of any size into full chunks, and a last one that is shorter. A chunk's memory is used again for the next. */
+/**
+ * Regroups pieces of any size into full chunks, and a last one that is shorter. A chunk's memory is used again for
+ * the next.
+ */
 async function* inChunks(body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   const chunk = new Uint8Array(chunkBytes);
   let filled = 0;

@@ -6,7 +6,7 @@ import type { Env } from "./env.ts";
 
 const MAX_REDIRECTS = 5;
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
-/** Any other header may be a credential, and does not follow a redirect to another origin. */
+/** The headers that follow a redirect to another origin. Any other may be a credential. */
 const PORTABLE_HEADERS = ["accept", "accept-language", "content-type", "user-agent"];
 const PRIVATE_SUFFIXES = [".localhost", ".local", ".internal", ".home.arpa", ".localdomain", ".lan"];
 
@@ -93,7 +93,10 @@ interface Hop {
   body: string | Uint8Array | null;
 }
 
-/** Workers sends none by itself, and some services, such as GitHub's API, refuse a request without one. */
+/**
+ * Adds a User-Agent if there is none. Workers sends none by itself, and some services, such as GitHub's API, refuse
+ * a request without one.
+ */
 function withUserAgent(headers: Headers): Headers {
   if (!headers.has("user-agent")) headers.set("user-agent", "Kumi");
   return headers;

@@ -219,14 +219,17 @@ export class Outbox<Item> implements AlarmTask {
     if (isDone) this.acknowledge(name, items);
   }
 
-  /** Derived from the item's age, so that the backoff needs no stored counter to survive a restart. */
+  /**
+   * The wait before the next try. It follows from the item's age, so that it needs no stored counter to survive a
+   * restart.
+   */
   #retryDelay(error: unknown, waitedMs: number): number {
     const { least, most } = this.#transport.retryMs;
     const backoff = Math.min(most, Math.max(least, waitedMs / 2));
     return error instanceof RetryLater ? Math.max(least, error.afterMs) : backoff;
   }
 
-  /** One at a time, since a backlog of large items does not fit in memory. */
+  /** Reads one large item. They are read one at a time, since a backlog of them does not fit in memory. */
   #read(lane: string, seq: number): string {
     const query = "SELECT data FROM outbox WHERE name = ? AND lane = ? AND seq = ?";
     return this.#db.first<{ data: string }>(query, this.#name, lane, seq)?.data ?? "null";

@@ -117,7 +117,10 @@ export class Pump {
     this.#resume();
   }
 
-  /** A step wakes the pump several times, so a timer that is already set for that time or sooner is kept. */
+  /**
+   * Waits for `wake`, or until `latest`. A timer that is set for then or sooner is kept, since a step wakes the pump
+   * several times.
+   */
   #untilWoken(latest: number): Promise<void> {
     if (!this.#timer || this.#timer.at > latest) {
       this.#clearTimer();
@@ -161,7 +164,7 @@ export class Pump {
   #pause(task: AlarmTask, error: unknown): void {
     // Work that was in flight when its object was erased finds no tables, which is no fault.
     if (this.#isStopped) return;
-    logError("duty.failed", error);
+    logError("alarm_task.failed", error);
     this.#pausedUntil.set(task, Date.now() + PAUSE_AFTER_BUG_MS);
   }
 
@@ -175,7 +178,10 @@ export class Pump {
     return times.length > 0 ? Math.min(...times) : null;
   }
 
-  /** An alarm that is about to ring anyway is left alone: moving it costs a write, and it will set the right one. */
+  /**
+   * Sets the alarm, unless one is about to ring anyway: moving that costs a write, and its run will set the right
+   * one.
+   */
   #arm(time: number | null): void {
     const now = Date.now();
     const armedAt = this.#armedAt ?? Infinity;

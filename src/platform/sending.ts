@@ -4,12 +4,14 @@ import { RetryLater } from "./outbox.ts";
 
 /** What all sending to the outside shares: its limits, and the kinds of failure. */
 
-/** Standard Webhooks advises 15 to 30 seconds. */
+/** Bounds on one delivery. Standard Webhooks advises a timeout of 15 to 30 seconds. */
 export const SEND_LIMITS = { timeoutMs: 15 * SECOND, maxBytes: 4 * MB } satisfies Partial<GuardedRequest>;
 
 /** A Retry-After that is longer than this is cut short to it. */
 const LONGEST_RETRY_AFTER_MS = HOUR;
-/** From an API, these pass once a token is renewed, or a conflict is over. */
+/**
+ * Statuses with which an API refuses one call, and may take it later, once a token is renewed or a conflict is over.
+ */
 const CALL_DECLINED = [401, 403, 409];
 const TRY_AGAIN = [408, 425, 429];
 
@@ -19,11 +21,17 @@ export class Undeliverable extends Error {}
 /** The receiver is up, and would not take this one delivery. It is retried without holding up the others. */
 export class Declined extends Error {}
 
-/** The error for an answer that is worth retrying. It honours Retry-After, in seconds or as a date. */
+/** The wait that a Retry-After header asks for, in seconds or as a date. Undefined if it asks for none. */
+export function retryAfterMs(headers: Headers | undefined): number | undefined {
+  const value = headers?.get("retry-after") ?? "";
+  const ms = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * SECOND;
+  return ms > 0 ? ms : undefined;
+}
+
+/** The error for an answer that is worth retrying. It honours Retry-After. */
 export function passingFailure(message: string, { headers }: Response): Error {
-  const header = headers.get("retry-after") ?? "";
-  const waitMs = /^\d+$/.test(header) ? Number(header) * SECOND : Date.parse(header) - Date.now();
-  return waitMs > 0 ? new RetryLater(message, Math.min(waitMs, LONGEST_RETRY_AFTER_MS)) : new Error(message);
+  const waitMs = retryAfterMs(headers);
+  return waitMs ? new RetryLater(message, Math.min(waitMs, LONGEST_RETRY_AFTER_MS)) : new Error(message);
 }
 
 /** The error for an API's answer that is not a 2xx. A fault in the request itself is not retried. */

@@ -6,7 +6,7 @@ import { Refusal } from "../util/errors.ts";
 import { canonicalJson } from "../util/json.ts";
 import { isoTime } from "../util/text.ts";
 import { scheduleRetention } from "./erasure.ts";
-import { recheckThread } from "./jobs/threads.ts";
+import { openJobsIn, recheckThread } from "./jobs/threads.ts";
 import { isBusy } from "./members/busy.ts";
 import { relieve } from "./members/lifecycle.ts";
 import { findMember } from "./members/roster.ts";
@@ -95,9 +95,7 @@ function switchFrom(team: TeamStore, before: TeamConfig): string[] {
 function retire(team: TeamStore, thread: string, name: string): void {
   const member = findMember(team, thread, name);
   if (!member || member.added || member.stopped_by) return;
-  const ownsJob = team.jobs
-    .where("thread = ? AND ended_at IS NULL", thread)
-    .some((job) => job.owner === name);
+  const ownsJob = openJobsIn(team, thread).some((job) => job.owner === name);
   if (ownsJob || member.task_id !== null || isBusy(team, member, () => true)) {
     relieve(team, member, "removal");
   }

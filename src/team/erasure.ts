@@ -1,10 +1,10 @@
 import { MAIN_THREAD } from "../records/ids.ts";
 import { Refusal } from "../util/errors.ts";
 import { DAY } from "../util/limits.ts";
-import { withdrawOffers } from "./board/tasks.ts";
+import { setDependencies, withdrawOffers } from "./board/tasks.ts";
 import { cancelJob } from "./jobs/end.ts";
 import { syncUsage } from "./jobs/spending.ts";
-import { recheckThread } from "./jobs/threads.ts";
+import { openJobsIn, recheckThread } from "./jobs/threads.ts";
 import { eraseEndedSubagents, eraseMember } from "./members/subagents.ts";
 import { discardExpiredFiles, discardLeftoversOf, discardSnapshot } from "./outboxes/cleanup.ts";
 import { D1_LANE } from "./outboxes/transports.ts";
@@ -16,12 +16,15 @@ import { stageOf, type TeamStore } from "./storage/store.ts";
 /** Retention removes this many jobs or threads in one transaction, then lets other work in. */
 const REMOVED_AT_ONCE = 25;
 
-/** Erases a thread's histories, jobs, tasks, events and own files. Returns the members whose objects have yet to erase themselves. */
+/**
+ * Erases a thread's histories, jobs, tasks, events and own files. Returns the members whose objects have yet to
+ * erase themselves.
+ */
 export function deleteThread(team: TeamStore, key: string): string[] {
   const thread = team.threads.get(key);
   if (!thread && key !== MAIN_THREAD)
     throw new Refusal("not_found", `The team has no thread ${JSON.stringify(key)}.`);
-  for (const job of team.jobs.where("thread = ? AND ended_at IS NULL", key)) cancelJob(team, job);
+  for (const job of openJobsIn(team, key)) cancelJob(team, job);
   const members = team.members.where("thread = ?", key);
   for (const member of members) eraseMember(team, member);
   const subagents = team.jobs.where("thread = ?", key).flatMap((job) => removeJob(team, job));
@@ -112,9 +115,7 @@ function removeTasks(team: TeamStore, job: JobRow): void {
   for (const task of team.tasks.where("job_id = ?", job.id)) {
     if (stageOf(task) !== "closed") team.openTaskCount.set(team.openTaskCount.value - 1);
     withdrawOffers(team, task);
-    for (const id of task.record.dependencies) {
-      team.db.run("DELETE FROM task_edges WHERE dependency_id = ? AND task_id = ?", id, task.id);
-    }
+    setDependencies(team, task, []);
     team.tasks.delete(task);
   }
   team.toD1.put(D1_LANE, { type: "delete_job", job_id: job.id });

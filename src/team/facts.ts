@@ -13,7 +13,10 @@ const TASKS_IN_PROMPT = 20;
 const TASKS_IN_LIST = 100;
 const RESULT_CHARACTERS = 200;
 
-/** These are appended to a member's context at each change, so they leave out what changes often, such as who is busy. */
+/**
+ * The facts that go with a permit. Each change is appended to the member's context, so they leave out what changes
+ * often, such as who is busy.
+ */
 export function factsFor(actor: Actor): TeamFacts {
   const { team, job, member } = actor;
   const memory_version = team.memoryVersion.value;

@@ -31,7 +31,7 @@ import { type Actor, type TeamStore, within } from "./storage/store.ts";
 
 /** What Team does with a teammate's journal, and with the operations that come with it. */
 
-/** These change nothing, so a repeat needs no stored verdict. */
+/** The operations that change nothing, so that a repeat needs no stored verdict. */
 const READS: Operation["type"][] = ["team_status", "task_list"];
 
 /** Applies the batches that are new, in order. Returns the member, unless it has been erased. */
@@ -52,7 +52,7 @@ export function applyJournal(team: TeamStore, { member_id, batches }: PendingJou
   return member;
 }
 
-/** A subagent loses its row when its job is cancelled, and may have begun a call just before. */
+/** Warns of calls that a subagent began just before its job was cancelled, which removed its row. */
 function noteCallsOfEndedSubagent(team: TeamStore, memberId: string, entries: JournalEntry[]): void {
   for (const entry of entries.filter((other) => other.type === "call_begun")) {
     const query = "SELECT name FROM ended_subagents WHERE job_id = ? AND member_id = ?";
@@ -125,7 +125,10 @@ function applyEntry(team: TeamStore, member: MemberRow, entry: JournalEntry): vo
   }
 }
 
-/** A call that is made again after a crash reports its cost again, so the first report is remembered as a verdict is. */
+/**
+ * Adds a call's cost, once. A call that is made again after a crash reports it again, so the first report is noted
+ * among the verdicts.
+ */
 function chargeCall(
   team: TeamStore,
   { job_id, call_id, item, usd }: Extract<JournalEntry, { type: "charge" }>,
@@ -139,7 +142,7 @@ function chargeCall(
   if (job) job.usage = addUsage(job.usage, usage);
 }
 
-/** Once a job has ended, only the outcomes of its calls are still logged. */
+/** Logs a member's event. Once a job has ended, only the outcomes of its calls are still logged. */
 function recordEvent(
   team: TeamStore,
   member: MemberRow,
@@ -181,7 +184,10 @@ export function actorOf(team: TeamStore, memberId: string, jobId: string): Actor
   return member && isServing(team, member) && job?.ended_at === null ? { team, job, member } : null;
 }
 
-/** A refused operation leaves no trace. One that meets a bug is refused too, or its member would repeat it for ever. */
+/**
+ * Performs an operation, and undoes all of it if it is refused. One that meets a bug is refused too, or its member
+ * would repeat it for ever.
+ */
 function attempt(actor: Actor, { id, operation }: OperationRequest): Verdict {
   const { team, job } = actor;
   if (operation.type === "end_query") {

@@ -21,6 +21,24 @@ import { sendLive, sendStored } from "./watchers.ts";
 
 const ERASE_RETRY_MS = 5 * SECOND;
 
+/** What each kind of timer does when it fires. */
+const ON_TIMER: Record<TimerKind, (team: TeamStore, subject: string) => void> = {
+  deadline(team, jobId) {
+    const job = team.jobs.get(jobId);
+    if (!job) return;
+    const message = `The job has run for its ${job.budget.seconds} seconds. Raise its budget.seconds.`;
+    failJob(team, job, { code: "budget_exceeded", message });
+  },
+  expiry: (team, requestId) => expire(team, team.requests.get(requestId)),
+  resend,
+  usage: syncUsage,
+  late_usage: giveUpOnLateUsage,
+  line(team) {
+    team.unsettled.line = true;
+  },
+  retention: applyRetention,
+};
+
 /** A Team's store, with what drives it: transactions that settle, its alarm, and those who wait for news. */
 export class TeamRuntime {
   readonly team: TeamStore;
@@ -34,8 +52,11 @@ export class TeamRuntime {
 
   constructor(ctx: DurableObjectState, env: Env) {
     migrate(ctx.storage, TEAM_MIGRATIONS);
-    const team = new TeamStore(ctx.storage, env, {
-      onTimer: (kind, subject) => this.#fire(kind, subject),
+    const team: TeamStore = new TeamStore(ctx.storage, env, {
+      onTimer(kind, subject) {
+        ON_TIMER[kind](team, subject);
+        settle(team);
+      },
       openChannels: (store) => new ChannelHost(store),
       broadcast: (message) => sendLive(ctx, message),
     });
@@ -88,22 +109,6 @@ export class TeamRuntime {
     sendStored(this.#ctx, this.team.db, { after: this.#announcedSeq, seq });
     this.#announcedSeq = seq;
     if (this.team.takeStatusNews()) this.news.notify();
-  }
-
-  #fire(kind: TimerKind, subject: string): void {
-    const { team } = this;
-    const job = kind === "deadline" ? team.jobs.get(subject) : undefined;
-    if (job) {
-      const message = `The job has run for its ${job.budget.seconds} seconds. Raise its budget.seconds.`;
-      failJob(team, job, { code: "budget_exceeded", message });
-    }
-    if (kind === "expiry") expire(team, team.requests.get(subject));
-    if (kind === "resend") resend(team, subject);
-    if (kind === "usage") syncUsage(team);
-    if (kind === "late_usage") giveUpOnLateUsage(team, subject);
-    if (kind === "line") team.unsettled.line = true;
-    if (kind === "retention") applyRetention(team);
-    settle(team);
   }
 
   /** Once the members and D1 have confirmed their erasure, the workspace goes, and last this object's own storage. */

@@ -49,7 +49,10 @@ function settleJob(team: TeamStore, job: JobRow): void {
     team.emit("job.needs_input", within(job, job.owner), { waiting_on: jobWaits(team, job) });
 }
 
-/** May send a reminder, which keeps the job running. */
+/**
+ * The status that a job should have now. Before it is over, this may send a reminder or start a grader, which keeps
+ * it running.
+ */
 function statusOf(team: TeamStore, job: JobRow): "running" | "needs_input" | "over" {
   if (hasActivity(team, job) || isNextInLine(team, job)) return "running";
   const pending = pendingIn(team, job.id);
@@ -79,7 +82,10 @@ function isNextInLine(team: TeamStore, job: JobRow): boolean {
   return busy.length > 0 && tasksAt(team, job, "ready").some((task) => eligibleFor(task, busy).length > 0);
 }
 
-/** A holder may have gone idle to wait for something that then ended in silence. */
+/**
+ * Reminds the holders of tasks in a job where nothing is happening. They may be waiting for something that ended
+ * without mail.
+ */
 function remindHolders(team: TeamStore, job: JobRow): boolean {
   const held = job.has_tasks ? [...tasksAt(team, job, "held")] : [];
   for (const task of held) {

@@ -52,7 +52,10 @@ type Out<Method extends keyof Api> = ReturnType<Api[Method]>;
 /** How long a caller is kept while an outbox catches up. The outbox goes on after that regardless. */
 const HANDOVER_WAIT_MS = 5 * SECOND;
 
-/** One team: its config, rosters, jobs, board, requests and log. It decides in its own SQLite, and never awaits a member. */
+/**
+ * One team: its config, rosters, jobs, board, requests and log. It decides in its own SQLite, and never awaits a
+ * member.
+ */
 export class Team extends DurableObject<Env> implements Api {
   #runtime: TeamRuntime | null = null;
 
@@ -369,7 +372,10 @@ export class Team extends DurableObject<Env> implements Api {
     return runtime?.team.storedConfig.value && !runtime.team.isErasing.value ? runtime : null;
   }
 
-  /** Only `applyConfig` creates storage, so a late call cannot bring an erased team back. */
+  /**
+   * The runtime, if this team has storage. Only `applyConfig` creates that, so a late call cannot bring an erased
+   * team back.
+   */
   #stored(): TeamRuntime | null {
     if (this.#runtime) return this.#runtime.isErased ? null : this.#runtime;
     return schemaVersion(this.ctx.storage.sql) > 0 ? this.#create() : null;

@@ -6,7 +6,10 @@ import type { TeamStore } from "./storage/store.ts";
 
 /** The history of a team's file. */
 
-/** Years of daily changes. With files of the largest size, that is a tenth of an object's storage. */
+/**
+ * How many versions a team keeps: years of daily changes. With files of the largest size, that is a tenth of an
+ * object's storage.
+ */
 const KEPT_VERSIONS = 1000;
 
 /** For one of the Team's migrations. The small columns come first, so that reading them skips the file. */

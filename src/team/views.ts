@@ -70,7 +70,10 @@ export function threadView(team: TeamStore, { id, created_at, last_active_at }: 
   return { key: id, created_at: isoTime(created_at), last_active_at: isoTime(last_active_at), open_jobs };
 }
 
-/** Contents are shortened, so that a full team's status still fits in one answer. */
+/**
+ * The working members and open jobs. Jobs' contents are shortened, so that a full team's status still fits in one
+ * answer.
+ */
 export function statusView(team: TeamStore, { thread }: Filter): TeamStatus {
   const isShown = (row: { thread: string }): boolean => thread === undefined || row.thread === thread;
   const working = team.members.where("job_id IS NOT NULL").filter(isShown);
@@ -103,7 +106,10 @@ export function inboxPage(team: TeamStore, { row }: Seat, query: PageQuery): Pag
   return team.unreadMail.page(query, { member_id: row?.id ?? "" }, (mail) => mail.envelope);
 }
 
-/** A member that has never been used has no object. It is given the name of one that is always empty. */
+/**
+ * Where to find a member's object. One that has never been used has none, and is given the name of one that is
+ * always empty.
+ */
 export function addressOf(team: TeamStore, { thread, name, row }: Seat): MemberAddress {
   const identity = { ...team.identity, member_id: row?.id ?? `${team.identity.team_id}.unused` };
   const is_alone = roster(team, thread).length === 1;

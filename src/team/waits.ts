@@ -14,7 +14,7 @@ import type { TeamStore } from "./storage/store.ts";
 
 /** Why nothing is happening: each thing that a job or member waits for, and what would move it. */
 
-/** Of each kind. */
+/** How many runs, mails and tasks a job lists, of each. */
 const MOST_LISTED = 20;
 
 const CALL_LIMITS: Record<CallLimit, string> = {

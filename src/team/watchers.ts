@@ -10,7 +10,10 @@ import { CROWDED_OUT, type WatchMessage } from "../records/events.ts";
 type Sockets = Pick<DurableObjectState, "acceptWebSocket" | "getWebSockets">;
 
 const WHOLE_TEAM = "team";
-/** More than a user has tabs, or a room has users. An object holds 32,768 sockets, and one token must not take them. */
+/**
+ * Past this many, a new chat stream closes one of its thread's others. An object holds 32,768 sockets, and one token
+ * must not take them all.
+ */
 export const CHAT_STREAMS_PER_THREAD = 50;
 
 /** The socket is hibernatable, so an open stream does not keep the team awake. */
@@ -48,7 +51,7 @@ function isOpen(socket: WebSocket): boolean {
   return socket.readyState === WebSocket.OPEN;
 }
 
-/** A thread's key can be longer than a tag may be. */
+/** The tag of a thread's sockets. It is a hash, since a thread's key can be longer than a tag may be. */
 function tagOf(thread: string): string {
   return createHash("sha1").update(thread).digest("hex");
 }

@@ -77,7 +77,7 @@ export class Driver implements AlarmTask {
     this.#active = member.state.query && new ActiveQuery(member, member.state.query);
   }
 
-  /** A stored query that is not in memory was interrupted. */
+  /** Resumes the stored query, which counts as a crash since it was not in memory, or else begins one. */
   #takeUp(): void {
     const member = this.#member;
     const { query } = member.state;
@@ -88,7 +88,10 @@ export class Driver implements AlarmTask {
     this.beginIfIdle();
   }
 
-  /** A commit that failed has reloaded the state, so the query in memory is no longer the stored one. */
+  /**
+   * Drops the query in memory after a failed commit. The state has been read again, so it is no longer the stored
+   * one.
+   */
   discard(): void {
     this.#active?.abort("Kumi met an internal error.");
     this.#active = null;

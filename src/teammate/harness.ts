@@ -18,7 +18,7 @@ import type { Member } from "./member.ts";
  * it also says when each step is taken. Unless `HARNESS` is set, both functions here change nothing.
  */
 
-/** Mail that a cue names has been sent already, so it is never far away. */
+/** How often a replay looks for the mail that a cue names. That has been sent already, so the wait is short. */
 const MAIL_POLL_MS = 2;
 
 type Asked<Method extends keyof Harness> = Parameters<Harness[Method]>[0];
@@ -67,7 +67,7 @@ function withoutCheck(task: TaskToComplete | null): TaskToComplete | null {
   return task && { ...task, check: null };
 }
 
-/** Validation, hooks and rules still see the real tool. Only its last step, the running, may be replaced. */
+/** Lets the harness answer a tool's calls. Validation, hooks and rules still see the real tool. */
 function intercept(tool: Tool, isAlwaysAsked: boolean): Tool {
   const prepare: Tool["prepare"] = (input, config) => {
     const prepared = tool.prepare(input, config);
@@ -168,7 +168,7 @@ async function awaitMail(active: ActiveQuery, ids: string[] | null): Promise<voi
     await active.unlessAbandoned(scheduler.wait(MAIL_POLL_MS));
 }
 
-/** A result is reported as the transcript will hold it, since that is what a recording has. */
+/** Describes a call for the harness. Its result is in the transcript's form, since that is what a recording holds. */
 function callReport({ id, status, result }: TrackedTool): Position["calls"][number] {
   return { id, status, result: result && readResult(resultBlock({ ...result, media: [] })) };
 }

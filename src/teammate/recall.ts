@@ -24,7 +24,10 @@ const RECALL_LIMITS = {
 export type KnownMemories = Record<string, number>;
 
 export interface Recollection {
-  /** News of the memories that hold for every job of this member, or "". With nothing known, it is frozen into the prompt. */
+  /**
+   * News of the memories that hold for every job of this member, or "". With nothing known, it is frozen into the
+   * prompt.
+   */
   shared: string;
   /** News of the memories that are for this job only, such as its user's, or "". Always appended. */
   personal: string;
@@ -58,7 +61,7 @@ export async function recall(reader: MemoryReader, known: KnownMemories): Promis
   const user = job?.user ?? null;
   const { recent, relevant, versions } = await candidatesFor(reader, known);
 
-  // What is chosen does not depend on what is known. If it did, each recall would bring the next few.
+  // The choice ignores what the member already knows. Otherwise each recall would add a few more memories.
   const newest = newestOfEachScope(recent);
   const older = relevant.filter((memory) => !newest.some(({ id }) => id === memory.id));
   const fittingOlder = fitting(older, RECALL_LIMITS.relevant);
@@ -137,7 +140,10 @@ function compare(known: KnownMemories, chosen: Remembered[], versions: Recalled[
   };
 }
 
-/** In a fixed order, so that the same memories always give the same text. */
+/**
+ * The newest memories that fit, for each scope. The order is fixed, so that the same memories always give the same
+ * text.
+ */
 function newestOfEachScope(recent: Remembered[]): Remembered[] {
   return Object.entries(RECALL_LIMITS.recent).flatMap(([scope, characters]) => {
     const ofScope = recent.filter((memory) => memory.scope === scope);
@@ -154,7 +160,10 @@ function fitting(memories: Remembered[], characters: number): Remembered[] {
   });
 }
 
-/** A date stands for the age, which would change the frozen text. The value is quoted, and so on one line. */
+/**
+ * A memory's line in a prompt. It gives a date, since an age would change the frozen text, and quotes the value,
+ * which keeps it on one line.
+ */
 function lineOf(memory: Remembered): string {
   const value = sliceText(memory.value, 0, SHOWN_VALUE_CHARACTERS);
   const more = value === memory.value ? "" : "… memory_search has the rest";
@@ -166,7 +175,7 @@ function labelOf({ scope, key }: Remembered): string {
   return `[${scope}] ${key}`;
 }
 
-/** A tag holds the label, since a forgotten memory has no row to read it from. */
+/** A memory's key in `KnownMemories`. It includes the label, since a forgotten memory has no row to read that from. */
 function tagOf(memory: Remembered): string {
   return `${memory.id} ${labelOf(memory)}`;
 }

@@ -42,7 +42,7 @@ export function restartContext(
     now: Date.now(),
   });
   const lost =
-    isBare || transcript.hasResponse ? "its memory of earlier work" : "any attachments and older mail";
+    isBare || transcript.lastResponse ? "its memory of earlier work" : "any attachments and older mail";
   const loss = `${assignment.profile.name} lost ${lost}, because ${WHY_LOST[cause]}. Its transcript is kept.`;
   const tokens_before = state.live.tokens;
 

@@ -126,7 +126,7 @@ export class RuntimeTasks implements AlarmTask {
     return runDetached(site, { id, name: call.tool, detached: true, approver, cannotRepeat, waiter }, call);
   }
 
-  /** Team has recorded it as killed already, but not its own last words, or that it finished after all. */
+  /** Gives Team the output of a run that it has already recorded as killed, and says if it finished after all. */
   #reportStopped(id: string, { text, is_error }: ToolOutput): void {
     this.#member.journal.record({
       type: "run_ended",

@@ -20,7 +20,7 @@ import { TeammateRuntime } from "./runtime.ts";
 /** One member of one thread: its messages, its inbox, and the loop that works through them. */
 export class Teammate extends DurableObject<Env> implements TeammateApi, MemberReads {
   #runtime: TeammateRuntime | null = null;
-  /** Commands that a Team sent just before it crashed can arrive after its `erase`. */
+  /** Makes later commands be ignored: those that a Team sent just before it crashed can arrive after its `erase`. */
   #isErased = false;
 
   async deliver(identity: MemberIdentity, commands: OutboxItem<MemberCommand>[]): Promise<void> {
@@ -59,7 +59,10 @@ export class Teammate extends DurableObject<Env> implements TeammateApi, MemberR
     return handleAlarm(this.ctx.storage, () => this.#existing()?.pump);
   }
 
-  /** Only Team's commands create storage, so a late notification cannot bring an erased member back. */
+  /**
+   * The runtime, if this member has storage. Only Team's commands create that, so a late notification cannot bring
+   * an erased member back.
+   */
   #existing(): TeammateRuntime | null {
     if (!this.#runtime && !this.#isErased && schemaVersion(this.ctx.storage.sql) > 0) {
       this.#runtime = new TeammateRuntime(this.ctx.storage, this.env);

@@ -37,9 +37,9 @@ export class Transcript {
     return applyOmissions(this.live, this.#context().omitted ?? {});
   }
 
-  /** Whether the model has answered anything in the live context. */
-  get hasResponse(): boolean {
-    return this.live.some((message) => message.role === "assistant");
+  /** The model's latest response in the live context, if it has given one. */
+  get lastResponse(): Message | undefined {
+    return this.live.findLast((message) => message.role === "assistant");
   }
 
   /** The size of the live context as JSON, images included. */
@@ -94,8 +94,7 @@ export class Transcript {
     const context = this.#context();
     const added = blocks.map(({ position }) => [position, reason] as const);
     context.omitted = { ...context.omitted, ...Object.fromEntries(added) };
-    const lastResponse = this.live.findLast((message) => message.role === "assistant")?.seq ?? 0;
-    if (blocks.some(({ seq }) => seq <= lastResponse)) this.dropThinking();
+    if (blocks.some(({ seq }) => seq <= (this.lastResponse?.seq ?? 0))) this.dropThinking();
   }
 
   /** Reads the live context afresh, after its start has been moved back. Call within `commit`. */

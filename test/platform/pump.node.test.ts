@@ -7,14 +7,14 @@ test("work that is left in the millisecond of its alarm gets an alarm at another
   vi.useFakeTimers({ now: 1000 });
   const alarms = [];
   let left = 2;
-  const duty = {
+  const task = {
     dueAt: () => (left > 0 ? 0 : null),
     start() {
       left--;
       return [];
     },
   };
-  const pump = new Pump({ setAlarm: (time) => alarms.push(time) }, [duty]);
+  const pump = new Pump({ setAlarm: (time) => alarms.push(time) }, [task]);
   pump.wake();
   await pump.run();
   expect(alarms).toEqual([1000, 1001]);

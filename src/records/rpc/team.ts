@@ -127,6 +127,9 @@ export interface MemberReads {
   listMessages(query: PageQuery): Promise<Result<Page<Message>>>;
   /** The prompt in use, or the one that the member would start with. */
   readPrompt(address: MemberAddress): Promise<Result<MemberPrompt>>;
-  /** A journal waits a moment for more entries before it is sent. This sends it now, so that Team knows what the member has read. */
+  /**
+   * A journal waits a moment for more entries before it is sent. This sends it now, so that Team knows what the
+   * member has read.
+   */
   flushJournal(): Promise<Result<null>>;
 }

@@ -2,7 +2,7 @@ import { HUMAN } from "../../records/ids.ts";
 import { senderOf } from "../../records/jobs.ts";
 import type { ClaimPolicy } from "../../records/tasks.ts";
 import { preview } from "../../util/text.ts";
-import { runningIn } from "../jobs/runtime-tasks.ts";
+import { runningIn, waitersOf } from "../jobs/runtime-tasks.ts";
 import { recheckThread } from "../jobs/threads.ts";
 import { warn } from "../jobs/warnings.ts";
 import { sendMail } from "../members/mail.ts";
@@ -36,16 +36,13 @@ export function handOutTasks(team: TeamStore, thread: string): void {
   if (!team.tasks.has("thread = ? AND stage != 'closed'", thread)) return;
   const seats = roster(team, thread);
   for (const { row } of seats) {
-    // Its holder may have been waiting for a member that has now moved on.
+    // Has each held task's job looked at again, since its holder may have been waiting for a member that has moved on.
     if (row?.task_id) team.unsettled.jobs.add(team.tasks.require(row.task_id).record.job_id);
   }
   // A run's end is mail too. Counting it already keeps the choice from depending on the moment that the run ends.
-  const runs = runningIn(team, thread);
+  const awaitingRuns = runningIn(team, thread).flatMap(waitersOf);
   const expectsMail = ({ name, row }: Seat): number =>
-    Number(
-      (row !== null && team.unreadMail.has("member_id = ?", row.id)) ||
-        runs.some(({ record, shared_with }) => record.member === name || shared_with.includes(name)),
-    );
+    Number((row !== null && team.unreadMail.has("member_id = ?", row.id)) || awaitingRuns.includes(name));
   const idle = seats.filter((seat) => isActive(seat) && !seat.row?.job_id && !seat.row?.task_id);
   for (const seat of idle.sort((a, b) => expectsMail(a) - expectsMail(b))) {
     const task = oldestOffer(team, seat);
@@ -86,7 +83,7 @@ function assign(team: TeamStore, task: TaskRow, member: MemberRow): void {
   });
 }
 
-/** One transaction on one object decides this, so a task never has two holders. */
+/** Makes a member the task's holder. One transaction on one object decides this, so a task never has two. */
 export function claim(team: TeamStore, task: TaskRow, member: MemberRow): void {
   const job = team.jobs.require(task.record.job_id);
   Object.assign(task.record, { status: "in_progress", owner: member.name });

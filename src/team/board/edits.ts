@@ -108,7 +108,10 @@ export function createTaskByPerson(team: TeamStore, thread: string, input: NewTa
   return openTaskJob(team, openingFor(id, thread, input), input, id);
 }
 
-/** PATCH /tasks/{id}. A person may also restart a task whose job has ended, and offer one again to those who gave it up. */
+/**
+ * PATCH /tasks/{id}. A person may also restart a task whose job has ended, and offer one again to those who gave it
+ * up.
+ */
 export function editTaskByPerson(team: TeamStore, id: string, edit: TaskEdit): TaskRow {
   const task = team.tasks.get(id);
   if (!task) throw new Refusal("not_found", `The team has no task ${clip(id, 100)}.`);

@@ -17,7 +17,7 @@ import { dependantsOf, emitTask, nameOf, requireFits, requireTask, setTaskStatus
 
 /** The board's tools: what a member may do to which task, and what it is told. */
 
-/** Of a task's result, in a report. The rest is read by `read_output`. */
+/** How much of a task's result a report quotes. The rest is read by `read_output`. */
 const REPORTED_CHARACTERS = 4000;
 
 export function taskCreate({ team, job, member }: Actor, input: NewTask): string {
@@ -208,7 +208,10 @@ function cancel(actor: Actor, task: TaskRow, result: string | undefined): string
   return `Cancelled ${nameOf(task)}. Its dependants stay blocked until you change their dependencies or cancel them: ${list}.`;
 }
 
-/** A holder that does not want its task declines it, on a stated ground. It cannot cancel its way out. */
+/**
+ * Refuses a member that may not rearrange or cancel the task. Holding it is not enough: a holder must decline, on a
+ * stated ground.
+ */
 function requireInCharge({ job, member }: Actor, task: TaskRow): void {
   const { created_by, job_id } = task.record;
   const leadsItsJob = job_id === job.id && job.task_id !== task.id && [LEAD, job.owner].includes(member.name);
@@ -220,7 +223,10 @@ function requireInCharge({ job, member }: Actor, task: TaskRow): void {
   );
 }
 
-/** Naming a member as owner asks it again after a decline that could be put right, but not after a veto or a lost claim. */
+/**
+ * Naming a member as owner asks it again after a decline that could be put right, but not after a veto or a lost
+ * claim.
+ */
 function offerAgain(task: TaskRow, owner: string): void {
   if (!task.excluded.includes(owner)) return;
   const ground = task.record.declines.findLast((decline) => decline.member === owner)?.ground;

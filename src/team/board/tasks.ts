@@ -12,7 +12,7 @@ import { type Stage, stageOf, type TeamStore } from "../storage/store.ts";
 
 const OPEN_STAGES: Stage[] = ["held", "ready", "blocked"];
 const READ_AT_ONCE = 20;
-/** A row of D1 holds 2 MB. */
+/** The largest task. A row of D1 holds 2 MB. */
 const MOST_RECORD_BYTES = 1.5 * MB;
 
 /** The names under which a task is offered. A member looks for offers under the names that its policy gives it. */
@@ -33,7 +33,10 @@ export function publishTask(team: TeamStore, task: TaskRow): void {
   team.unsettled.jobs.add(record.job_id);
 }
 
-/** For wherever text comes in. What code adds later is small, and must never be refused. */
+/**
+ * Refuses a task that is too large for D1. Call it where text comes in: what code adds later is small, and must
+ * never be refused.
+ */
 export function requireFits({ record }: TaskRow): void {
   if (byteLength(JSON.stringify(record)) > MOST_RECORD_BYTES) {
     throw new Refusal(

@@ -3,13 +3,11 @@ import type { Transport } from "../../platform/outbox.ts";
 import { StoredValue } from "../../platform/stored-value.ts";
 import type { TeamEvent } from "../../records/events.ts";
 import { Refusal } from "../../util/errors.ts";
-import type { EgressItem } from "../outboxes/egress.ts";
-import { egressTransport } from "../outboxes/egress.ts";
+import { type EgressItem, egressTransport } from "../outboxes/egress.ts";
 import type { TeamChannels, TeamStore } from "../storage/store.ts";
-import type { TeamAction, TeamListener } from "./listener.ts";
-import { teamListeners } from "./listener.ts";
-import type { TeamPort } from "./port.ts";
-import { portOf } from "./port.ts";
+import { type TeamAction, type TeamListener, teamListeners } from "./listener.ts";
+import { portOf, type TeamPort } from "./port.ts";
+
 /** Runs the deployment's channels inside one Team. */
 export class ChannelHost implements TeamChannels {
   readonly egress: Transport<EgressItem>;

@@ -5,6 +5,7 @@ import type { TeamApi } from "../../records/rpc/team.ts";
 import type { Secrets } from "../../records/secrets.ts";
 import type { Result } from "../../util/errors.ts";
 import type { TeamPort } from "./port.ts";
+
 /** The part of a channel that runs inside each Team. */
 export interface TeamListener {
   name: string;

@@ -2,8 +2,7 @@ import type { Sql } from "../../platform/database.ts";
 import type { Env } from "../../platform/env.ts";
 import type { EventData, EventType } from "../../records/event-types.ts";
 import type { TeamEvent } from "../../records/events.ts";
-import type { TeamIdentity } from "../../records/ids.ts";
-import { LEAD } from "../../records/ids.ts";
+import { LEAD, type TeamIdentity } from "../../records/ids.ts";
 import type { Job, JobStatus, Steering } from "../../records/jobs.ts";
 import type { Page } from "../../records/page.ts";
 import type { Decision, RequestRecord } from "../../records/requests.ts";
@@ -20,13 +19,14 @@ import { decide } from "../jobs/decisions.ts";
 import { findJob, jobContext, openJob, requireJob, reviveLead, steerJob } from "../jobs/jobs.ts";
 import { openLayer } from "../jobs/layers.ts";
 import { pendingIn, requireRequest } from "../jobs/requests.ts";
-import { touchThread } from "../jobs/threads.ts";
+import { openJobsIn, touchThread } from "../jobs/threads.ts";
 import { findMember, profileOf } from "../members/roster.ts";
 import { discardFiles, keepFilesFor } from "../outboxes/cleanup.ts";
 import { settle } from "../settle.ts";
 import type { JobRow } from "../storage/rows.ts";
 import { type TeamStore, within } from "../storage/store.ts";
 import { eventPage, jobView } from "../views.ts";
+
 /**
  * All that a channel may do inside a Team. Nothing here awaits: actions and event listeners run inside the
  * Team's transaction, so what they store commits with the change that caused it, or not at all.
@@ -71,7 +71,10 @@ export interface TeamPort {
   touchThread(thread: string): void;
   /** The `layer` to write a thread's files with. None if the team's workspace is shared. */
   openLayer(thread: string): Layer | undefined;
-  /** Notes that workspace files came with a job, and go when it does. With no job, they are deleted now, from `layer` too. */
+  /**
+   * Notes that workspace files came with a job, and go when it does. With no job, they are deleted now, from `layer`
+   * too.
+   */
   keepFiles(jobId: string | null, paths: string[], layer?: Layer): void;
   emit<Type extends EventType>(type: Type, jobId: string | null, data: EventData[Type]): void;
 
@@ -82,7 +85,10 @@ export interface TeamPort {
   /** Drops what a lane has not sent. */
   clearLane(lane: string): void;
 
-  /** Runs `work`. If it throws a Refusal, only its own changes are undone, and the refusal is returned. Not for `onEvent`. */
+  /**
+   * Runs `work`. If it throws a Refusal, only its own changes are undone, and the refusal is returned. Not for
+   * `onEvent`.
+   */
   attempt<T>(work: () => T): Result<T>;
   /** For a sender, which runs outside any transaction. It does nothing once the team is being erased. */
   transaction(work: () => void): void;
@@ -118,8 +124,7 @@ export function portOf(team: TeamStore): TeamPort {
       return texts ? { spec: texts.spec, origin: texts.origin, traceparent: texts.traceparent } : null;
     },
     findJob: (idempotency) => view(findJob(team, idempotency)),
-    openJobsIn: (thread) =>
-      team.jobs.where("thread = ? AND ended_at IS NULL", thread).map((job) => jobView(team, job)),
+    openJobsIn: (thread) => openJobsIn(team, thread).map((job) => jobView(team, job)),
     eventsOf: (job_id, cursor) =>
       eventPage(team, { job_id, cursor, order: "asc", limit: INPUT_LIMITS.pageSize, max_bytes: MB }),
     request: (id) => requireRequest(team, id).record,

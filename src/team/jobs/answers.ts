@@ -37,7 +37,7 @@ export function keepUnsentText(
     team.jobTexts.require(job.id).unsent_text = { text, is_current: earlier_text !== undefined };
 }
 
-/** An owner that reads mail owes a new answer. Being asked for that answer is not news. */
+/** Notes that an owner which has read mail owes a new answer. The mail that asks for that answer does not count. */
 export function noteMailRead(team: TeamStore, { job_id, to, asks_for }: MessageEnvelope): void {
   const job = team.jobs.get(job_id);
   if (job?.owner !== to || job.ended_at !== null || asks_for) return;
@@ -76,7 +76,10 @@ export function answerWithLastText(team: TeamStore, job: JobRow): void {
   warn(team, job, "no_answer", `${job.owner} ${what}.`);
 }
 
-/** A teammate that was asked and said nothing woke nobody, so the owner's reply may be only "I have asked ann". */
+/**
+ * Warns of each teammate that was asked and never reported. It woke nobody, so the owner's reply may be only "I have
+ * asked ann".
+ */
 export function warnOfSilentMembers(team: TeamStore, job: JobRow): void {
   for (const [name, { owes_report, parent }] of Object.entries(job.participants)) {
     if (owes_report)
@@ -84,7 +87,10 @@ export function warnOfSilentMembers(team: TeamStore, job: JobRow): void {
   }
 }
 
-/** What `finish` recorded, or else the owner's last reply. A task's result outranks a reply from before the last mail. */
+/**
+ * What `finish` recorded, or else the owner's last reply. A task's result outranks a reply from before the last
+ * mail.
+ */
 export function resultOf(team: TeamStore, job: JobRow): string | null {
   const { finish, last_reply } = team.jobTexts.require(job.id);
   const fromTask = taskResultOf(team, job);

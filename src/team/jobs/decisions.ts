@@ -7,8 +7,9 @@ import { join } from "../members/mail.ts";
 import { requireActive } from "../members/roster.ts";
 import type { RequestRow } from "../storage/rows.ts";
 import type { Actor, TeamStore } from "../storage/store.ts";
-import { closeRequest, tellAskers } from "./requests.ts";
+import { askersOf, closeRequest, tellAskers } from "./requests.ts";
 import { startRun } from "./runtime-tasks.ts";
+
 /** How a pending request is decided, and what follows from an approval. */
 
 /** The `respond` tool. */
@@ -19,7 +20,7 @@ export function respond(
   const request = team.requests.get(answer.request_id);
   if (request?.record.thread !== job.thread)
     throw new Refusal("not_found", `There is no request ${answer.request_id}.`);
-  const isAsker = [request.record.from, ...request.shared_with].includes(member.name);
+  const isAsker = askersOf(request).includes(member.name);
   if (isAsker && !answer.approve) return withdraw(team, request, member.name, answer.reason);
   if (request.record.to !== member.name) {
     const addressee = request.record.to === HUMAN ? "a person" : request.record.to;
@@ -29,7 +30,7 @@ export function respond(
   return `${answer.approve ? "Approved" : "Rejected"} ${request.id}. ${request.record.from} has been told.`;
 }
 
-/** A request that several members share stands until the one that made it withdraws it. */
+/** Withdraws a request. One that several members share stands until the member that made it withdraws it. */
 function withdraw(team: TeamStore, request: RequestRow, name: string, reason: string | null): string {
   const { id, from, status } = request.record;
   if (status !== "pending")

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { jsonObjectIn } from "../../loop/responses.ts";
 import type { Assignment } from "../../records/rpc/teammate.ts";
 import { TeamConfig } from "../../records/team-file/config.ts";
-import { parseOrNull } from "../../util/json.ts";
 
 /** What the grader of a job's outcome is told, what it may use, and how its answer is read. */
 
@@ -34,7 +34,7 @@ export interface Work {
 }
 
 /** The grader's mail. As JSON, no text in the work can close its own quotation and go on as if it were Kumi's. */
-export function briefing(request: string, { result, output }: Work): string {
+export function graderMail(request: string, { result, output }: Work): string {
   const job = { request, result, ...(output !== null && { output }) };
   return `Grade this job.\n${JSON.stringify(job, null, 2)}`;
 }
@@ -59,11 +59,12 @@ export function asGrader(assignment: Assignment, rubric: string): Assignment {
 
 const Verdict = z.object({ satisfied: z.boolean(), feedback: z.string().nullish() });
 
-/** The verdict in a grader's closing text, fenced or not. Null if there is none, or if it fails the work without saying why. */
+/**
+ * The verdict in a grader's closing text, fenced or not. Null if there is none, or if it fails the work without
+ * saying why.
+ */
 export function readVerdict(text: string): { satisfied: boolean; feedback: string } | null {
-  const verdict = Verdict.safeParse(
-    parseOrNull(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1)),
-  ).data;
+  const verdict = Verdict.safeParse(jsonObjectIn(text)).data;
   const feedback = verdict?.feedback?.trim() ?? "";
   return verdict && (verdict.satisfied || feedback !== "")
     ? { satisfied: verdict.satisfied, feedback }

@@ -1,7 +1,6 @@
 import { log } from "../../platform/log.ts";
 import { HUMAN, LEAD, newId } from "../../records/ids.ts";
-import type { JobContext, Steering } from "../../records/jobs.ts";
-import { senderOf } from "../../records/jobs.ts";
+import { type JobContext, type Steering, senderOf } from "../../records/jobs.ts";
 import type { Idempotency, JobOpening } from "../../records/rpc/team.ts";
 import type { Assignment, Operation } from "../../records/rpc/teammate.ts";
 import { NO_USAGE } from "../../records/usage.ts";
@@ -96,7 +95,7 @@ export function createJob(
   return job;
 }
 
-/** A new job undoes a shutdown that the lead agreed to, but not a person's stop. */
+/** Revives a lead that agreed to shut down, for a new job. One that a person stopped stays stopped. */
 export function reviveLead(team: TeamStore, thread: string): void {
   const lead = findMember(team, thread, LEAD);
   if (lead?.stopped_by !== "agreement") return;
@@ -162,7 +161,7 @@ export function finish(
     );
   }
   team.jobTexts.require(job.id).finish = { result, output, failed };
-  return `Recorded the job's ${failed ? "failure" : "outcome"}. It ends once nothing of it is open. End your turn.`;
+  return `Recorded the job's ${failed ? "failure" : "outcome"}. It ends once it has no work left. End your turn.`;
 }
 
 export function jobContext(team: TeamStore, { id, owner, created_at }: JobRow): JobContext {

@@ -6,13 +6,13 @@ import { OUTPUT_LIMITS } from "../../util/limits.ts";
 import { clip, plural } from "../../util/text.ts";
 import { openTasksOf } from "../board/tasks.ts";
 import { sendMail } from "../members/mail.ts";
-import { enlist, findActive, findMember, lineageOf } from "../members/roster.ts";
-import { removeSubagents } from "../members/subagents.ts";
+import { findActive } from "../members/roster.ts";
+import { addSubagent, removeSubagents } from "../members/subagents.ts";
 import type { JobRow } from "../storage/rows.ts";
 import { type Actor, type TeamStore, within } from "../storage/store.ts";
 import { resultOf } from "./answers.ts";
 import { failJob } from "./end.ts";
-import { briefing, CORRECTION, readVerdict, type Work } from "./grader.ts";
+import { CORRECTION, graderMail, readVerdict, type Work } from "./grader.ts";
 import { createJob } from "./jobs.ts";
 
 /**
@@ -38,14 +38,17 @@ export function startGrading(team: TeamStore, job: JobRow): boolean {
 
   const round = (grading?.round ?? 0) + 1;
   texts.grading = { round, work: canonicalJson(work), is_satisfied: false, was_corrected: false };
-  const maker = job.owner ?? LEAD;
-  const makerRow = findMember(team, job.thread, maker);
-  const [name, call_id] = [`${maker}/${newId("grader").slice(0, 15)}`, `grading.${round}`];
-  const grader = enlist(team, { thread: job.thread, name, row: null });
-  grader.makers = makerRow ? lineageOf(makerRow) : [maker];
-  grader.subagent = { maker, call_id, job_id: job.id, worktree: null, read_only: true, is_grader: true };
-  team.emit("subagent.started", within(job), { name, call_id });
-  sendMail(team, job, grader, { type: "message", from: SYSTEM, content: briefing(spec.content, work) });
+  const call_id = `grading.${round}`;
+  const grader = addSubagent(team, job, newId("grader").slice(0, 15), {
+    maker: job.owner ?? LEAD,
+    call_id,
+    job_id: job.id,
+    worktree: null,
+    read_only: true,
+    is_grader: true,
+  });
+  team.emit("subagent.started", within(job), { name: grader.name, call_id });
+  sendMail(team, job, grader, { type: "message", from: SYSTEM, content: graderMail(spec.content, work) });
   return true;
 }
 

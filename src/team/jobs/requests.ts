@@ -77,8 +77,7 @@ export function holdCall(actor: Actor, call: DetachedCall): string {
   );
   const request = same ?? open(actor, "tool_approval", HUMAN, { ...call });
   request.call ??= call;
-  const askers = [request.record.from, ...request.shared_with];
-  if (!askers.includes(member.name)) request.shared_with.push(member.name);
+  if (!askersOf(request).includes(member.name)) request.shared_with.push(member.name);
   return `Held for a person's approval, as ${request.id}: it has not run. Do not call it again. To take it back, respond with approve: false. ${WAIT}`;
 }
 
@@ -113,10 +112,10 @@ export function requestsOf(team: TeamStore, { name, thread }: MemberRow): Reques
 }
 
 export function tellAskers(team: TeamStore, request: RequestRow, except?: string): void {
-  const { id, from, thread, job_id, status } = request.record;
+  const { id, thread, job_id, status } = request.record;
   const job = team.jobs.require(job_id);
   const content = outcomeText(team, request);
-  for (const name of job.ended_at === null ? [from, ...request.shared_with] : []) {
+  for (const name of job.ended_at === null ? askersOf(request) : []) {
     const asker = findActive(team, thread, name);
     if (asker && name !== except)
       notify(team, job, asker, {
@@ -193,7 +192,7 @@ function noteSetback(team: TeamStore, request: RequestRow, code: "rejected" | "e
   const job = team.jobs.require(job_id);
   const news = `${from}'s ${subjectOf(request, WARNED_INPUT_CHARACTERS)} (${id}) ${verdictOf(request.record)}${reason ? `: ${reason}` : "."}`;
   warn(team, job, code, news);
-  for (const name of [from, ...request.shared_with])
+  for (const name of askersOf(request))
     join(job, name, null).setback = clip(news, OUTPUT_LIMITS.eventCharacters);
 }
 
@@ -224,4 +223,9 @@ function subjectOf({ record: { kind, to }, call }: RequestRow, inputCharacters: 
 function verdictOf({ status, decided_by }: RequestRecord): string {
   if (status === "expired") return "expired without an answer";
   return `was ${status}${decided_by ? ` by ${decided_by}` : ""}`;
+}
+
+/** The members that wait for a request: the one that made it, and those that asked for the same call. */
+export function askersOf({ record, shared_with }: RequestRow): string[] {
+  return [record.from, ...shared_with];
 }

@@ -5,6 +5,7 @@ import { openTaskJob } from "../board/edits.ts";
 import type { JobRow } from "../storage/rows.ts";
 import type { TeamStore } from "../storage/store.ts";
 import { findJob, openJob, reviveLead } from "./jobs.ts";
+
 /** Opens a new job with the spec and origin of one that has ended, so that its outcome goes to the same places. */
 export function retryJob(team: TeamStore, ended: JobRow, idempotency?: Idempotency): JobRow {
   const earlier = idempotency && findJob(team, idempotency);

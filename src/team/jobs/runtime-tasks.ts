@@ -84,9 +84,14 @@ export function runsOf(team: TeamStore, { name, thread }: MemberRow): RunRow[] {
   return runningIn(team, thread).filter(({ record }) => record.member === name);
 }
 
+/** The members that a run's end wakes: the one that started it, and those that asked for the same call. */
+export function waitersOf({ record, shared_with }: RunRow): string[] {
+  return [record.member, ...shared_with];
+}
+
 /** Records how a run came out, and wakes whoever awaits it. */
 export function endRun(team: TeamStore, run: RunRow, status: RuntimeTaskOutcome, output: string): void {
-  const { id, tool, thread, member, job_id, request_id } = run.record;
+  const { id, tool, thread, job_id, request_id } = run.record;
   const wasAwaited = run.record.status === "running";
   // A long output has been stored whole by the member already.
   if (!hasOutput(team, id)) storeOutput(team, job_id, id, output);
@@ -96,7 +101,7 @@ export function endRun(team: TeamStore, run: RunRow, status: RuntimeTaskOutcome,
     ? `Your call of ${tool} (${request.id}) was approved by ${request.decided_by}, and its run`
     : `The background ${tool} run`;
   const content = `${what} ${id} has ended as ${status}.\n${output}`;
-  for (const name of wasAwaited ? [member, ...run.shared_with] : []) {
+  for (const name of wasAwaited ? waitersOf(run) : []) {
     const waiter = findActive(team, thread, name);
     const about = { source: "runtime_task", subject_id: id, failed: status !== "completed" } as const;
     if (waiter) notify(team, team.jobs.require(job_id), waiter, { ...about, from: SYSTEM, content });
@@ -109,7 +114,10 @@ export function killRun(team: TeamStore, run: RunRow, reason: string): void {
   recordEnd(team, run, "killed", `${reason} It may have taken effect in part.`);
 }
 
-/** A run that was killed has no output until its member reports, which after a crash it never does. */
+/**
+ * A run's whole output, or else its preview. A killed run has no output until its member reports, which after a
+ * crash it never does.
+ */
 export function outputOf(team: TeamStore, { id, record }: RunRow): string {
   return hasOutput(team, id) ? wholeOutput(team, id) : record.preview;
 }

@@ -47,7 +47,7 @@ export function closePermit(
   team.emit("model.completed", within(job, member.name), { model, usage, ...data });
 }
 
-/** A permit that is still out when its member has moved on was spent on a call that was lost. */
+/** Charges an estimate for the member's permit, if it still has one: the member has moved on, so that call was lost. */
 export function chargeLostCall(team: TeamStore, member: MemberRow): void {
   if (!member.permit) return;
   const { model, context_tokens } = member.permit;
@@ -58,7 +58,7 @@ export function chargeLostCall(team: TeamStore, member: MemberRow): void {
   });
 }
 
-/** An abandoned call reports its usage a moment after its query has ended, unless its member crashes first. */
+/** Gives an abandoned call a moment to report its usage. If its member crashes first, an estimate is charged. */
 export function awaitLateUsage(team: TeamStore, member: MemberRow): void {
   if (member.permit)
     team.timers.set("late_usage", `${member.id} ${member.permit.id}`, Date.now() + LATE_USAGE_MS);

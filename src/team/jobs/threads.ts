@@ -1,4 +1,5 @@
 import { DAY } from "../../util/limits.ts";
+import type { JobRow } from "../storage/rows.ts";
 import type { TeamStore } from "../storage/store.ts";
 
 /** Notes that a thread is in use, and starts it if it is new. */
@@ -19,7 +20,11 @@ export function touchThread(team: TeamStore, key: string): void {
 /** Has every open job of a thread looked at again, when something happened that may have left a task stranded. */
 export function recheckThread(team: TeamStore, thread: string): void {
   team.unsettled.threads.add(thread);
-  for (const job of team.jobs.where("thread = ? AND ended_at IS NULL", thread)) {
+  for (const job of openJobsIn(team, thread)) {
     if (job.has_tasks) team.unsettled.jobs.add(job.id);
   }
+}
+
+export function openJobsIn(team: TeamStore, thread: string): JobRow[] {
+  return team.jobs.where("thread = ? AND ended_at IS NULL", thread);
 }

@@ -5,7 +5,10 @@ import { clip } from "../../util/text.ts";
 import type { JobRow } from "../storage/rows.ts";
 import { type TeamStore, within } from "../storage/store.ts";
 
-/** Keeps a job's record, and its message in Slack, readable. The event log has every warning. */
+/**
+ * The warnings that a job's record keeps, so that it and its message in Slack stay readable. The event log has them
+ * all.
+ */
 const MOST_WARNINGS = 50;
 
 /** Adds a warning to a job, once. One can come just after the job has ended, from a call that was cut short. */

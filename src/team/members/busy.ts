@@ -1,5 +1,5 @@
-import { pendingInThread } from "../jobs/requests.ts";
-import { runningIn } from "../jobs/runtime-tasks.ts";
+import { askersOf, pendingInThread } from "../jobs/requests.ts";
+import { runningIn, waitersOf } from "../jobs/runtime-tasks.ts";
 import type { MemberRow } from "../storage/rows.ts";
 import type { TeamStore } from "../storage/store.ts";
 
@@ -18,14 +18,11 @@ export function awaitsNews(
     team.unreadMail.syncColumns();
     return team.db.all<{ job_id: string }>("SELECT DISTINCT job_id FROM deliveries WHERE member_id = ?", id);
   };
-  const awaits = (asker: string, others: string[]): boolean => asker === name || others.includes(name);
   return (
     mailJobs().some(({ job_id }) => counts(job_id)) ||
-    runningIn(team, thread).some(
-      (run) => counts(run.record.job_id) && awaits(run.record.member, run.shared_with),
-    ) ||
+    runningIn(team, thread).some((run) => counts(run.record.job_id) && waitersOf(run).includes(name)) ||
     pendingInThread(team, thread).some(
-      (request) => counts(request.record.job_id) && awaits(request.record.from, request.shared_with),
+      (request) => counts(request.record.job_id) && askersOf(request).includes(name),
     )
   );
 }

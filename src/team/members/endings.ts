@@ -89,7 +89,10 @@ function holdsTaskOf({ team, job, member }: Actor): boolean {
   return member.task_id !== null && team.tasks.require(member.task_id).record.job_id === job.id;
 }
 
-/** An addressee is reminded once. If it ends again without `respond`, the request expires. */
+/**
+ * Objects once to an ending that leaves requests to the member unanswered. If it ends again without `respond`, they
+ * expire.
+ */
 function unansweredRequests(actor: Actor): string {
   const { team } = actor;
   const requests = hasUnreadMail(actor) ? [] : addressedTo(actor);
@@ -102,7 +105,7 @@ function unansweredRequests(actor: Actor): string {
   return ids && `You have not answered ${ids}. Words do not settle a request: call respond, or it expires.`;
 }
 
-/** The first ending with an unfinished task is refused. The second loses the claim. */
+/** Objects once to an ending that leaves a held task unfinished. At the second, the member loses the task. */
 function unfinishedTask(actor: Actor): string {
   const { team, member } = actor;
   if (member.task_id === null || !holdsTaskOf(actor) || isWaitingForOthers(actor)) return "";
@@ -137,7 +140,10 @@ function isWaitingForOthers(actor: Actor): boolean {
   return Boolean(mayWaitForTasks) && openTasksOf(team, job).some(isDelegated);
 }
 
-/** While other work of the job is open the owner is only waiting, and is reminded when that has ended. */
+/**
+ * Objects to an owner that ends without the `finish` that it owes. While other work is open it is only waiting, and
+ * is reminded later.
+ */
 function missingFinish(actor: Actor): string {
   const { team, job, member } = actor;
   if (member.name !== job.owner || !owesFinish(team, job)) return "";

@@ -9,7 +9,10 @@ import { findActive, participantOf } from "./roster.ts";
  * reading it costs a model call. So it is held until the chain stops, or until other mail wakes that reader.
  */
 
-/** In one job. The next report sends them all, which keeps a long chain's overseer informed, and the batch small. */
+/**
+ * The reports that one job may hold. The next one sends them all, which keeps a long chain's overseer informed, and
+ * the batch small.
+ */
 const MOST_HELD = 20;
 
 /**

@@ -9,7 +9,7 @@ import { failJob } from "../jobs/end.ts";
 import { openJob } from "../jobs/jobs.ts";
 import { cancelRequests, pendingInThread, requestsOf, tellAskers } from "../jobs/requests.ts";
 import { killRun, runsOf } from "../jobs/runtime-tasks.ts";
-import { recheckThread, touchThread } from "../jobs/threads.ts";
+import { openJobsIn, recheckThread, touchThread } from "../jobs/threads.ts";
 import type { Subject } from "../storage/event-log.ts";
 import type { MemberRow, UnreadMailRow } from "../storage/rows.ts";
 import { type Actor, type TeamStore, within } from "../storage/store.ts";
@@ -107,9 +107,7 @@ export function shutDown(team: TeamStore, member: MemberRow, by: "agreement" | "
 export function relieve(team: TeamStore, member: MemberRow, cause: keyof typeof DEPARTURES): void {
   const { name, thread } = member;
   const news = `${name} ${DEPARTURES[cause].toOthers}`;
-  for (const job of team.jobs
-    .where("thread = ? AND ended_at IS NULL", thread)
-    .filter(({ owner }) => owner === name)) {
+  for (const job of openJobsIn(team, thread).filter(({ owner }) => owner === name)) {
     failJob(team, job, {
       code: "owner_stopped",
       message: `Its owner ${news}. Revive it with POST /members, or address the job to another.`,
@@ -142,7 +140,10 @@ function dropRequests(team: TeamStore, { name, thread }: MemberRow): void {
   for (const request of involved) tellAskers(team, request);
 }
 
-/** An agreed shutdown cuts no job short in itself, since whoever asked for it is told. */
+/**
+ * Reports what a leaving member did not finish. `cutShort` is empty for an agreed shutdown, since whoever asked for
+ * that is told anyway.
+ */
 function reportUnfinished(team: TeamStore, member: MemberRow, news: string, cutShort: string[]): void {
   const lines = new Map(cutShort.map((jobId) => [jobId, [`${news} before it had finished.`]]));
   if (member.job_id !== null)

@@ -123,7 +123,10 @@ export function profileOf(
   };
 }
 
-/** A maker's gate binds what it made, until the plan of either is approved in this job. */
+/**
+ * Who must approve the member's plan, if anyone. It inherits its makers' gates, until its plan or theirs is approved
+ * in this job.
+ */
 export function gateOf(team: TeamStore, member: MemberRow, job: JobRow): PlanGate {
   // A subagent cannot submit a plan, so its gate never opens.
   if (member.subagent?.read_only) return "human";
@@ -138,7 +141,7 @@ export function gateOf(team: TeamStore, member: MemberRow, job: JobRow): PlanGat
   return gate;
 }
 
-/** Names such as "constructor" are valid, so only own properties count. */
+/** A member's place in a job, if it has one. Only own properties count, since "constructor" is a valid name. */
 export function participantOf(
   { participants }: JobRow,
   name: string,

@@ -1,44 +1,42 @@
 import { newId } from "../../records/ids.ts";
 import type { JobError } from "../../records/jobs.ts";
 import type { SubagentContext } from "../../records/members.ts";
-import type { MemberCommand } from "../../records/rpc/teammate.ts";
+import type { MemberCommand, Operation } from "../../records/rpc/teammate.ts";
 import { isBlank } from "../../util/text.ts";
 import { chargeLostCall } from "../jobs/spending.ts";
 import { leaveLine } from "../permits/slots.ts";
-import type { MemberRow } from "../storage/rows.ts";
+import type { JobRow, MemberRow } from "../storage/rows.ts";
 import { type Actor, type TeamStore, within } from "../storage/store.ts";
 import { closeMail, notify, sendMail } from "./mail.ts";
-import { enlist, findActive, lineageOf } from "./roster.ts";
+import { enlist, findActive, findMember, lineageOf } from "./roster.ts";
 
 /** A subagent is a member with no seat on the roster, which lives for one query. */
 
+/** The `subagent` tool. */
 export function startSubagent(
   { team, job, member }: Actor,
-  callId: string,
-  {
-    prompt,
-    worktree,
-    tools,
-    read_only,
-    is_grader,
-  }: { prompt: string } & Pick<SubagentContext, "worktree" | "tools" | "read_only" | "is_grader">,
+  call_id: string,
+  { prompt, worktree, tools, read_only }: Extract<Operation, { type: "start_subagent" }>,
 ): string {
-  // The slash keeps its name apart from any that a member can have.
-  const name = `${member.name}/${newId("sub").slice(0, 12)}`;
-  const subagent = enlist(team, { thread: job.thread, name, row: null });
-  subagent.makers = lineageOf(member);
-  subagent.subagent = {
-    maker: member.name,
-    call_id: callId,
-    job_id: job.id,
-    worktree,
-    tools,
-    read_only,
-    is_grader,
-  };
-  team.emit("subagent.started", within(job, member.name), { name, call_id: callId });
+  const context = { maker: member.name, call_id, job_id: job.id, worktree, tools, read_only };
+  const subagent = addSubagent(team, job, newId("sub").slice(0, 12), context);
+  team.emit("subagent.started", within(job, member.name), { name: subagent.name, call_id });
   sendMail(team, job, subagent, { type: "message", from: member.name, content: prompt });
-  return `Started ${name}.`;
+  return `Started ${subagent.name}.`;
+}
+
+/** Adds a subagent's row. Its name is `maker/label`, and the slash keeps that apart from any member's. */
+export function addSubagent(
+  team: TeamStore,
+  job: JobRow,
+  label: string,
+  context: SubagentContext,
+): MemberRow {
+  const maker = findMember(team, job.thread, context.maker);
+  const subagent = enlist(team, { thread: job.thread, name: `${context.maker}/${label}`, row: null });
+  subagent.makers = maker ? lineageOf(maker) : [context.maker];
+  subagent.subagent = context;
+  return subagent;
 }
 
 /** Sends a subagent's summary to its maker, as the result of the call that made it. */
@@ -89,7 +87,9 @@ export function eraseEndedSubagents(team: TeamStore, jobId: string | null): stri
   return ended.map(({ member_id }) => member_id);
 }
 
-/** Stops a subagent. Its object keeps its transcript for as long as the job is kept, so that the job can be recorded. */
+/**
+ * Stops a subagent. Its object keeps its transcript for as long as the job is kept, so that the job can be recorded.
+ */
 function retireSubagent(team: TeamStore, member: MemberRow, { job_id }: SubagentContext): void {
   team.db.run(
     "INSERT INTO ended_subagents (job_id, name, member_id) VALUES (?, ?, ?)",

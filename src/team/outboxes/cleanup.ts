@@ -8,7 +8,7 @@ import type { TeamStore } from "../storage/store.ts";
 
 /** Removes what a job or a thread leaves in other places: its files in the workspace, and its dead letters. */
 
-/** Each takes up to two subrequests, and one alarm may start 50 cleanups. */
+/** Keeps an alarm within its subrequests: a file takes up to two, and one alarm may start 50 cleanups. */
 const FILES_PER_CLEANUP = 50;
 export const CLEANUP_LANE = "cleanup";
 
@@ -58,7 +58,7 @@ export function discardSnapshot(team: TeamStore, jobId: string): void {
   queueCleanup(team, { paths: [], snapshot_of: jobId });
 }
 
-/** Safe to repeat. A file that is gone, or has become a folder, is refused by the workspace and left at that. */
+/** Carries out a cleanup, and is safe to repeat. A file that is gone, or has become a folder, is skipped. */
 export async function cleanUp(team: TeamStore, cleanup: Cleanup): Promise<void> {
   const { paths, layer, snapshot_of, erased_layer } = cleanup;
   const workspace = workspaceOf(team.env, team.identity);

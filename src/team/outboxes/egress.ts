@@ -1,7 +1,6 @@
 import { KeptCrashing } from "../../platform/crash-counter.ts";
 import { log } from "../../platform/log.ts";
-import type { SendFailure, Transport } from "../../platform/outbox.ts";
-import { RetryLater } from "../../platform/outbox.ts";
+import { RetryLater, type SendFailure, type Transport } from "../../platform/outbox.ts";
 import { Declined, Undeliverable } from "../../platform/sending.ts";
 import type { OutboxItem } from "../../records/rpc/teammate.ts";
 import type { Secrets } from "../../records/secrets.ts";
@@ -9,11 +8,11 @@ import { loadSecrets } from "../../store/secrets.ts";
 import { messageOf, Refusal } from "../../util/errors.ts";
 import { DAY, LOOP_LIMITS, MINUTE, OUTPUT_LIMITS, SECOND } from "../../util/limits.ts";
 import { clip } from "../../util/text.ts";
-import type { Sender } from "../channels/listener.ts";
-import { sender } from "../channels/listener.ts";
+import { type Sender, sender } from "../channels/listener.ts";
 import type { TeamPort } from "../channels/port.ts";
 import { type TeamStore, within } from "../storage/store.ts";
 import { cleanUp, isCleanup } from "./cleanup.ts";
+
 /** How the items that channels enqueue leave a Team. Each is sent at least once, and holds no job open. */
 
 export interface EgressItem {

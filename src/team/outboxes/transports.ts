@@ -1,8 +1,7 @@
 import type { Transport } from "../../platform/outbox.ts";
 import type { MemberCommand, QueuedNotification } from "../../records/rpc/teammate.ts";
 import type { DailyUsage } from "../../records/usage.ts";
-import type { Copy } from "../../store/copies.ts";
-import { isCopy, writeCopies } from "../../store/copies.ts";
+import { type Copy, isCopy, writeCopies } from "../../store/copies.ts";
 import { type TaskWrite, writeTasks } from "../../store/tasks.ts";
 import { deleteTeamRow } from "../../store/teams.ts";
 import { saveUsage } from "../../store/usage.ts";
@@ -39,7 +38,7 @@ export function queueTransport(team: TeamStore): Transport<QueuedNotification> {
       expectQuery(team, memberId);
       await team.env.QUEUE.sendBatch(items.map(({ item }) => ({ body: item })));
     },
-    // A batch holds 256 KB, and one notification may be nearly 100.
+    // A batch holds 256 KB, and one notification may take nearly 100 KB.
     batchSize: 2,
     concurrency: 20,
     retryMs: RETRY_MS,

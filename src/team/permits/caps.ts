@@ -76,7 +76,10 @@ export function overspent(team: TeamStore, job: JobRow, call: Payer, spent: Spen
   return `The job has made its ${plural(calls, "model call")}. Raise its budget.model_calls, or the team's limits.job_model_calls.`;
 }
 
-/** The default cap guards the deployment's key, so it does not cover calls to the tenant's own providers. */
+/**
+ * The tenant's monthly cap, if it covers a call to this model. The default cap guards the deployment's key, so it
+ * leaves out the tenant's own providers.
+ */
 export function monthlyCapOn(team: TeamStore, model: string, allowance: Allowance): ModelCall["monthly"] {
   const { cap_usd, is_default, spent_by_others_usd } = allowance;
   const isExempt = is_default && locateModel(model, team.config.providers).provider !== null;

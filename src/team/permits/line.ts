@@ -94,7 +94,10 @@ function limitsOn(team: TeamStore, call: ModelCall, spent: Spent): Limit[] {
   ];
 }
 
-/** Each admitted call has its estimate reserved. One call may always go, so calls near a cap go one at a time. */
+/**
+ * Whether a call fits under a cap, with each admitted call's estimate reserved. A lone call always does, so calls
+ * near a cap go one at a time.
+ */
 function fitsUnder(team: TeamStore, { usd, spent }: Cap, call: ModelCall, rivals: ModelCall[]): boolean {
   // Waiting cannot help once the cap is spent. The call goes on to be refused its permit.
   if (spent >= usd) return true;
@@ -103,7 +106,7 @@ function fitsUnder(team: TeamStore, { usd, spent }: Cap, call: ModelCall, rivals
   return rivals.length === 0 || [...rivals, call].reduce(reserve, spent) <= usd;
 }
 
-/** A resting slot is the only room that is made by time alone. */
+/** Sets a timer for when the next resting slot is free. Nothing else makes room by time alone. */
 function wakeWhenRested(team: TeamStore, model: string): void {
   const throttle = throttleOn(team, model);
   const times = throttle ? restingSlots(throttle, Date.now()) : [];

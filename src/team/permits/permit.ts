@@ -33,7 +33,7 @@ export function permit(
   { allowance, watched, preload }: PermitContext,
 ): Permit {
   if (!member || !isServing(team, member)) return deny(team, "You were shut down.");
-  // The member may have been revived since, and have new mail of the same job. What is stale, a command drops.
+  // This denial drops no mail, since the member may have been revived and sent more. A command drops what is stale.
   if (member.ended_query_id === request.query_id)
     return { status: "denied", reason: "That work has ended.", through_seq: 0 };
   // A request from before a crash can arrive late. Nobody would use its permit, or give its slot back.

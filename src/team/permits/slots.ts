@@ -9,7 +9,10 @@ export function mostCallsAtOnce(team: TeamStore): number {
   return team.config.limits.concurrent_calls ?? DEFAULT_CONCURRENT_CALLS;
 }
 
-/** Rate limits are for one model, so a throttled model does not hold up its fallback. */
+/**
+ * A model's throttle, if one is in force. Each model has its own, so that a throttled one does not hold up its
+ * fallback.
+ */
 export function throttleOn(team: TeamStore, model: string): Throttle | undefined {
   const throttle = team.throttles.value.find(([name]) => name === model)?.[1];
   return throttle && isInForce(throttle, Date.now()) ? throttle : undefined;
@@ -28,7 +31,10 @@ export function noteAnswer(team: TeamStore, model: string, usd: number): void {
   if (throttle) setThrottle(team, model, widened(throttle, mostCallsAtOnce(team)));
 }
 
-/** The member keeps its ticket, so that its next try goes before the calls that came after it. */
+/**
+ * Narrows the throttle after a 429. The member keeps its ticket, so that its next try goes before the calls that
+ * came after it.
+ */
 export function noteRefusal(team: TeamStore, member: MemberRow, retryAfterMs: number): void {
   if (!member.call) return;
   const { model } = member.call;

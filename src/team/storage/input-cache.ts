@@ -21,7 +21,7 @@ interface Check {
   calls: number;
 }
 
-interface Copy extends TeamInputs {
+interface CachedInputs extends TeamInputs {
   /** Team's own count of changes to memory, as the read began. */
   memoryVersion: number;
   allowanceAt: number;
@@ -37,7 +37,7 @@ interface Copy extends TeamInputs {
  */
 export class InputCache {
   readonly #host: Host;
-  #copy: Copy | null = null;
+  #copy: CachedInputs | null = null;
   #calls = 0;
   /** Whether the copy is known to be behind, so that asking for the revision alone would be a wasted trip. */
   #isBehind = false;
@@ -61,7 +61,10 @@ export class InputCache {
       this.#read().catch((error: unknown) => this.#log(error));
   }
 
-  /** If D1 is down, the last value serves: jobs and days still have their own caps. */
+  /**
+   * The tenant's monthly cap and spending. If D1 is down the last value serves, since jobs and days still have their
+   * own caps.
+   */
   async allowance(): Promise<Allowance> {
     try {
       if (!this.#hasAllowance) await this.#read();
@@ -89,7 +92,7 @@ export class InputCache {
     return (owners) => (this.#copy && this.#isCurrent(calls) ? this.#preload(this.#copy, owners) : undefined);
   }
 
-  #preload({ secrets, memories, check }: Copy, owners: MemoryOwner[]): Preload {
+  #preload({ secrets, memories, check }: CachedInputs, owners: MemoryOwner[]): Preload {
     const shelves = owners.map((owner) => shelfOf(this.#host.identity, owner));
     return {
       secrets: secrets && { rows: secrets, age_ms: Date.now() - check.at },

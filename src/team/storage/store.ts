@@ -1,8 +1,7 @@
 import { Catalog } from "../../model/catalog.ts";
 import { Database } from "../../platform/database.ts";
 import type { Env } from "../../platform/env.ts";
-import type { Transport } from "../../platform/outbox.ts";
-import { Outbox } from "../../platform/outbox.ts";
+import { Outbox, type Transport } from "../../platform/outbox.ts";
 import { Sequence } from "../../platform/sequence.ts";
 import { StoredValue } from "../../platform/stored-value.ts";
 import { Table } from "../../platform/table.ts";
@@ -78,7 +77,7 @@ export function stageOf({ record, is_parked }: TaskRow): Stage {
   return record.blocked_by.length > 0 ? "blocked" : "ready";
 }
 
-/** All that a Team stores. The modules beside this one are functions over it, and never await. */
+/** All that a Team stores. Team's decisions are functions over it, and never await. */
 export class TeamStore {
   readonly env: Env;
   readonly db: Database;

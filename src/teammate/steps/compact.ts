@@ -28,7 +28,7 @@ const FAULTS: Partial<Record<ModelFailure["kind"], SummaryFault>> = {
 /** Whether the context should be compacted before the next call. */
 export function isContextFull(active: ActiveQuery): boolean {
   const { transcript, state } = active.member;
-  if (!transcript.hasResponse) return false;
+  if (!transcript.lastResponse) return false;
   const wanted = active.assignment.config.limits.compact_at_tokens;
   // With a threshold near the size that compaction leaves, every step would compact again.
   return state.live.tokens >= Math.max(wanted, state.live.floor_tokens + wanted / 2) || mustShrink(active);
@@ -48,7 +48,7 @@ export async function compact(active: ActiveQuery, phase: PhaseNamed<"compact">)
   const fitsWhole = isChoice && member.state.live.tokens < model.contextTokens * SUMMARIZABLE_WINDOW;
   const plan = planSummary(fitsWhole, faults);
   let summary: CompactSummary | null = null;
-  if (prompt && plan && member.transcript.hasResponse) {
+  if (prompt && plan && member.transcript.lastResponse) {
     const permit = await active.permit();
     if (!permit) return { type: "in_line" };
     const request = plan.form === "whole" ? asWhole(active, prompt) : asText(active, prompt, plan.halvings);
@@ -73,7 +73,7 @@ export async function compact(active: ActiveQuery, phase: PhaseNamed<"compact">)
   return { type: "history_changed" };
 }
 
-/** The API would not summarize a context that still fits, so it is kept until it has grown some more. */
+/** Keeps a context that the API would not summarize, and that still fits, until it has grown some more. */
 function putOff({ member, query }: ActiveQuery, wasRequested: boolean): void {
   member.state.live.floor_tokens = member.state.live.tokens;
   if (wasRequested)
@@ -82,7 +82,7 @@ function putOff({ member, query }: ActiveQuery, wasRequested: boolean): void {
 
 type SummaryCall = Pick<Call, "prompt" | "messages" | "tokens">;
 
-/** This request extends the last one, and so reads it from the cache. */
+/** Asks for a summary at the end of the history as it is, so that the history is read from the prompt cache. */
 function asWhole(active: ActiveQuery, prompt: FrozenPrompt): SummaryCall {
   const request = wellFormed([textBlock(summaryRequest(active.query.compaction_focus))]);
   const tokens = active.member.state.live.tokens + estimateTokens(request);

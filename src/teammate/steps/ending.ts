@@ -1,4 +1,5 @@
-import type { Outcome, Phase } from "../../loop/query.ts";
+import type { PhaseNamed } from "../../loop/loop.ts";
+import type { Outcome } from "../../loop/query.ts";
 import { hasHooks } from "../../tools/pipeline/hooks.ts";
 import type { ActiveQuery } from "../active-query.ts";
 import { answerCalls } from "./tools.ts";
@@ -30,8 +31,8 @@ export async function checkStop(active: ActiveQuery): Promise<Outcome> {
   return { type: "ending_refused", by: "hook" };
 }
 
-/** Puts the ending to Team, which refuses it if the member has left something undone. */
-export async function close(active: ActiveQuery, phase: Extract<Phase, { name: "close" }>): Promise<Outcome> {
+/** Asks Team to accept the ending. Team refuses it if the member has left something undone. */
+export async function close(active: ActiveQuery, phase: PhaseNamed<"close">): Promise<Outcome> {
   const { member, query } = active;
   const { error } = phase;
   active.returnPermit();
@@ -65,10 +66,13 @@ function refuseEnding({ member, query }: ActiveQuery, why: string): void {
   member.tell(query.job_id, query.closing_text === "" ? why : `${why}\n${NOT_DELIVERED}`);
 }
 
-/** Also called when Team's abort of a job outruns its answer to the error that failed that job. */
+/**
+ * Notes in the member's history how its query ended. It is also called when Team aborts a failed job before it has
+ * answered the ending.
+ */
 export function recordEnding(
   { member, query }: ActiveQuery,
-  { error, was_rejected }: Extract<Phase, { name: "close" }>,
+  { error, was_rejected }: PhaseNamed<"close">,
 ): void {
   member.state.rejections = was_rejected ? member.state.rejections + 1 : 0;
   if (error && query.has_started) {

@@ -21,7 +21,7 @@ export interface Call extends Pick<Question, "prompt" | "messages" | "tokens"> {
   permit: GrantedPermit;
 }
 
-export type CallResult =
+export type ModelCallResult =
   | { reading: Reading; usage: ReportedUsage | null; failure?: undefined }
   | { failure: ModelFailure; reading?: undefined };
 
@@ -48,7 +48,7 @@ export function historyFor(
 }
 
 /** Spends a permit on one model call, and records what it cost even if the query is abandoned meanwhile. */
-export async function makeCall(active: ActiveQuery, call: Call): Promise<CallResult> {
+export async function makeCall(active: ActiveQuery, call: Call): Promise<ModelCallResult> {
   const { member, query, model, signal } = active;
   const { purpose, permit } = call;
   const site = await active.site();
@@ -64,7 +64,7 @@ export async function makeCall(active: ActiveQuery, call: Call): Promise<CallRes
   const result = await sendRequest(endpoint, request, { signal, onText: live?.add });
   active.isCalling = false;
 
-  const answer: CallResult = result.response
+  const answer: ModelCallResult = result.response
     ? { reading: readResponse(result.response), usage: result.usage }
     : { failure: { ...result.failure, message: withoutSecrets(result.failure.message, site) } };
   const text = live?.end(signal.aborted || !answer.reading?.content.length);

@@ -30,9 +30,9 @@ export function repair(active: ActiveQuery, { rejection }: PhaseNamed<"repair">)
     return { type: "history_changed" };
   }
 
-  if (!trial.restart && transcript.hasResponse)
+  if (!trial.restart && transcript.lastResponse)
     return { type: "summary_needed", cause: "broken", faults: [] };
-  const hasNothingToLose = member.state.live.first_seq === 1 && !transcript.hasResponse;
+  const hasNothingToLose = member.state.live.first_seq === 1 && !transcript.lastResponse;
   if (hasNothingToLose || trial.restart?.is_bare) return { type: "beyond_repair", rejection };
   const cause = rejection.error.code === "refusal" ? "refusals" : "broken";
   member.commit(() => restartContext(active, { cause, summary: null, isBare: true }));

@@ -6,7 +6,10 @@ import { canonicalJson, isJsonObject } from "../../util/json.ts";
 import type { ActiveQuery } from "../active-query.ts";
 import { runTools } from "./tools.ts";
 
-/** Fingerprints are stored at every step, and a chance match would have to recur for rounds on end to matter. */
+/**
+ * A fingerprint is short, because it is stored at every step, and a chance match would have to recur for many rounds
+ * to matter.
+ */
 const FINGERPRINT_CHARACTERS = 8;
 
 /** Runs the tools. Once a response's calls are all answered, tells a member that is repeating itself, or stops it. */
@@ -35,11 +38,13 @@ export async function runToolsUnlessRepeating(active: ActiveQuery): Promise<Outc
   return outcome;
 }
 
-/** Leaves out what differs between calls that are really the same: their ids, and the `intent` given for them. */
+/**
+ * Hashes a response's calls and results. Ids and `intent` are left out, since they differ between calls that are
+ * really the same.
+ */
 function fingerprint({ member }: ActiveQuery, calls: TrackedTool[]): string {
-  const response = member.transcript.live.findLast((message) => message.role === "assistant");
   const hash = createHash("sha1");
-  for (const block of response?.content ?? []) {
+  for (const block of member.transcript.lastResponse?.content ?? []) {
     if (block.type !== "tool_use" || !isJsonObject(block.input)) continue;
     hash.update(canonicalJson([block.name, { ...block.input, intent: null }]));
   }

@@ -1,7 +1,6 @@
 import { nextBatch } from "../../loop/batches.ts";
 import { resultBlock } from "../../loop/history.ts";
 import type { Outcome } from "../../loop/query.ts";
-import type { Message } from "../../records/messages.ts";
 import { CallSuspended } from "../../records/rpc/runners.ts";
 import type { ToolCall, ToolOutput, TrackedTool } from "../../records/tools.ts";
 import type { CallSite } from "../../tools/pipeline/call-site.ts";
@@ -61,12 +60,8 @@ export function answerCalls(member: Member, query: Query, whyNot: string): void 
   for (const { id } of query.calls.splice(0)) member.runnerCalls.release(id);
 }
 
-function latestResponse({ transcript }: Member): Message | undefined {
-  return transcript.live.findLast((message) => message.role === "assistant");
-}
-
 function withInputs(member: Member, query: Query): ToolCall[] {
-  const inputs = (latestResponse(member)?.content ?? []).flatMap((block) =>
+  const inputs = (member.transcript.lastResponse?.content ?? []).flatMap((block) =>
     block.type === "tool_use" ? [block.input] : [],
   );
   return query.calls.map((tracked, index) => {
@@ -178,7 +173,7 @@ async function collectDeferred(active: ActiveQuery, site: CallSite, calls: ToolC
   for (const { tracked, input } of calls) {
     const answer = tracked.status === "deferred" ? member.inbox.answerTo(tracked.id) : undefined;
     if (!answer) continue;
-    const askedAt = Date.parse(latestResponse(member)?.at ?? "");
+    const askedAt = Date.parse(member.transcript.lastResponse?.at ?? "");
     const report = { text: answer.content, is_error: answer.notification?.failed };
     const event = {
       tool_name: tracked.name,
