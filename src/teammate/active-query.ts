@@ -9,6 +9,7 @@ import type { SecretsAsRead } from "../store/secrets.ts";
 import { type CallSite, fireHooks } from "../tools/pipeline/call-site.ts";
 import { hasHooks } from "../tools/pipeline/hooks.ts";
 import { LOOP_LIMITS } from "../util/limits.ts";
+import { unlessAborted } from "../util/waiting.ts";
 import type { Member } from "./member.ts";
 import { openSite } from "./site.ts";
 import type { Query } from "./state.ts";
@@ -90,17 +91,11 @@ export class ActiveQuery {
 
   /** Waits for `work`, unless the query is abandoned first. What follows it may then change state safely. */
   async unlessAbandoned<T>(work: Promise<T>): Promise<T> {
-    const { promise: abandoned, reject } = Promise.withResolvers<never>();
-    const onAbort = (): void => reject(this.signal.reason);
-    this.signal.addEventListener("abort", onAbort);
-    if (this.signal.aborted) onAbort();
-    try {
-      const result = await Promise.race([work, abandoned]);
-      this.signal.throwIfAborted();
-      return result;
-    } finally {
-      this.signal.removeEventListener("abort", onAbort);
-    }
+    // Once the query is abandoned, a failure of the work no longer matters.
+    work.catch(() => {});
+    const result = await unlessAborted(this.signal, () => work);
+    this.signal.throwIfAborted();
+    return result;
   }
 
   async site(): Promise<CallSite> {

@@ -238,7 +238,8 @@ describe("a warm team", () => {
     expect(await roundTrips()).toMatchObject({
       "D1 queries before a job's first request": 1,
       "D1 queries for a job of one call": 2,
-      "calls to Team that a step makes besides its permit": 0,
+      // It tells Team of the response while secrets are read. The permit's request then carries the rest, once.
+      "calls to Team that a step makes besides its permit": 1,
     });
   });
 

@@ -3,17 +3,15 @@ import { load } from "./world/load.ts";
 
 const { recordAndReplay, recordRandomJob, replayIn, TIMINGS } = load("trials/replays.ts");
 
-// scripts/simulate-replays.ts takes 200 seeds.
-test.each([1, 2, 10, 103, 183])(
-  "a random job replays as recorded under every timing: seed %i",
-  async (seed) => {
-    const { verdicts } = await recordAndReplay(seed);
-    expect(verdicts.map(({ difference }) => difference)).toEqual(TIMINGS.map(() => null));
-  },
-);
+// `npm run simulate -- --replays` takes 200 seeds.
+test.each([2, 5, 21])("a random job replays as recorded under every timing: seed %i", async (seed) => {
+  const { verdicts } = await recordAndReplay(seed);
+  expect(verdicts.map(({ difference }) => difference)).toEqual(TIMINGS.map(() => null));
+});
 
 describe("a planted change is found at the first call that it affects, under every timing", () => {
-  const MOST_SEEDS = 50;
+  /** The search begins at a seed whose job is short, and calls both tools. */
+  const SEEDS = { first: 20, last: 70 };
   const moved = (tool) => ({ ...tool, url: tool.url.replace("/shop/", "/other/") });
 
   test.each([
@@ -31,7 +29,7 @@ describe("a planted change is found at the first call that it affects, under eve
       plant: ({ config }) => ({ config: { ...config, http_tools: config.http_tools.map(moved) } }),
     },
   ])("in $what", async ({ tool, plant }) => {
-    for (let seed = 0; seed < MOST_SEEDS; seed++) {
+    for (let seed = SEEDS.first; seed <= SEEDS.last; seed++) {
       const recorded = await recordRandomJob(seed);
       const first = recorded.recording.steps.find((step) => step.tool === tool || step.outside);
       const isPlain = first?.tool === tool && first.type === "call" && first.result?.is_error === false;

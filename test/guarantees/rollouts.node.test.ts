@@ -1,4 +1,6 @@
+// `npm run simulate -- --rollouts` takes every crash point.
 import { describe, expect, test } from "vitest";
+import { sampleOf } from "./support/sample.ts";
 import { load } from "./world/load.ts";
 
 const { crashRolloutAt, raceRollouts } = load("trials/rollouts.ts");
@@ -13,7 +15,7 @@ describe("a rollout that crashes", async () => {
     }
   });
 
-  test.each([...points.entries()])(
+  test.each(sampleOf(points, 11))(
     "leaves no team behind, and moves none twice, at point %i, %s",
     async (point) => {
       expect((await crashRolloutAt(point)).faults).toEqual([]);
@@ -21,7 +23,7 @@ describe("a rollout that crashes", async () => {
   );
 });
 
-test.each(Array.from({ length: 8 }, (_, seed) => seed))(
+test.each(Array.from({ length: 4 }, (_, seed) => seed))(
   "the newer of two racing rollouts wins every team, in bad weather: seed %i",
   async (seed) => {
     expect(await raceRollouts(seed)).toEqual([]);

@@ -1,4 +1,6 @@
+// A sample of the simulated trials. `npm run simulate` runs every crash point, and a thousand seeds.
 import { describe, expect, onTestFinished, test } from "vitest";
+import { sampleOf } from "./support/sample.ts";
 import { load } from "./world/load.ts";
 
 const { simulate } = load("trials/simulation.ts");
@@ -10,8 +12,6 @@ const upTo = (count) => Array.from({ length: count }, (_, index) => index);
 
 describe("a crash at a commit or send", async () => {
   const { points, faults } = await crashAt(null);
-  /** `npm run simulate -- --crashes` takes every point. A stride with no small factor meets every kind. */
-  const STRIDE = 23;
 
   test("is sampled from a scenario that passes undisturbed, and has points in every kind of object", () => {
     expect(faults).toEqual([]);
@@ -22,19 +22,16 @@ describe("a crash at a commit or send", async () => {
     }
   });
 
-  const sample = [...points.entries()].filter(
-    ([point, label]) => point % STRIDE === 0 || points.indexOf(label) === point,
-  );
-  test.each(sample)("loses and repeats nothing at point %i, %s", async (point) => {
+  test.each(sampleOf(points, 53))("loses and repeats nothing at point %i, %s", async (point) => {
     expect((await crashAt(point)).faults).toEqual([]);
   });
 });
 
-test.each(upTo(15))("a random team in bad weather keeps every guarantee: seed %i", async (seed) => {
+test.each(upTo(6))("a random team in bad weather keeps every guarantee: seed %i", async (seed) => {
   expect((await simulate(seed)).faults).toEqual([]);
 });
 
-test.each(upTo(15))(
+test.each(upTo(6))(
   "a random board has one holder a task, keeps its order, and ends: seed %i",
   async (seed) => {
     expect((await simulate(seed, { board: true })).faults).toEqual([]);

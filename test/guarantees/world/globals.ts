@@ -1,5 +1,5 @@
 // Inside a simulation, time, chance and the network are the world's. Outside one, they stay real.
-import { timingSafeEqual } from "node:crypto";
+import { createHash, timingSafeEqual } from "node:crypto";
 import { type Context, running } from "./clock.ts";
 
 function divert(owner, name: string, simulated: (context: Context, ...parameters) => unknown): void {
@@ -63,16 +63,7 @@ divert(crypto, "getRandomValues", ({ world }, array) => {
 });
 
 // Web Crypto works on other threads, so its results are handed over in the order that they were asked for.
-for (const name of [
-  "digest",
-  "importKey",
-  "deriveKey",
-  "deriveBits",
-  "encrypt",
-  "decrypt",
-  "sign",
-  "verify",
-]) {
+for (const name of ["importKey", "deriveKey", "deriveBits", "encrypt", "decrypt", "sign", "verify"]) {
   const real = crypto.subtle[name].bind(crypto.subtle);
   divert(crypto.subtle, name, (context, ...parameters) => {
     const result = real(...parameters);
@@ -82,6 +73,12 @@ for (const name of [
     });
   });
 }
+// Every request is hashed, so that is done on this thread, which is much quicker.
+divert(crypto.subtle, "digest", (context, algorithm, data) => {
+  const bytes = ArrayBuffer.isView(data) ? data : new Uint8Array(data);
+  const hash = Uint8Array.from(createHash(algorithm).update(bytes).digest());
+  return new Promise((resolve) => context.world.clock.after(0, context, () => resolve(hash.buffer)));
+});
 crypto.subtle.timingSafeEqual = (a, b) => timingSafeEqual(new Uint8Array(a), new Uint8Array(b));
 
 divert(globalThis, "fetch", ({ world }, input, init) => world.network.fetch(input, init));
