@@ -21,7 +21,7 @@ export function isPartOfConversation(event: TeamEvent): boolean {
   return event.type === "job.replied" || (isAbout(event, "request") && isForPerson(event.data));
 }
 
-/** What passed between people and the team in one job, in order. A request is placed where it was made, with its latest status. */
+/** What passed between people and the team in one job, in order. Each request has its latest status. */
 export function turnsOf(job: Job, events: TeamEvent[]): Turn[] {
   const { id, origin, user, content, created_at, ended_at, result, owner } = job;
   const from = "name" in origin ? `${origin.type}:${origin.name}` : (user ?? HUMAN);
