@@ -31,10 +31,12 @@ const program = (command: string, name = command, flag = "--version"): Program =
   conda: name,
 });
 const gnu = (command: string, name = command): Program => ({ ...program(command, name), says: /GNU/ });
+/** Not fetched from conda-forge, whose util-linux pins an older Python and would make the whole install fail. */
+const fromUtilLinux = (...probe: string[]): Program => ({ probe, debian: "util-linux" });
 
 const BROWSER: Program = {
   probe: [process.execPath, join(import.meta.dirname, "..", "test", "support", "chromium.ts")],
-  debian: "chromium",
+  debian: "chromium-headless-shell",
 };
 /** Runs a real sandbox, because an installed bubblewrap fails where the system forbids user namespaces. */
 const BUBBLEWRAP: Program = {
@@ -52,7 +54,9 @@ const NEEDS: Need[] = [
   {
     name: "a runner's sandbox, with git, curl and Python",
     programs: [
-      ...(IS_LINUX ? [BUBBLEWRAP, program("socat", "socat", "-V")] : []),
+      ...(IS_LINUX
+        ? [BUBBLEWRAP, program("socat", "socat", "-V"), fromUtilLinux("setsid", "--version")]
+        : []),
       program("rg", "ripgrep"),
       // The sandbox's library finds the programs above by running this one.
       { probe: ["which", "which"], debian: "debianutils", conda: "which" },
@@ -63,7 +67,7 @@ const NEEDS: Need[] = [
     tests: [
       "test/runner/*.node.test.ts",
       "test/mcp/real.node.test.ts",
-      "test/dashboard/manage.node.test.ts",
+      "test/dashboard/dashboard.node.test.ts",
       "test/examples.node.test.ts",
     ],
   },
@@ -76,8 +80,7 @@ const NEEDS: Need[] = [
       gnu("find", "findutils"),
       gnu("date", "coreutils"),
       gnu("diff", "diffutils"),
-      // conda-forge's util-linux pins an older Python, which would make the whole install fail.
-      { probe: ["rev"], debian: "util-linux" },
+      fromUtilLinux("rev"),
     ],
     tests: ["test/workspace/everyday.node.test.ts"],
   },
