@@ -36,6 +36,8 @@ const TOOLCHAIN_PARTS = [
   "installs",
   "pyenv.d",
   "plugins",
+  // Only git's templates, since the rest of ~/.local/share holds keyrings.
+  "share/git-core",
 ];
 
 /** Variables that name the certificates which this machine trusts. */

@@ -32,7 +32,7 @@ export function viewFile(fs: Filesystem, path: string, range: LineRange): FileVi
   const { size } = entry;
   const has_changed = fs.reads.hasChanged(entry);
   const isText = isTextFile(fs, entry);
-  // Of anything but text there is no more to see, so the member may replace it even if this read is refused.
+  // A binary file counts as seen even if this read is refused, or the member could never replace it.
   if (!isText) fs.reads.noteSeen(entry);
   const media = mediaOf(fs, path, entry);
   if (media) {
@@ -94,7 +94,7 @@ function isTextFile(fs: Filesystem, entry: Entry): boolean {
   return encodingOf(head) !== "utf-8" || !isBinary(head);
 }
 
-/** Only a file that begins like an image or a PDF, or is named like one, is loaded whole. */
+/** The block that shows an image or a PDF, or null. A file that is too large to load whole is judged by its name. */
 function mediaOf(fs: Filesystem, path: string, entry: Entry): MediaBlock | null {
   const head = headOf(fs, entry);
   if (head.length === entry.size) return mediaBlockOf(path, head);
