@@ -102,10 +102,11 @@ describe("the line for model calls", () => {
     });
   });
 
+  // Of the benchmark's cases, the one that draws most refusals, and the one that is slowest.
   test.each([
-    ["fixed window", 0],
-    ["token bucket", 2000],
-  ])("meets a %s with under one refusal a job, and uses what it allows", async (limiter, answerMs) => {
+    ["token bucket", 0],
+    ["fixed window", 5000],
+  ])("meets a %s with at most one refusal a job, and uses what it allows", async (limiter, answerMs) => {
     const { faults, completed, refusals, slowdown } = await rateLimitedBurst({ limiter, answerMs });
     expect([faults, completed]).toEqual([[], 123]);
     expect(refusals).toBeLessThanOrEqual(123);

@@ -20,7 +20,7 @@ export interface Throttle {
  */
 const WIDENING = 1 / 4;
 const NARROWING = 2;
-const KEPT_SHARE = 1 / 5;
+const KEPT_SHARE = 1 / 6;
 /** A rate limit that has not been met for this long says nothing about the next burst. */
 const REMEMBERED_MS = 10 * MINUTE;
 
