@@ -34,7 +34,7 @@ interface CatalogReader extends Omit<McpHost, "config"> {
   /** Logs the changes that are found while the reader waits. Later ones are sent to the team's log. */
   emit?: Emit;
   /** How long to wait for a first listing. Default: until it ends. */
-  patienceMs?: number;
+  waitMs?: number;
   /** Keeps a Worker alive for a listing that goes on after its reply. A Durable Object needs no such thing. */
   waitUntil?(work: Promise<unknown>): void;
 }
@@ -67,11 +67,11 @@ async function upToDate(
   config: MCPServerConfig,
   row: ConnectionRow | null,
 ): Promise<ConnectionRow | null> {
-  const { env, identity, secrets, patienceMs } = reader;
+  const { env, identity, secrets, waitMs } = reader;
   const host = { env, identity, secrets, config: reader.config };
   if (!row) {
-    if (patienceMs === undefined) return relist(host, config, null, reader.emit);
-    return orAfter(patienceMs, inBackground(reader, relist(host, config, null)));
+    if (waitMs === undefined) return relist(host, config, null, reader.emit);
+    return orAfter(waitMs, inBackground(reader, relist(host, config, null)));
   }
   if (row.refresh_at > Date.now()) return row;
   const refresh = async (): Promise<ConnectionRow | null> => {
@@ -80,7 +80,7 @@ async function upToDate(
     return isClaimed ? relist(host, config, row) : null;
   };
   if (!row.catalog)
-    return (await orAfter(MCP_LIMITS.retryPatienceMs, inBackground(reader, refresh()))) ?? row;
+    return (await orAfter(MCP_LIMITS.retryWaitMs, inBackground(reader, refresh()))) ?? row;
   inBackground(reader, scheduler.wait(MCP_LIMITS.refreshDelayMs).then(refresh));
   return row;
 }

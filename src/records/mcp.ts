@@ -43,7 +43,7 @@ export const MCP_LIMITS = {
   /** A stale list is refreshed after this pause, so as not to compete with the query's first model call. */
   refreshDelayMs: SECOND,
   /** How long a query waits for a server without tools whose retry is due. */
-  retryPatienceMs: 2 * SECOND,
+  retryWaitMs: 2 * SECOND,
   firstRetryMs: 2 * SECOND,
   longestRetryMs: 10 * MINUTE,
   /**

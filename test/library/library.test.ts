@@ -71,6 +71,28 @@ describe("a code tool", () => {
     });
   });
 
+  test("works in its job's thread under per_thread, when a member calls it and as a delivery", async () => {
+    behaviour.run = async ({ cents }, { files }) => {
+      await files.write(`paid-${cents}`, await files.readText("owed"));
+      return "Paid.";
+    };
+    const job = { thread: "ann", deliver: [{ tool: "pay", input: { cents: 2 } }] };
+    const crew = await crewCalling(
+      [call("pay", { cents: 1 }), call("task_update", { status: "completed" })],
+      {
+        workspace: "per_thread",
+        schedules: [{ name: "bills", cron: "0 7 * * *", task_template: { title: "Pay" }, job }],
+        ...rules({ tool: "pay", behavior: "allow" }),
+      },
+    );
+    await crew.write("owed", "the team's");
+    await crew.write("owed?thread=ann", "ann's");
+    await crew.post("/schedules/bills/run");
+    const delivered = await until(() => crew.read("paid-2?thread=ann"));
+    expect([await crew.read("paid-1?thread=ann"), delivered]).toEqual(["ann's", "ann's"]);
+    expect((await crew.list("/files")).map(({ path }) => path)).toEqual(["owed"]);
+  });
+
   test("reaches files under its member's path rules", async () => {
     behaviour.run = async (_, { files }) => {
       await files.write("out/copy.txt", await files.readText("in.txt"));
@@ -206,6 +228,14 @@ describe("a channel", () => {
       },
     ]);
     expect((await anyone.get("/openapi.json")).paths).toHaveProperty(["/sms/{tenant}/{team}"]);
+  });
+
+  test("has a token that was written out in its key hidden in a recording", async () => {
+    const file = { sms: { token: "written-out-token", send_url: serve().url } };
+    const crew = await newCrew({ lead: script("Done.") }, file);
+    const recording = await crew.get(`/jobs/${(await crew.run()).id}/recording`);
+    expect(recording.team.config.sms.token).toBe("${secret:HIDDEN_1}");
+    expect(JSON.stringify(recording)).not.toContain("written-out-token");
   });
 
   test("keeps its own table through a restart", async () => {

@@ -39,7 +39,7 @@ export async function recordJob(scope: TeamScope, jobId: string): Promise<Record
   const keptMemory = archive.outputs[startingMemoryId(jobId)];
   // A job with `record` keeps its memories and a snapshot of its files together.
   const files = await listStartingFiles(scope, archive, keptMemory !== undefined);
-  const { config, written } = portableConfig(archive.team.config);
+  const { config, written } = portableConfig(env, archive.team.config);
   const { id, created_at, status, error, result, output, usage } = job;
   const started = events
     .filter((event) => event.type === "subagent.started")

@@ -1,6 +1,8 @@
+import type { Env } from "../../platform/env.ts";
+import { teamFileSchema } from "../apply/extensions.ts";
 import { renameSecrets, Secrets, secretNamesIn } from "../../records/secrets.ts";
 import { storedAs } from "../../records/shared-names.ts";
-import { TeamConfig } from "../../records/team-file/config.ts";
+import type { TeamConfig } from "../../records/team-file/config.ts";
 import { type SecretField, secretFields } from "../../records/team-file/secret-fields.ts";
 import { type JsonObject, mapTexts } from "../../util/json.ts";
 
@@ -17,11 +19,11 @@ export interface PortableConfig {
  * A team's config as a file that can be shared, and applied anywhere. A credential that was written out
  * becomes a reference to a secret, and what a template shares loses the template's name.
  */
-export function portableConfig(stored: TeamConfig): PortableConfig {
+export function portableConfig(env: Env, stored: TeamConfig): PortableConfig {
   const ownName = (name: string): string => storedAs("", name).name;
   const texts = new Map<string, string>();
   const written = new Map<string, string>();
-  for (const field of secretFields(TeamConfig, stored)) {
+  for (const field of secretFields(teamFileSchema(env), stored)) {
     let text = renameSecrets(field.text, ownName);
     for (const credential of credentialsIn(field)) {
       const name = `HIDDEN_${written.size + 1}`;

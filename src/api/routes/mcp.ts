@@ -77,7 +77,7 @@ async function loadServers({
     loadSecrets(env, identity),
   ]);
   const host = { env, identity, secrets, config };
-  const reader = { ...host, patienceMs: MCP_LIMITS.retryPatienceMs, waitUntil: execution.waitUntil };
+  const reader = { ...host, waitMs: MCP_LIMITS.retryWaitMs, waitUntil: execution.waitUntil };
   return { host, servers: await knownServers(reader, config) };
 }
 
