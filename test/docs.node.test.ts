@@ -5,8 +5,8 @@ import { parse } from "yaml";
 import { CaseFile } from "../src/cli/evals/case.ts";
 import { program } from "../src/cli/program.ts";
 import { Script } from "../src/cli/script/format.ts";
-import { parseTeamFile } from "../src/records/team-file/read.ts";
 import { codeBlocks, withoutCode } from "./support/markdown.ts";
+import { parseTeamFile } from "./support/team-file.ts";
 
 const MANUAL = globSync("docs/**/*.md");
 const PAGES = ["README.md", ...MANUAL, ...globSync("examples/{.,*}/README.md")];

@@ -1,7 +1,7 @@
+import { callPart } from "../platform/calls.ts";
 import type { Env, Namespace } from "../platform/env.ts";
-import { callPart } from "../platform/parts.ts";
 import type { TeamApi } from "../records/rpc/team.ts";
-import type { WorkspaceApi } from "../records/workspace.ts";
+import type { WorkspaceApi } from "../records/rpc/workspace.ts";
 import { Refusal, type Result, Unreachable, unwrap } from "../util/errors.ts";
 
 /** The pauses between attempts. A reset object is usually back within a second. */

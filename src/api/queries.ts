@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { MAIN_THREAD, ThreadKey } from "../records/ids.ts";
+import { ThreadKey } from "../records/ids.ts";
+import { MAIN_THREAD } from "../records/names.ts";
 import { PageQuery } from "../records/page.ts";
 
 /** Parts of paths and queries that several of a team's routes share. */

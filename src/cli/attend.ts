@@ -6,7 +6,7 @@ import {
   type StreamEvent,
   type TeamClient,
 } from "../client/index.ts";
-import { HUMAN } from "../records/ids.ts";
+import { HUMAN } from "../records/names.ts";
 import type { Decider } from "./decisions.ts";
 import { tell } from "./output.ts";
 import { Progress } from "./progress.ts";

@@ -4,18 +4,21 @@ export type { EventData, EventType } from "../records/event-types.ts";
 export type { LiveEvent, TeamEvent } from "../records/events.ts";
 export type { Identity } from "../records/identity.ts";
 export type { Job, JobStatus, JobWarning, Wait } from "../records/jobs.ts";
+export type { UnreadMail } from "../records/mail.ts";
 export type { ConnectionState } from "../records/mcp.ts";
 export type { TeamMember, Thread } from "../records/members.ts";
 export type { MemoryEntry, MemoryWrite, MemoryWriteCandidate } from "../records/memory.ts";
 export type { MemberPrompt, Message } from "../records/messages.ts";
+export type { DeadLetter, Rotation } from "../records/operations.ts";
 export type { Page } from "../records/page.ts";
 export type { Recording } from "../records/recording.ts";
-export type { Decision, RequestRecord, RuntimeTaskState } from "../records/requests.ts";
+export type { Decision, PendingRequest, RequestRecord, RuntimeTaskState } from "../records/requests.ts";
 export type { TeamStatus } from "../records/rpc/team.ts";
 export type { RunnerRecord } from "../records/runners.ts";
 export type { Schedule, ScheduleRun } from "../records/schedules.ts";
 export type { TaskRecord } from "../records/tasks.ts";
 export type { TeamConfig } from "../records/team-file/config.ts";
+export type { AppliedTeam, TeamRecord, TeamSummary } from "../records/teams.ts";
 export type {
   FollowerFile,
   NewRollout,
@@ -27,20 +30,8 @@ export type {
   TemplateSummary,
   TemplateVersion,
 } from "../records/templates.ts";
-export type {
-  ApiKey,
-  AppliedTeam,
-  DeadLetter,
-  PendingRequest,
-  Rotation,
-  SecretRecord,
-  TeamRecord,
-  TeamSummary,
-  Tenant,
-  UnreadMail,
-  UsageTotal,
-} from "../records/tenants.ts";
-export type { Usage } from "../records/usage.ts";
+export type { ApiKey, SecretRecord, Tenant } from "../records/tenants.ts";
+export type { Usage, UsageTotal } from "../records/usage.ts";
 export type { TeamVersion, TemplateUse } from "../records/versions.ts";
 export type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 export type { Problem } from "../util/errors.ts";

@@ -2,20 +2,14 @@ import type * as z from "zod";
 import type { PluginRecord } from "../records/bundles/plugins.ts";
 import type { Diagnostics, QueueProbe } from "../records/diagnostics.ts";
 import type { Identity } from "../records/identity.ts";
+import type { DeadLetter, Rotation } from "../records/operations.ts";
 import type { Page } from "../records/page.ts";
+import type { PendingRequest } from "../records/requests.ts";
 import type { RunnerRecord } from "../records/runners.ts";
+import type { TeamSummary } from "../records/teams.ts";
 import type { TemplateSummary } from "../records/templates.ts";
-import type {
-  ApiKey,
-  DeadLetter,
-  NewKey,
-  PendingRequest,
-  Rotation,
-  TeamSummary,
-  Tenant,
-  TenantChange,
-  UsageTotal,
-} from "../records/tenants.ts";
+import type { ApiKey, NewKey, Tenant, TenantChange } from "../records/tenants.ts";
+import type { UsageTotal } from "../records/usage.ts";
 import { type Bundles, bundlesAt, type Secrets, secretsAt } from "./collections.ts";
 import { type ClientOptions, Http, type PageOptions, path } from "./http.ts";
 import { TeamClient } from "./team.ts";

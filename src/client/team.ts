@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import type { ChatMessage, MintedToken, NewToken } from "../records/chat.ts";
 import type { SlackCheck } from "../records/diagnostics.ts";
+import type { UnreadMail } from "../records/mail.ts";
 import type { ConnectionState } from "../records/mcp.ts";
 import type { NewMember, TeamMember, Thread } from "../records/members.ts";
 import type { MemoryEntry, MemoryScope, MemoryWriteCandidate } from "../records/memory.ts";
@@ -11,8 +12,8 @@ import type { TeamStatus } from "../records/rpc/team.ts";
 import type { Schedule, ScheduleConfig, ScheduleRun } from "../records/schedules.ts";
 import type { NewTask, TaskEdit, TaskRecord, TaskStatus } from "../records/tasks.ts";
 import type { TeamConfig } from "../records/team-file/config.ts";
+import type { AppliedTeam, TeamRecord } from "../records/teams.ts";
 import type { FollowerFile } from "../records/templates.ts";
-import type { AppliedTeam, TeamRecord, UnreadMail } from "../records/tenants.ts";
 import type { TeamVersion } from "../records/versions.ts";
 import type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 import { Events } from "./events.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { HUMAN } from "../records/ids.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
 import { CompactSummary, type ContentBlock, type Message } from "../records/messages.ts";
+import { HUMAN } from "../records/names.ts";
 import { clip, isBlank, sliceText } from "../util/text.ts";
 import { frameMail, note } from "./frames.ts";
 import type { CompactionCause, SummaryFault } from "./query.ts";

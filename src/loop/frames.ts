@@ -1,5 +1,5 @@
-import { HUMAN } from "../records/ids.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
+import { HUMAN } from "../records/names.ts";
 import { MINUTE } from "../util/limits.ts";
 import { duration, isoTime } from "../util/text.ts";
 

@@ -79,8 +79,7 @@ async function upToDate(
     const isClaimed = await claimRefresh(env.DB, row, Date.now() + 2 * listingMs);
     return isClaimed ? relist(host, config, row) : null;
   };
-  if (!row.catalog)
-    return (await orAfter(MCP_LIMITS.retryWaitMs, inBackground(reader, refresh()))) ?? row;
+  if (!row.catalog) return (await orAfter(MCP_LIMITS.retryWaitMs, inBackground(reader, refresh()))) ?? row;
   inBackground(reader, scheduler.wait(MCP_LIMITS.refreshDelayMs).then(refresh));
   return row;
 }

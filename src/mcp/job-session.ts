@@ -1,6 +1,6 @@
+import { callPart } from "../platform/calls.ts";
 import { sha256Hex } from "../platform/digest.ts";
 import { logError } from "../platform/log.ts";
-import { callPart } from "../platform/parts.ts";
 import { isStdio, MCP_LIMITS, type MCPServerConfig, type Session } from "../records/mcp.ts";
 import type { WorkspaceAccess } from "../records/permissions.ts";
 import { holdSession, readSession, type SessionKey, saveSession } from "../store/mcp-sessions.ts";

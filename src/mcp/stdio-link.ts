@@ -1,8 +1,8 @@
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { accessFor } from "../permissions/decide.ts";
 import { dispatcherOf } from "../platform/dispatcher.ts";
-import { LEAD } from "../records/ids.ts";
 import { MCP_LIMITS, type Session, type StdioServerConfig, timeoutOf } from "../records/mcp.ts";
+import { LEAD } from "../records/names.ts";
 import type { ProcessApi, ProcessEvent } from "../records/rpc/runners.ts";
 import { poolOf, sandboxOf } from "../records/team-file/runner.ts";
 import { READS } from "../records/tools.ts";

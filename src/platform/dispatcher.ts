@@ -1,8 +1,8 @@
 import type { ContainerApi } from "../records/containers.ts";
 import type { TeamIdentity } from "../records/ids.ts";
 import type { DispatcherApi, SyncApi } from "../records/rpc/runners.ts";
+import { workspaceObject } from "./calls.ts";
 import type { Env } from "./env.ts";
-import { workspaceObject } from "./parts.ts";
 
 /**
  * The name of the object that a tenant's runners connect to. It is one more instance of the Workspace class, so

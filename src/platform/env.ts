@@ -1,6 +1,6 @@
 import type { MemberReads, TeamApi } from "../records/rpc/team.ts";
 import type { TeamForMembers, TeammateApi } from "../records/rpc/teammate.ts";
-import type { WorkspaceApi } from "../records/workspace.ts";
+import type { WorkspaceApi } from "../records/rpc/workspace.ts";
 
 /** A Durable Object namespace, seen through the interface that its objects offer. */
 export interface Namespace<Api> {

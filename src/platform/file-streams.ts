@@ -1,12 +1,6 @@
 import { newId } from "../records/ids.ts";
-import {
-  type Content,
-  type FileRequest,
-  type FilesApi,
-  type FileWrite,
-  type SavedFile,
-  WORKSPACE_LIMITS,
-} from "../records/workspace.ts";
+import type { FileRequest, FilesApi, FileWrite, SavedFile } from "../records/rpc/workspace.ts";
+import { type Content, WORKSPACE_LIMITS } from "../records/workspace.ts";
 import type { Result } from "../util/errors.ts";
 
 /**

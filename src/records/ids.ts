@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { INPUT_LIMITS } from "../util/limits.ts";
 import { byteLength, byteSize, isBlank } from "../util/text.ts";
+import { EVERYONE, HUMAN, SYSTEM } from "./names.ts";
 
 const ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz";
 
@@ -9,14 +10,6 @@ export function newId(prefix: string): string {
   const bytes = crypto.getRandomValues(new Uint8Array(20));
   return `${prefix}_${Array.from(bytes, (byte) => ALPHABET[byte % 32]).join("")}`;
 }
-
-export const LEAD = "lead";
-export const MAIN_THREAD = "main";
-/** The sender or addressee when it is a person. */
-export const HUMAN = "human";
-/** The sender when it is Kumi's own code. */
-export const SYSTEM = "system";
-export const EVERYONE = "all";
 
 /** The name of a tenant, team, member, schedule and the like. */
 export const Name = z

@@ -4,7 +4,8 @@ import { JsonObject } from "../util/json.ts";
 import { JsonSchema } from "../util/json-schema.ts";
 import { INPUT_LIMITS } from "../util/limits.ts";
 import { byteLength, byteSize } from "../util/text.ts";
-import { BoundedText, HUMAN, MAIN_THREAD, MessageText, Name, ThreadKey } from "./ids.ts";
+import { BoundedText, MessageText, Name, ThreadKey } from "./ids.ts";
+import { HUMAN, MAIN_THREAD } from "./names.ts";
 import { Usage } from "./usage.ts";
 
 export const FinalStatus = z.enum(["completed", "incomplete", "failed", "cancelled"]);
@@ -85,14 +86,14 @@ const Metadata = JsonObject.refine(
 );
 
 /** Marks a job as asked for by someone outside the team's own people, such as a visitor with a token. */
-export const EndUser = z.strictObject({
+const EndUser = z.strictObject({
   daily_usd: z
     .number()
     .positive()
     .optional()
     .describe("The job stops once its user has cost the team this much in a UTC day."),
 });
-export type EndUser = z.infer<typeof EndUser>;
+type EndUser = z.infer<typeof EndUser>;
 
 const Attachments = z.array(z.string().min(1).max(1024)).max(INPUT_LIMITS.attachments);
 

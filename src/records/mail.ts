@@ -30,3 +30,7 @@ export const MessageEnvelope = z
   })
   .meta({ id: "MessageEnvelope" });
 export type MessageEnvelope = z.infer<typeof MessageEnvelope>;
+
+/** A piece of mail as an inbox lists it. */
+export const UnreadMail = MessageEnvelope.extend({ timestamp: z.iso.datetime() }).meta({ id: "UnreadMail" });
+export type UnreadMail = z.infer<typeof UnreadMail>;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Result } from "../util/errors.ts";
 import type { JsonObject } from "../util/json.ts";
-import type { ShellRequest } from "./workspace.ts";
+import type { ShellRequest } from "./rpc/workspace.ts";
 
 /** One change to a remote's ref that a shell line would make. */
 export const PinnedPush = z.object({

@@ -91,3 +91,9 @@ export const RuntimeTaskState = z
   })
   .meta({ id: "RuntimeTask" });
 export type RuntimeTaskState = z.infer<typeof RuntimeTaskState>;
+
+/** A request in a list across teams. A very long payload is cut to `{tool, truncated: true}`. */
+export const PendingRequest = RequestRecord.extend({ tenant: z.string(), team: z.string() }).meta({
+  id: "PendingRequest",
+});
+export type PendingRequest = z.infer<typeof PendingRequest>;

@@ -38,3 +38,16 @@ export interface DailyUsage extends Usage {
   day: string;
   model: string;
 }
+
+export const UsageGroup = z.enum(["tenant", "day", "team", "model", "user"]);
+export type UsageGroup = z.infer<typeof UsageGroup>;
+
+/** Totals, with the fields that they were grouped by. */
+export const UsageTotal = Usage.extend({
+  tenant: z.string().optional(),
+  day: z.string().optional(),
+  team: z.string().optional(),
+  model: z.string().optional(),
+  user: z.string().nullable().optional().describe("Null for the jobs that named no user."),
+}).meta({ id: "UsageTotal" });
+export type UsageTotal = z.infer<typeof UsageTotal>;

@@ -1,7 +1,7 @@
 import type { Env } from "../platform/env.ts";
 import { log } from "../platform/log.ts";
+import type { DeadLetter } from "../records/operations.ts";
 import { mapPage, type Page, type PageQuery } from "../records/page.ts";
-import type { DeadLetter } from "../records/tenants.ts";
 import { valueAt } from "../util/json.ts";
 import { selectPage } from "./paging.ts";
 

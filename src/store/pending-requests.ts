@@ -1,5 +1,5 @@
 import { mapPage, type Page, type PageQuery } from "../records/page.ts";
-import type { PendingRequest } from "../records/tenants.ts";
+import type { PendingRequest } from "../records/requests.ts";
 import { selectPage } from "./paging.ts";
 
 /** A copy's payload may be 100,000 characters, and D1 returns a page whole. */

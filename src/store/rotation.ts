@@ -1,5 +1,5 @@
 import { currentKey, decrypt, encrypt, prefixOf } from "../platform/encryption.ts";
-import type { Rotation } from "../records/tenants.ts";
+import type { Rotation } from "../records/operations.ts";
 import type { SecretsEnv } from "./secrets.ts";
 
 interface EncryptedColumn {

@@ -1,7 +1,7 @@
 import { sha256Hex } from "../platform/digest.ts";
 import { newId, type TeamIdentity } from "../records/ids.ts";
 import type { Page, PageQuery } from "../records/page.ts";
-import type { TeamSummary } from "../records/tenants.ts";
+import type { TeamSummary } from "../records/teams.ts";
 import type { TemplateUse } from "../records/versions.ts";
 import { findTenant } from "./keys.ts";
 import { selectPage } from "./paging.ts";

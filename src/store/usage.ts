@@ -1,7 +1,6 @@
 import type { TeamIdentity } from "../records/ids.ts";
 import { numericCursor, type Page, type PageQuery } from "../records/page.ts";
-import type { UsageGroup, UsageTotal } from "../records/tenants.ts";
-import { type DailyUsage, Usage } from "../records/usage.ts";
+import { type DailyUsage, Usage, type UsageGroup, type UsageTotal } from "../records/usage.ts";
 
 /** The columns that `usage` and `user_usage` total. */
 export const USAGE_AMOUNTS = Usage.keyof().options;

@@ -1,4 +1,4 @@
-import { MAIN_THREAD } from "../records/ids.ts";
+import { MAIN_THREAD } from "../records/names.ts";
 import { Refusal } from "../util/errors.ts";
 import { DAY } from "../util/limits.ts";
 import { setDependencies, withdrawOffers } from "./board/tasks.ts";

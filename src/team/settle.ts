@@ -1,4 +1,4 @@
-import { HUMAN, SYSTEM } from "../records/ids.ts";
+import { HUMAN, SYSTEM } from "../records/names.ts";
 import { canStillStart, eligibleFor, handOutTasks } from "./board/claims.ts";
 import { tasksAt } from "./board/tasks.ts";
 import { answerWithLastText, askForAnswer } from "./jobs/answers.ts";

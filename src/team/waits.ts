@@ -1,5 +1,5 @@
-import { HUMAN } from "../records/ids.ts";
 import type { Wait } from "../records/jobs.ts";
+import { HUMAN } from "../records/names.ts";
 import type { Activity, CallLimit } from "../records/rpc/teammate.ts";
 import { runnerWaitSummary } from "../records/runners.ts";
 import { isoTime, oneLine } from "../util/text.ts";

@@ -1,7 +1,7 @@
 import { frameMail, note } from "../loop/frames.ts";
 import { textBlock } from "../loop/history.ts";
 import { accessFor } from "../permissions/decide.ts";
-import { workspaceOf } from "../platform/parts.ts";
+import { workspaceOf } from "../platform/calls.ts";
 import type { MessageEnvelope } from "../records/mail.ts";
 import type { ContentBlock } from "../records/messages.ts";
 import { READS } from "../records/tools.ts";

@@ -10,8 +10,8 @@ import {
   promptParts,
 } from "../loop/prompt.ts";
 import type { Authority } from "../permissions/decide.ts";
+import { callPart } from "../platform/calls.ts";
 import type { Env } from "../platform/env.ts";
-import { callPart } from "../platform/parts.ts";
 import type { MemberPrompt } from "../records/messages.ts";
 import type { MemberAddress, TeamFacts } from "../records/rpc/teammate.ts";
 import { loadSecrets } from "../store/secrets.ts";

@@ -1,6 +1,6 @@
 import { applyModifier } from "../loop/batches.ts";
 import type { Authority } from "../permissions/decide.ts";
-import { callPart } from "../platform/parts.ts";
+import { callPart } from "../platform/calls.ts";
 import type { Emit } from "../records/event-types.ts";
 import type { Permissions } from "../records/permissions.ts";
 import type { Assignment, PlanGate } from "../records/rpc/teammate.ts";

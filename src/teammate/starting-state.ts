@@ -1,4 +1,4 @@
-import { callPart, workspaceOf } from "../platform/parts.ts";
+import { callPart, workspaceOf } from "../platform/calls.ts";
 import { startingMemoryId } from "../records/recording.ts";
 import type { Assignment } from "../records/rpc/teammate.ts";
 import { visibleMemories } from "../store/visible-memories.ts";

@@ -1,7 +1,7 @@
 import { isAlwaysDenied } from "../permissions/decide.ts";
-import { LEAD } from "../records/ids.ts";
 import type { MemberProfile } from "../records/members.ts";
 import type { ToolSpec } from "../records/messages.ts";
+import { LEAD } from "../records/names.ts";
 import { configuredMembers, memberConfig, type TeamConfig } from "../records/team-file/config.ts";
 import { isJsonObject, type JsonObject } from "../util/json.ts";
 import { isBlank } from "../util/text.ts";

@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { utf16fromString } from "@exodus/bytes/utf16.js";
-import type { EditedFile, TextEdit } from "../records/workspace.ts";
+import type { EditedFile, TextEdit } from "../records/rpc/workspace.ts";
 import { encodingOf } from "../util/encoding.ts";
 import { Refusal } from "../util/errors.ts";
 import { asBuffer, countNewlines, NEWLINE } from "./bytes.ts";

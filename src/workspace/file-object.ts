@@ -1,6 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
-import { type FileRequest, type FilesApi, SKILLS_FOLDER } from "../records/workspace.ts";
+import type { FileRequest, FilesApi } from "../records/rpc/workspace.ts";
+import { SKILLS_FOLDER } from "../records/workspace.ts";
 import { type Result, toResult } from "../util/errors.ts";
 import { cleanPath, isWithin } from "../util/paths.ts";
 import { editFile } from "./edit.ts";

@@ -1,14 +1,7 @@
 import { newId } from "../records/ids.ts";
 import { mapPage, type Page, type PageQuery, takePage } from "../records/page.ts";
-import {
-  type Download,
-  etagOf,
-  type FileBody,
-  type FileRecord,
-  type Preconditions,
-  type SavedFile,
-  WORKSPACE_LIMITS,
-} from "../records/workspace.ts";
+import type { Download, FileBody, Preconditions, SavedFile } from "../records/rpc/workspace.ts";
+import { etagOf, type FileRecord, WORKSPACE_LIMITS } from "../records/workspace.ts";
 import { Refusal } from "../util/errors.ts";
 import { isoTime } from "../util/text.ts";
 import { Contents } from "./contents.ts";

@@ -1,5 +1,5 @@
 import type { Barrier, WorkspaceAccess } from "../records/permissions.ts";
-import type { Denial } from "../records/workspace.ts";
+import type { Denial } from "../records/rpc/workspace.ts";
 import { matchesGlob, pathMatcher } from "../util/globs.ts";
 import { isGitPath, resolvePath } from "../util/paths.ts";
 import { oneLine } from "../util/text.ts";

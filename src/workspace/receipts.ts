@@ -1,4 +1,5 @@
-import { type InLayer, type Once, WORKSPACE_LIMITS } from "../records/workspace.ts";
+import type { Once } from "../records/rpc/workspace.ts";
+import { type InLayer, WORKSPACE_LIMITS } from "../records/workspace.ts";
 import { NO_LAYER } from "./tree.ts";
 
 export function hasReceipt(storage: DurableObjectStorage, callId: string): boolean {

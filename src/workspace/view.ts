@@ -1,7 +1,8 @@
 import { Buffer } from "node:buffer";
 import { mediaBlockOf } from "../model/media.ts";
 import type { MediaBlock } from "../records/messages.ts";
-import { type Attachment, type FileView, type LineRange, WORKSPACE_LIMITS } from "../records/workspace.ts";
+import type { Attachment, FileView, LineRange } from "../records/rpc/workspace.ts";
+import { WORKSPACE_LIMITS } from "../records/workspace.ts";
 import { encodingOf } from "../util/encoding.ts";
 import { Refusal } from "../util/errors.ts";
 import { OUTPUT_LIMITS } from "../util/limits.ts";

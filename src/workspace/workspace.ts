@@ -1,10 +1,7 @@
 import type { Page, PageQuery } from "../records/page.ts";
 import type { PinApi, PinRequest, PushPin } from "../records/pushes.ts";
 import type { Landing, Lease, SyncApi } from "../records/rpc/runners.ts";
-import type { Manifest, Piece, Report } from "../records/runner-protocol.ts";
 import type {
-  InLayer,
-  Layer,
   RunOutcome,
   RunRequest,
   ShellRequest,
@@ -12,8 +9,9 @@ import type {
   WorktreeClosed,
   WorktreeClosing,
   WorktreeEntry,
-  WorktreeRecord,
-} from "../records/workspace.ts";
+} from "../records/rpc/workspace.ts";
+import type { Manifest, Piece, Report } from "../records/runner-protocol.ts";
+import type { InLayer, Layer, WorktreeRecord } from "../records/workspace.ts";
 import { Refusal, type Result, toResult } from "../util/errors.ts";
 import { Filesystem } from "./filesystem.ts";
 import { Guard } from "./guard.ts";

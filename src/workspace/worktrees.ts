@@ -1,13 +1,6 @@
 import { mapPage, type Page, type PageQuery, takePage } from "../records/page.ts";
-import {
-  type Layer,
-  MAIN_WORKTREE,
-  WORKSPACE_LIMITS,
-  type WorktreeClosed,
-  type WorktreeClosing,
-  type WorktreeEntry,
-  type WorktreeRecord,
-} from "../records/workspace.ts";
+import type { WorktreeClosed, WorktreeClosing, WorktreeEntry } from "../records/rpc/workspace.ts";
+import { type Layer, MAIN_WORKTREE, WORKSPACE_LIMITS, type WorktreeRecord } from "../records/workspace.ts";
 import { Refusal } from "../util/errors.ts";
 import { isGitPath } from "../util/paths.ts";
 import { isoTime, plural } from "../util/text.ts";

@@ -4,8 +4,8 @@ import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { TeamEvent } from "../../src/records/events.ts";
 import { Job } from "../../src/records/jobs.ts";
+import { UnreadMail } from "../../src/records/mail.ts";
 import { TeamMember } from "../../src/records/members.ts";
-import { UnreadMail } from "../../src/records/tenants.ts";
 import { admin, anyone, newTeam, newTenant, readEvents } from "../support/api.ts";
 import { brain, call, gate, script, until } from "../support/model.ts";
 

@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { parseTeamFile } from "../../src/records/team-file/read.ts";
 import { Refusal } from "../../src/util/errors.ts";
+import { parseTeamFile } from "../support/team-file.ts";
 
 function refusalOf(text) {
   try {

@@ -85,20 +85,23 @@ describe("a command", () => {
     expect(await team.read("a.txt")).toBe("kept\n");
   });
 
-  test("that is cancelled leaves no process, however it hid", async () => {
-    const [team, wait, marker] = [await linuxTeam(server), barrier(runner), `98765.${Date.now()}`];
-    const commandLine = (pid) =>
-      existsSync(`/proc/${pid}`) ? readFileSync(`/proc/${pid}/cmdline`, "utf8") : "";
-    const sleepers = () =>
-      readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && commandLine(pid).includes(marker));
-    const job = await team.start(
-      bash(`(setsid nohup sleep ${marker} >/dev/null 2>&1 &); trap '' TERM; ${wait.line}`),
-    );
-    await until(() => sleepers().length > 0);
-    await team.api.jobs.cancel(job.id);
-    await until(() => sleepers().length === 0);
-    await until(async () => (await server.kumi.runners.list()).data[0].running === 0);
-  });
+  test.runIf(process.platform === "linux")(
+    "that is cancelled leaves no process, however it hid",
+    async () => {
+      const [team, wait, marker] = [await linuxTeam(server), barrier(runner), `98765.${Date.now()}`];
+      const commandLine = (pid) =>
+        existsSync(`/proc/${pid}`) ? readFileSync(`/proc/${pid}/cmdline`, "utf8") : "";
+      const sleepers = () =>
+        readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && commandLine(pid).includes(marker));
+      const job = await team.start(
+        bash(`(setsid nohup sleep ${marker} >/dev/null 2>&1 &); trap '' TERM; ${wait.line}`),
+      );
+      await until(() => sleepers().length > 0);
+      await team.api.jobs.cancel(job.id);
+      await until(() => sleepers().length === 0);
+      await until(async () => (await server.kumi.runners.list()).data[0].running === 0);
+    },
+  );
 
   test("checks a task in its holder's worktree", async () => {
     const done = call("task_update", { status: "completed", result: "Fixed." });

@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import type { Env } from "../../platform/env.ts";
-import { LEAD } from "../../records/ids.ts";
+import { LEAD } from "../../records/names.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { builtInTools } from "../../tools/list.ts";
 import { matchesGlob } from "../../util/globs.ts";

@@ -1,7 +1,7 @@
 import type { Env } from "../../platform/env.ts";
 import { newId, type TeamIdentity } from "../../records/ids.ts";
 import { secretsUsedBy } from "../../records/team-file/secret-fields.ts";
-import type { AppliedTeam, TeamRecord } from "../../records/tenants.ts";
+import type { AppliedTeam, TeamRecord } from "../../records/teams.ts";
 import type { TeamVersion } from "../../records/versions.ts";
 import { deleteTeamRow, findTeam, reserveTeam } from "../../store/teams.ts";
 import { versionToFollow } from "../../store/templates.ts";

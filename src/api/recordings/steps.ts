@@ -1,9 +1,9 @@
 import { commandsOf } from "../../permissions/shell-words.ts";
 import type { EventData } from "../../records/event-types.ts";
 import type { TeamEvent } from "../../records/events.ts";
-import { HUMAN } from "../../records/ids.ts";
 import type { Job } from "../../records/jobs.ts";
 import type { Message } from "../../records/messages.ts";
+import { HUMAN } from "../../records/names.ts";
 import type {
   PersonStep,
   RecordedHook,

@@ -1,10 +1,10 @@
 import type { Env } from "../../platform/env.ts";
-import { teamFileSchema } from "../apply/extensions.ts";
 import { renameSecrets, Secrets, secretNamesIn } from "../../records/secrets.ts";
 import { storedAs } from "../../records/shared-names.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { type SecretField, secretFields } from "../../records/team-file/secret-fields.ts";
 import { type JsonObject, mapTexts } from "../../util/json.ts";
+import { teamFileSchema } from "../apply/extensions.ts";
 
 /** Headers and variables with such names are taken to hold credentials. Others, such as `accept`, are kept. */
 const CREDENTIAL_NAME = /auth|key|token|secret|passw|cookie|signature/i;

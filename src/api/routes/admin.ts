@@ -1,6 +1,6 @@
-import { callPart } from "../../platform/parts.ts";
+import { callPart } from "../../platform/calls.ts";
+import { DeadLetter, Rotation } from "../../records/operations.ts";
 import { PageQuery } from "../../records/page.ts";
-import { DeadLetter, Rotation } from "../../records/tenants.ts";
 import { deleteDeadLetter, listDeadLetters, readDeadLetter } from "../../store/dead-letters.ts";
 import { rotateSecrets } from "../../store/rotation.ts";
 import { notFound } from "../errors.ts";

@@ -4,14 +4,8 @@ import { downloadFile, uploadFile } from "../../platform/file-streams.ts";
 import { Name, newId, type TeamIdentity, ThreadKey } from "../../records/ids.ts";
 import { PageQuery } from "../../records/page.ts";
 import { FULL_ACCESS } from "../../records/permissions.ts";
-import {
-  etagOf,
-  FileRecord,
-  type Layer,
-  type Preconditions,
-  WORKSPACE_LIMITS,
-  WorktreeRecord,
-} from "../../records/workspace.ts";
+import type { Preconditions } from "../../records/rpc/workspace.ts";
+import { etagOf, FileRecord, type Layer, WORKSPACE_LIMITS, WorktreeRecord } from "../../records/workspace.ts";
 import { Refusal } from "../../util/errors.ts";
 import { reauthenticate } from "../auth.ts";
 import { streamedBody } from "../body.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { UnreadMail } from "../../records/mail.ts";
 import { NewMember, TeamMember } from "../../records/members.ts";
 import { MemberPrompt } from "../../records/messages.ts";
 import { PageQuery } from "../../records/page.ts";
-import { UnreadMail } from "../../records/tenants.ts";
 import { JsonObject } from "../../util/json.ts";
 import { isoTime } from "../../util/text.ts";
 import { jsonBody } from "../body.ts";

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { TeamIdentity } from "../../records/ids.ts";
-import { MemberName } from "../../records/ids.ts";
+import { MemberName, type TeamIdentity } from "../../records/ids.ts";
 import { JobSpec } from "../../records/jobs.ts";
 import {
   MEMORY_LIMITS,

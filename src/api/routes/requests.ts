@@ -1,14 +1,18 @@
 import * as z from "zod";
 import type { UserToken } from "../../records/chat.ts";
 import { PageQuery } from "../../records/page.ts";
-import { Decision, isQuestionForUser, RequestRecord, RequestStatus } from "../../records/requests.ts";
-import { PendingRequest } from "../../records/tenants.ts";
+import {
+  Decision,
+  isQuestionForUser,
+  PendingRequest,
+  RequestRecord,
+  RequestStatus,
+} from "../../records/requests.ts";
 import { listPendingRequests } from "../../store/pending-requests.ts";
 import { Refusal } from "../../util/errors.ts";
 import { jsonBody } from "../body.ts";
 import { notFound } from "../errors.ts";
-import type { TeamHandle } from "../objects.ts";
-import { nullIfNotFound } from "../objects.ts";
+import { nullIfNotFound, type TeamHandle } from "../objects.ts";
 import { IdPath, ListQuery } from "../queries.ts";
 import { anyTenantRoute, json, pageOf, type Route, teamRoute } from "../route.ts";
 import { findJobOfToken, nameOfUser, userRoute } from "../user-route.ts";

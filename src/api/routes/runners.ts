@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { callPart } from "../../platform/calls.ts";
 import { dispatcherName, dispatcherOf, syncOf } from "../../platform/dispatcher.ts";
-import { callPart } from "../../platform/parts.ts";
 import { KEY_ID_HEADER } from "../../records/rpc/runners.ts";
 import {
   BATCH_LIMITS,

@@ -1,6 +1,7 @@
 import { sha256Hex } from "../../platform/digest.ts";
 import { MintedToken, NewToken } from "../../records/chat.ts";
-import { MAIN_THREAD, ThreadKey } from "../../records/ids.ts";
+import { ThreadKey } from "../../records/ids.ts";
+import { MAIN_THREAD } from "../../records/names.ts";
 import { configuredMembers, type TeamConfig } from "../../records/team-file/config.ts";
 import { createToken } from "../../store/user-tokens.ts";
 import { workspaceTools } from "../../tools/builtin/workspace-tools.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Env } from "../../platform/env.ts";
 import { PageQuery } from "../../records/page.ts";
-import { UsageGroup, UsageTotal } from "../../records/tenants.ts";
+import { UsageGroup, UsageTotal } from "../../records/usage.ts";
 import { listTeamIds } from "../../store/teams.ts";
 import { listUsage } from "../../store/usage.ts";
 import { isoTime } from "../../util/text.ts";

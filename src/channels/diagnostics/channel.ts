@@ -1,7 +1,7 @@
 import { json, type Route, tenantRoute } from "../../api/route.ts";
+import { callPart } from "../../platform/calls.ts";
 import type { Env } from "../../platform/env.ts";
 import { logError } from "../../platform/log.ts";
-import { callPart } from "../../platform/parts.ts";
 import { CRON_LATE_AFTER_MS, Diagnostics, QueueProbe } from "../../records/diagnostics.ts";
 import type { Channel } from "../channel.ts";
 

@@ -1,5 +1,5 @@
-import { LEAD } from "../../records/ids.ts";
 import { isFinal, type Job } from "../../records/jobs.ts";
+import { LEAD } from "../../records/names.ts";
 import { SCHEDULE_LIMITS, type ScheduleConfig, type ScheduleRun } from "../../records/schedules.ts";
 import { teamAction } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";

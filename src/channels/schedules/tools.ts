@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { callPart } from "../../platform/parts.ts";
+import { callPart } from "../../platform/calls.ts";
 import { Name } from "../../records/ids.ts";
 import { Delivery, type JobContext, JobSpec } from "../../records/jobs.ts";
 import {

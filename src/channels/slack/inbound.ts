@@ -1,6 +1,6 @@
-import { workspaceOf } from "../../platform/parts.ts";
-import { HUMAN } from "../../records/ids.ts";
+import { workspaceOf } from "../../platform/calls.ts";
 import { JobSpec } from "../../records/jobs.ts";
+import { HUMAN } from "../../records/names.ts";
 import type { Layer } from "../../records/workspace.ts";
 import { sender, teamAction } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";

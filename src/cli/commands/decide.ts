@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { type Decision, listAll } from "../../client/index.ts";
-import type { PendingRequest } from "../../records/tenants.ts";
+import type { PendingRequest } from "../../records/requests.ts";
 import { oneLine } from "../../util/text.ts";
 import { runningTeam, withServer } from "../connection.ts";
 import { show, table } from "../output.ts";

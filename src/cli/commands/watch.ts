@@ -6,7 +6,7 @@ import {
   type TeamClient,
   type TeamStatus,
 } from "../../client/index.ts";
-import { HUMAN } from "../../records/ids.ts";
+import { HUMAN } from "../../records/names.ts";
 import { oneLine } from "../../util/text.ts";
 import { type Globals, runningTeam } from "../connection.ts";
 import { describeRequest } from "../decisions.ts";

@@ -8,7 +8,7 @@ import {
   type TeamClient,
   type TeamEvent,
 } from "../../client/index.ts";
-import { LEAD } from "../../records/ids.ts";
+import { LEAD } from "../../records/names.ts";
 import { modelSettings, type TeamConfig } from "../../records/team-file/config.ts";
 import { locateModel } from "../../records/team-file/providers.ts";
 import { numeral, oneLine, plural } from "../../util/text.ts";

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { type Decision, type Job, KumiError, type StreamEvent, type TeamClient } from "../../client/index.ts";
-import { LEAD } from "../../records/ids.ts";
+import { LEAD } from "../../records/names.ts";
 import { modelSettings, TeamConfig } from "../../records/team-file/config.ts";
 import { poolsOf } from "../../records/team-file/runner.ts";
 import { secretsUsedBy } from "../../records/team-file/secret-fields.ts";

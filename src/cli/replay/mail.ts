@@ -1,5 +1,5 @@
 import type { UnreadMail } from "../../client/index.ts";
-import { SYSTEM } from "../../records/ids.ts";
+import { SYSTEM } from "../../records/names.ts";
 import type { RecordedMail, StepOf } from "../../records/recording.ts";
 import type { Comparison } from "./comparison.ts";
 import { Diverged } from "./difference.ts";

@@ -1,6 +1,5 @@
 import type { CompactSummary } from "../../records/messages.ts";
-import type { MemberStep, Recording, StepOf } from "../../records/recording.ts";
-import { INTERRUPTED } from "../../records/recording.ts";
+import { INTERRUPTED, type MemberStep, type Recording, type StepOf } from "../../records/recording.ts";
 import type { HarnessCall } from "../../records/rpc/harness.ts";
 import type { ToolOutput } from "../../records/tools.ts";
 import { asOutput, hookAskedBy, hookResponse } from "../evals/harness.ts";

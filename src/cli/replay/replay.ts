@@ -1,7 +1,7 @@
 import { pause } from "../../client/backoff.ts";
 import { type Job, KumiError, listAll, type TeamClient, type TeamEvent } from "../../client/index.ts";
-import { HUMAN } from "../../records/ids.ts";
 import { isFinal } from "../../records/jobs.ts";
+import { HUMAN } from "../../records/names.ts";
 import type { MemberStep, PersonStep, RecordedStep, Recording, StepOf } from "../../records/recording.ts";
 import { RUNNER_LIMITS } from "../../records/runners.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";

@@ -4,7 +4,8 @@ import type { PinApi } from "../pushes.ts";
 import type { Manifest, Piece, Receipt, Report } from "../runner-protocol.ts";
 import type { RunnerRecord } from "../runners.ts";
 import type { SandboxConfig } from "../team-file/runner.ts";
-import type { GitRemote, Place, RunOutcome, TreeAddress } from "../workspace.ts";
+import type { GitRemote, Place, TreeAddress } from "../workspace.ts";
+import type { RunOutcome } from "./workspace.ts";
 
 /** What Kumi's other parts ask of a dispatcher: the object that a tenant's runners connect to. */
 

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { ToolInputSchema } from "../../util/json-schema.ts";
-import { BoundedText, LEAD, MemberName, Name, uniqueNames } from "../ids.ts";
+import { BoundedText, MemberName, Name, uniqueNames } from "../ids.ts";
 import { TimeZone } from "../jobs.ts";
 import { MCPServerConfig } from "../mcp.ts";
 import { Role } from "../members.ts";
+import { LEAD } from "../names.ts";
 import { Permissions } from "../permissions.ts";
 import { ScheduleConfig } from "../schedules.ts";
 import { HeaderTemplates, UrlTemplate } from "../secrets.ts";
@@ -33,7 +34,7 @@ const sharedKeys = {
   runner: RunnerName.optional(),
 };
 
-export const MemberConfig = z.strictObject({
+const MemberConfig = z.strictObject({
   name: MemberName,
   role: Role.optional(),
   instructions: BoundedText.default(""),
@@ -45,7 +46,7 @@ export const MemberConfig = z.strictObject({
   may_refuse: z.array(Ground).optional().describe("Default: every ground. `unsafe` always counts."),
   plan_approval: z.enum(["lead", "human"]).optional(),
 });
-export type MemberConfig = z.infer<typeof MemberConfig>;
+type MemberConfig = z.infer<typeof MemberConfig>;
 
 export const ToolName = z
   .string()

@@ -3,8 +3,8 @@ import type { Problem } from "../../util/errors.ts";
 import { isJsonObject, valueAt } from "../../util/json.ts";
 import { locatedRefusal, locateIn } from "../../util/parse-source.ts";
 import { type Checked, check, type Fault, type Path } from "../../util/problems.ts";
-import { YamlSource } from "../../util/yaml-source.ts";
-import { TeamConfig } from "./config.ts";
+import type { YamlSource } from "../../util/yaml-source.ts";
+import type { TeamConfig } from "./config.ts";
 
 interface TeamFile {
   config: TeamConfig;
@@ -14,18 +14,16 @@ interface TeamFile {
   locate(problem: Problem): Problem;
 }
 
-/** Reads a team file, in YAML or JSON. Throws a Refusal whose details give each fault's line and column. */
-export function parseTeamFile(text: string): TeamConfig {
-  return teamFileFrom(new YamlSource(text), TeamConfig).config;
-}
-
 /** Checks a team file that has been parsed already. */
 export function checkTeamFile(value: unknown, schema: z.ZodType<TeamConfig>): Checked<TeamConfig> {
   const checked = check(schema, value);
   return !checked.ok && dropEmptyKeys(value, checked.faults) ? check(schema, value) : checked;
 }
 
-/** Checks a team file against `schema`, which a deployment's channels may have extended. */
+/**
+ * Checks a team file against `schema`, which a deployment's channels may have extended. Throws a Refusal whose details
+ * give each fault's line and column.
+ */
 export function teamFileFrom(source: YamlSource, schema: z.ZodType<TeamConfig>): TeamFile {
   const checked = checkTeamFile(source.value === undefined ? {} : source.value, schema);
   if (!checked.ok) throw locatedRefusal(source, checked.faults);

@@ -1,5 +1,5 @@
-import { HUMAN } from "../../records/ids.ts";
 import { senderOf } from "../../records/jobs.ts";
+import { HUMAN } from "../../records/names.ts";
 import type { ClaimPolicy } from "../../records/tasks.ts";
 import { preview } from "../../util/text.ts";
 import { runningIn, waitersOf } from "../jobs/runtime-tasks.ts";

@@ -1,5 +1,6 @@
-import { HUMAN, newId, SYSTEM } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
 import { JobSpec, senderOf } from "../../records/jobs.ts";
+import { HUMAN, SYSTEM } from "../../records/names.ts";
 import type { JobOpening } from "../../records/rpc/team.ts";
 import type { NewTask, TaskEdit } from "../../records/tasks.ts";
 import { Refusal } from "../../util/errors.ts";

@@ -1,4 +1,4 @@
-import { LEAD, SYSTEM } from "../../records/ids.ts";
+import { LEAD, SYSTEM } from "../../records/names.ts";
 import type { Operation, TaskToComplete } from "../../records/rpc/teammate.ts";
 import { Ground, type NewTask, type TaskChange } from "../../records/tasks.ts";
 import { memberConfig } from "../../records/team-file/config.ts";

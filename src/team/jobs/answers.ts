@@ -1,5 +1,5 @@
-import { SYSTEM } from "../../records/ids.ts";
 import type { MessageEnvelope } from "../../records/mail.ts";
+import { SYSTEM } from "../../records/names.ts";
 import type { QueryEnding } from "../../records/rpc/teammate.ts";
 import { isBlank } from "../../util/text.ts";
 import { sendMail } from "../members/mail.ts";

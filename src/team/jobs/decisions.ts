@@ -1,4 +1,4 @@
-import { HUMAN } from "../../records/ids.ts";
+import { HUMAN } from "../../records/names.ts";
 import type { Decision } from "../../records/requests.ts";
 import type { Operation } from "../../records/rpc/teammate.ts";
 import { Refusal } from "../../util/errors.ts";

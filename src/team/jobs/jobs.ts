@@ -1,6 +1,7 @@
 import { log } from "../../platform/log.ts";
-import { HUMAN, LEAD, newId } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
 import { type JobContext, type Steering, senderOf } from "../../records/jobs.ts";
+import { HUMAN, LEAD } from "../../records/names.ts";
 import type { Idempotency, JobOpening } from "../../records/rpc/team.ts";
 import type { Assignment, Operation } from "../../records/rpc/teammate.ts";
 import { NO_USAGE } from "../../records/usage.ts";

@@ -1,5 +1,6 @@
-import { LEAD, newId, SYSTEM } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
 import { isFinal, type JobError, JobSpec } from "../../records/jobs.ts";
+import { LEAD, SYSTEM } from "../../records/names.ts";
 import { Refusal } from "../../util/errors.ts";
 import { canonicalJson } from "../../util/json.ts";
 import { OUTPUT_LIMITS } from "../../util/limits.ts";

@@ -1,4 +1,5 @@
-import { HUMAN, LEAD, newId, SYSTEM } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
+import { HUMAN, LEAD, SYSTEM } from "../../records/names.ts";
 import {
   type DetachedCall,
   isQuestionForUser,

@@ -1,4 +1,5 @@
-import { newId, SYSTEM } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
+import { SYSTEM } from "../../records/names.ts";
 import type { DetachedCall, RuntimeTaskOutcome, RuntimeTaskState } from "../../records/requests.ts";
 import { Refusal } from "../../util/errors.ts";
 import { OUTPUT_LIMITS, TEAM_LIMITS } from "../../util/limits.ts";

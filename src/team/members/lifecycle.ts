@@ -1,6 +1,6 @@
-import { LEAD, SYSTEM } from "../../records/ids.ts";
 import { JobSpec } from "../../records/jobs.ts";
 import type { NewMember } from "../../records/members.ts";
+import { LEAD, SYSTEM } from "../../records/names.ts";
 import type { Operation } from "../../records/rpc/teammate.ts";
 import { Refusal } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";

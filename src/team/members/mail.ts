@@ -1,5 +1,6 @@
-import { EVERYONE, HUMAN, newId } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
 import type { MessageEnvelope, NotificationRecord } from "../../records/mail.ts";
+import { EVERYONE, HUMAN } from "../../records/names.ts";
 import { Refusal } from "../../util/errors.ts";
 import { OUTPUT_LIMITS, SECOND } from "../../util/limits.ts";
 import { clip, preview } from "../../util/text.ts";

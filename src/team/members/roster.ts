@@ -1,5 +1,6 @@
-import { LEAD, newId } from "../../records/ids.ts";
+import { newId } from "../../records/ids.ts";
 import type { MemberProfile, MemberStatus } from "../../records/members.ts";
+import { LEAD } from "../../records/names.ts";
 import type { PlanGate } from "../../records/rpc/teammate.ts";
 import type { ClaimPolicy } from "../../records/tasks.ts";
 import { configuredMembers, memberConfig } from "../../records/team-file/config.ts";

@@ -1,4 +1,4 @@
-import { workspaceOf } from "../../platform/parts.ts";
+import { workspaceOf } from "../../platform/calls.ts";
 import { FULL_ACCESS } from "../../records/permissions.ts";
 import type { Layer } from "../../records/workspace.ts";
 import { deleteOrphanedLetters } from "../../store/dead-letters.ts";

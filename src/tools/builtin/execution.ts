@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { CommandOutcome } from "../../records/rpc/runners.ts";
+import type { RunOutcome, RunRequest } from "../../records/rpc/workspace.ts";
 import type { CallTraits, ToolOutput } from "../../records/tools.ts";
-import { RUN_LIMITS, type RunOutcome, type RunRequest } from "../../records/workspace.ts";
+import { RUN_LIMITS } from "../../records/workspace.ts";
 import { type Result, unwrap } from "../../util/errors.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { OUTPUT_LIMITS } from "../../util/limits.ts";

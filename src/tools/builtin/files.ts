@@ -1,12 +1,7 @@
 import * as z from "zod";
+import type { FileView, SavedFile } from "../../records/rpc/workspace.ts";
 import { type CallTraits, CHANGES_ONCE, READS } from "../../records/tools.ts";
-import {
-  type FileView,
-  fromWorkingCopy,
-  type Place,
-  readerOf,
-  type SavedFile,
-} from "../../records/workspace.ts";
+import { fromWorkingCopy, type Place, readerOf } from "../../records/workspace.ts";
 import { unwrap } from "../../util/errors.ts";
 import { resolvePath } from "../../util/paths.ts";
 import { byteSize, plural } from "../../util/text.ts";

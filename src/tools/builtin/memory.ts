@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { callPart } from "../../platform/calls.ts";
 import { sha256Hex } from "../../platform/digest.ts";
-import { callPart } from "../../platform/parts.ts";
 import type { MemberProfile } from "../../records/members.ts";
 import {
   Confidence,

@@ -4,10 +4,11 @@ import { dispatcherOf, syncOf } from "../../platform/dispatcher.ts";
 import { servingPool } from "../../records/containers.ts";
 import { MessageText, type TeamIdentity } from "../../records/ids.ts";
 import { approvedPushes, type PinnedPush, type PushPin } from "../../records/pushes.ts";
+import type { ShellRequest } from "../../records/rpc/workspace.ts";
 import type { Secrets } from "../../records/secrets.ts";
 import { poolOf } from "../../records/team-file/runner.ts";
 import type { CallTraits, ToolOutput } from "../../records/tools.ts";
-import type { GitRemote, ShellRequest } from "../../records/workspace.ts";
+import type { GitRemote } from "../../records/workspace.ts";
 import { Refusal } from "../../util/errors.ts";
 import { defineTool, type Tool, type ToolHolder, type ToolUseContext } from "../tool.ts";
 import {

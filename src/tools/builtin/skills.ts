@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { defuse } from "../../loop/frames.ts";
 import { mediaBlockOf } from "../../model/media.ts";
-import { callPart } from "../../platform/parts.ts";
+import { callPart } from "../../platform/calls.ts";
 import { BUNDLE_LIMITS, type BundleFile, bundlePath, textOf } from "../../records/bundles/files.ts";
 import { fillFolders, mountPath } from "../../records/bundles/folders.ts";
 import { splitMarkdown } from "../../records/bundles/front-matter.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { callPart } from "../../platform/parts.ts";
+import { callPart } from "../../platform/calls.ts";
 import { type AgentDefinition, agentDefinition } from "../../records/bundles/agents.ts";
 import { textOf } from "../../records/bundles/files.ts";
 import { fillFolders, mountPath } from "../../records/bundles/folders.ts";

@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { BoundedText, LEAD, MemberName, MessageText, Name } from "../../records/ids.ts";
+import { BoundedText, MemberName, MessageText, Name } from "../../records/ids.ts";
 import { Role } from "../../records/members.ts";
+import { LEAD } from "../../records/names.ts";
 import { CHANGES_ONCE, READS, TALKS } from "../../records/tools.ts";
 import { Refusal } from "../../util/errors.ts";
 import { type JsonObject, parseOrNull } from "../../util/json.ts";

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { Name } from "../../records/ids.ts";
+import type { WorktreeClosed } from "../../records/rpc/workspace.ts";
 import { CHANGES_ONCE, TALKS, type ToolOutput } from "../../records/tools.ts";
-import { MAIN_WORKTREE, readerOf, type WorktreeClosed } from "../../records/workspace.ts";
+import { MAIN_WORKTREE, readerOf } from "../../records/workspace.ts";
 import { unwrap } from "../../util/errors.ts";
 import { plural } from "../../util/text.ts";
 import { defineTool, type Tool } from "../tool.ts";

@@ -1,7 +1,7 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
 import type { Connection } from "../../mcp/exchange.ts";
 import { questionFor, readAnswer } from "../../mcp/forms.ts";
-import { callPart } from "../../platform/parts.ts";
+import { callPart } from "../../platform/calls.ts";
 import { MCP_LIMITS } from "../../records/mcp.ts";
 import type { RequestRecord } from "../../records/requests.ts";
 import type { ToolOutput } from "../../records/tools.ts";

@@ -1,5 +1,5 @@
-import { HUMAN } from "../../records/ids.ts";
 import type { MemberProfile } from "../../records/members.ts";
+import { HUMAN } from "../../records/names.ts";
 import { memberConfig, type TeamConfig } from "../../records/team-file/config.ts";
 import { matchesAnyGlob } from "../../util/globs.ts";
 

@@ -1,10 +1,11 @@
 import { type HookHost, runHooks } from "../../loop/hooks.ts";
 import { type Authority, accessFor, decide } from "../../permissions/decide.ts";
+import { workspaceOf } from "../../platform/calls.ts";
 import type { Env } from "../../platform/env.ts";
-import { workspaceOf } from "../../platform/parts.ts";
 import { agentSpanKey } from "../../platform/trace-context.ts";
 import type { Emit, LiveEventData } from "../../records/event-types.ts";
-import { HUMAN, type TeamIdentity } from "../../records/ids.ts";
+import type { TeamIdentity } from "../../records/ids.ts";
+import { HUMAN } from "../../records/names.ts";
 import type { WorkspaceAccess } from "../../records/permissions.ts";
 import type { RunWaiter } from "../../records/rpc/runners.ts";
 import type { Assignment } from "../../records/rpc/teammate.ts";

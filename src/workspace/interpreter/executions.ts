@@ -1,5 +1,6 @@
+import type { RunOutcome, RunRequest } from "../../records/rpc/workspace.ts";
 import { INTERPRETER_LIMITS } from "../../records/shell.ts";
-import { RUN_LIMITS, type RunOutcome, type RunRequest } from "../../records/workspace.ts";
+import { RUN_LIMITS } from "../../records/workspace.ts";
 import { Semaphore } from "../../util/semaphore.ts";
 import { DiffBudget } from "../diff-budget.ts";
 import { Filesystem } from "../filesystem.ts";

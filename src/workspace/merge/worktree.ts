@@ -1,4 +1,5 @@
-import { MAIN_WORKTREE, type MergeConflict, WORKSPACE_LIMITS } from "../../records/workspace.ts";
+import type { MergeConflict } from "../../records/rpc/workspace.ts";
+import { MAIN_WORKTREE, WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { ancestorsOf, isGitPath } from "../../util/paths.ts";
 import { DiffBudget } from "../diff-budget.ts";
 import type { Guard } from "../guard.ts";

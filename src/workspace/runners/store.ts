@@ -1,8 +1,8 @@
+import { callPart } from "../../platform/calls.ts";
 import { Database } from "../../platform/database.ts";
 import { containerObjectOf, syncOf } from "../../platform/dispatcher.ts";
 import type { Env } from "../../platform/env.ts";
 import { Outbox } from "../../platform/outbox.ts";
-import { callPart } from "../../platform/parts.ts";
 import { Pump } from "../../platform/pump.ts";
 import { type Migration, migrate, PLATFORM_TABLES_V1 } from "../../platform/schema.ts";
 import { Sequence } from "../../platform/sequence.ts";

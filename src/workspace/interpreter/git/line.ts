@@ -1,5 +1,5 @@
 import type { PinnedPush } from "../../../records/pushes.ts";
-import type { ShellRequest } from "../../../records/workspace.ts";
+import type { ShellRequest } from "../../../records/rpc/workspace.ts";
 
 /** A trial of a line, in which nothing sleeps and nothing is pushed. */
 export interface Rehearsal {

@@ -1,7 +1,8 @@
 import { Bash, type BashOptions, type ExecResult } from "just-bash/browser";
 import type { Env } from "../../../platform/env.ts";
+import type { ShellRequest } from "../../../records/rpc/workspace.ts";
 import { INTERPRETER_LIMITS, SHELL_COMMANDS } from "../../../records/shell.ts";
-import { RUN_LIMITS, type ShellRequest } from "../../../records/workspace.ts";
+import { RUN_LIMITS } from "../../../records/workspace.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { MB } from "../../../util/limits.ts";
 import type { Guard } from "../../guard.ts";

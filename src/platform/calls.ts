@@ -1,5 +1,5 @@
 import type { TeamIdentity } from "../records/ids.ts";
-import type { WorkspaceApi } from "../records/workspace.ts";
+import type { WorkspaceApi } from "../records/rpc/workspace.ts";
 import { messageOf, Refusal, Unreachable } from "../util/errors.ts";
 import type { Env } from "./env.ts";
 
