@@ -91,12 +91,12 @@ async function outputOf({ name, read_only }: HttpToolConfig, response: Response)
   };
 }
 
-function unanswered({ read_only, idempotent }: HttpToolConfig, error: FetchFailure): ToolOutput {
+/** Even an idempotent tool is left in doubt, because a model's second call would carry another Idempotency-Key. */
+function unanswered({ read_only }: HttpToolConfig, error: FetchFailure): ToolOutput {
   const text = `Failed: ${error.message}`;
   const advice = error.kind === "too_large" ? "Ask for less." : "It is safe to try again.";
   return {
-    ...(read_only || idempotent ? failure(`${text} ${advice}`) : inDoubt(text)),
-    outcome_unknown: !read_only,
+    ...(read_only ? failure(`${text} ${advice}`) : inDoubt(text)),
     cause: error.kind === "too_large" ? undefined : error,
     timed_out: error.kind === "timeout",
   };

@@ -153,17 +153,19 @@ describe("an HTTP tool", () => {
     const http_tools = [
       httpTool("pay", serve(never).url, { timeout_seconds: 0.1 }),
       httpTool("send", astray.url),
+      httpTool("put", serve(never).url, { timeout_seconds: 0.1, idempotent: true }),
     ];
     const crew = await newCrew(
-      { lead: script([call("pay"), call("send")]) },
+      { lead: script([call("pay"), call("send"), call("put")]) },
       { http_tools, ...rules({ behavior: "allow" }) },
     );
     const { warnings } = await crew.run();
     expect(resultsOf(crew).map(({ text }) => text)).toEqual([
       expect.stringMatching(/within 0.1 seconds.*unknown/),
       expect.stringMatching(/redirect was refused.*unknown/),
+      expect.stringMatching(/within 0.1 seconds.*unknown/),
     ]);
-    expect(warnings.map(({ code }) => code)).toEqual(["outcome_unknown", "outcome_unknown"]);
+    expect(warnings.map(({ code }) => code)).toEqual(Array(3).fill("outcome_unknown"));
   });
 
   test("cannot take the name of one of Kumi's own", async () => {

@@ -187,6 +187,14 @@ describe("http_request", () => {
     expect((await crew.list("/jobs"))[0].warnings[0].code).toBe("outcome_unknown");
   });
 
+  test.each(["HEAD", "OPTIONS"])("a failed %s changes nothing, so it leaves no warning", async (method) => {
+    const crew = await openCrew(rules({ tool: "http_request", behavior: "allow" }));
+    const urls = [redirect(page("Gone.", "text/plain", 404)), "http://127.0.0.1:9/nothing"];
+    const results = await use(crew, ...urls.map((url) => request(url, { method })));
+    expect(results).toMatchObject([{ is_error: true }, { is_error: true }]);
+    expect((await crew.list("/jobs"))[0].warnings).toEqual([]);
+  });
+
   test("an error status and a broken connection are failed results, and after a GET nothing is in doubt", async () => {
     const crew = await openCrew();
     const urls = [page("Gone.", "text/plain", 404), "http://127.0.0.1:9/nothing"];

@@ -28,6 +28,8 @@ const RESERVED_HEADER =
 /** How much of `network.allow` a refusal quotes. */
 const LISTED_HOSTS_CHARACTERS = 1000;
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+/** These change nothing, so one that fails leaves nothing in doubt. */
+const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
 const DEFAULT_HEADERS = { accept: "*/*" };
 
 const HttpRequest = z
@@ -94,6 +96,7 @@ async function send(request: HttpRequest, context: ToolUseContext): Promise<Tool
   const { url, method, headers = {}, body, save_to } = request;
   if (save_to !== undefined) checkMaySave(context, save_to);
   const isJson = typeof body === "object";
+  const isSafe = SAFE_METHODS.includes(method);
   let lastUrl = new URL(url);
   let hops = 0;
   try {
@@ -112,7 +115,7 @@ async function send(request: HttpRequest, context: ToolUseContext): Promise<Tool
     if (save_to !== undefined && response.ok) return await saveDownload(context, save_to, response, lastUrl);
     const page = await readPage(response, lastUrl);
     // A form's answer is often a redirect, so a failure further on says nothing about the change itself.
-    if (method === "GET" || !page.is_error || hops === 1) return page;
+    if (isSafe || !page.is_error || hops === 1) return page;
     const doubt = inDoubt("Failed after a redirect.");
     return { ...page, ...doubt, text: `${doubt.text}\n${page.text}` };
   } catch (error) {
@@ -120,6 +123,6 @@ async function send(request: HttpRequest, context: ToolUseContext): Promise<Tool
     if (!wasSent) throw error;
     const text = `Failed: ${error.message}`;
     const timed_out = error instanceof FetchFailure && error.kind === "timeout";
-    return { ...(method === "GET" ? failure(text) : inDoubt(text)), timed_out };
+    return { ...(isSafe ? failure(text) : inDoubt(text)), timed_out };
   }
 }
