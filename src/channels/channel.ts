@@ -6,8 +6,8 @@ import type { TeamListener } from "../team/channels/listener.ts";
 import type { Tool } from "../tools/tool.ts";
 
 /**
- * A way for work to arrive and results to leave. Every field but `name` is optional, and Kumi's own channels
- * use nothing that yours cannot.
+ * A way for work to arrive and results to leave. Every field but `name` is optional. Kumi's own channels have
+ * this same interface.
  */
 export interface Channel extends TeamListener, TeamFileExtension {
   routes?: Route[];

@@ -317,12 +317,14 @@ describe("what a token sends", () => {
     },
   );
 
-  test("leaves no file behind if one of its files is refused", async () => {
+  test("leaves no file behind if one of its files fails, even after it was stored", async () => {
     const team = await newTeam();
     const full = { ok: false, error: { code: "too_large", message: "The workspace is full." } };
     const getByName = (name) => ({
-      writeFile: (file) =>
-        file.path.endsWith("b.txt") ? full : env.WORKSPACE.getByName(name).writeFile(file),
+      async writeFile(file) {
+        const saved = await env.WORKSPACE.getByName(name).writeFile(file);
+        return file.path.endsWith("b.txt") ? full : saved;
+      },
       deleteFile: (file) => env.WORKSPACE.getByName(name).deleteFile(file),
     });
     const ann = (await visitor(team)).on({ WORKSPACE: { getByName } });

@@ -9,7 +9,7 @@ import type { ChatFile } from "./turns.ts";
 
 /**
  * Puts a message's files in a new folder of the thread's files, so that none can replace a file that is there. If one
- * cannot be stored, the others are deleted, since no job would ever erase them.
+ * cannot be stored, all are deleted, since no job would ever erase them.
  */
 export async function saveUploads(
   env: Env,
@@ -25,8 +25,9 @@ export async function saveUploads(
   try {
     for (const [index, { bytes, ...file }] of uploads.entries()) {
       const path = `${folder}/${index + 1}-${safeFileName(file.filename)}`;
-      await workspace.retrying((it) => it.writeFile({ ...place, path, bytes }));
+      // Listed before it is written, because a write whose answer is lost may have taken effect.
       files.push({ ...file, path });
+      await workspace.retrying((it) => it.writeFile({ ...place, path, bytes }));
     }
     return files;
   } catch (error) {
