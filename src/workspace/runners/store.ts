@@ -16,7 +16,7 @@ import { RUNNER_LIMITS } from "../../records/runners.ts";
 import { MINUTE, SECOND } from "../../util/limits.ts";
 
 /** Append only: a released migration is never edited. */
-const MIGRATIONS: Migration[] = [
+export const DISPATCHER_MIGRATIONS: Migration[] = [
   `${PLATFORM_TABLES_V1}
   CREATE TABLE timers (kind TEXT, subject TEXT, due_at INTEGER NOT NULL, PRIMARY KEY (kind, subject)) WITHOUT ROWID;
   CREATE INDEX timers_by_due_at ON timers (due_at);
@@ -103,7 +103,7 @@ export class DispatcherStore {
   readonly changed = new Signal();
 
   constructor(storage: DurableObjectStorage, env: Env, fire: (kind: TimerKind, subject: string) => void) {
-    migrate(storage, MIGRATIONS);
+    migrate(storage, DISPATCHER_MIGRATIONS);
     this.env = env;
     this.db = new Database(storage);
     this.sequence = new Sequence(this.db);

@@ -2,8 +2,10 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { parse, stringify } from "yaml";
+import { CHAT_MIGRATIONS } from "../../../src/channels/chat/turns.ts";
 import { TEAM_MIGRATIONS } from "../../../src/team/storage/schema.ts";
 import { TEAMMATE_MIGRATIONS } from "../../../src/teammate/schema.ts";
+import { DISPATCHER_MIGRATIONS } from "../../../src/workspace/runners/store.ts";
 import { MIGRATIONS as WORKSPACE_MIGRATIONS } from "../../../src/workspace/schema.ts";
 import { Effects, Outside } from "../support/outside.ts";
 import { scenarioThinking } from "../support/scenario.ts";
@@ -30,7 +32,9 @@ export function migrationDigests(): Record<string, string[]> {
   return {
     D1: D1_MIGRATIONS.map(({ name, sql }) => `${name} ${digest(sql)}`),
     ...Object.fromEntries(
-      Object.entries(OBJECT_MIGRATIONS).map(([store, list]) => [store, list.map(digest)]),
+      Object.entries({ ...OBJECT_MIGRATIONS, DISPATCHER: DISPATCHER_MIGRATIONS, CHAT: CHAT_MIGRATIONS }).map(
+        ([store, list]) => [store, list.map(digest)],
+      ),
     ),
   };
 }
