@@ -51,7 +51,7 @@ export class Connection {
     }
   }
 
-  /** Drops the message if there is no connection. That is safe, since the next hello tells Kumi the runner's state. */
+  /** Drops the message if there is no connection. The next hello tells Kumi the runner's state, but output is lost. */
   send(message: RunnerMessage): void {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }

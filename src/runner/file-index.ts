@@ -31,7 +31,8 @@ export interface Scan {
 
 export class TooManyFiles extends Error {}
 
-export function sameVersion(a: FileVersion | null | undefined, b: FileVersion | null | undefined): boolean {
+/** Whether two versions would be the same file on disk, where only a mode's permission bits are kept. */
+export function sameOnDisk(a: FileVersion | null | undefined, b: FileVersion | null | undefined): boolean {
   if (a?.kind !== "file" || b?.kind !== "file") return a?.kind === b?.kind && a?.hash === b?.hash;
   return a.hash === b.hash && (a.mode & PERMISSION_BITS) === (b.mode & PERMISSION_BITS);
 }
@@ -80,7 +81,7 @@ export class FileIndex {
   /** Replaces a recorded version with the workspace's record of the same file, whose mode may have more bits. */
   relabel(path: string, version: FileVersion | null): void {
     const known = this.#known.get(path);
-    if (known && version && sameVersion(known.version, version)) known.version = version;
+    if (known && version && sameOnDisk(known.version, version)) known.version = version;
   }
 
   /** Whether a command has changed a path since it was recorded. */
@@ -90,7 +91,7 @@ export class FileIndex {
     if (!stats) return this.#known.has(path);
     return (
       !isUntouched(this.#known.get(path), stats) &&
-      !sameVersion(await this.#readVersion(path, stats), this.versionAt(path))
+      !sameOnDisk(await this.#readVersion(path, stats), this.versionAt(path))
     );
   }
 
@@ -122,7 +123,7 @@ export class FileIndex {
         await this.#readVersion(path, stats),
       ];
       if (!now) leftOut.set(path, "it cannot be read");
-      else if (sameVersion(base, now)) this.record(path, base, stamp);
+      else if (sameOnDisk(base, now)) this.record(path, base, stamp);
       else changes.push({ path, base, now, stamp });
     }
     for (const [path, known] of this.#known) {

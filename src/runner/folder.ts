@@ -24,7 +24,7 @@ export const PERMISSION_BITS = 0o777;
  * that really is, and then works relative to what it opened.
  */
 export class Folder {
-  /** With no link in it. */
+  /** The folder's real path. It must hold no link, because each opened directory is compared with it. */
   readonly root: string;
 
   constructor(root: string) {

@@ -23,7 +23,7 @@ export function processTask({ argv, idle_ms }: Extract<Offer["task"], { kind: "p
   let idleTimer: NodeJS.Timeout | undefined;
   return {
     isCommand: false,
-    // Not the commands' HOME, since it may write its secrets there.
+    // A process gets a HOME of its own, because it may write secrets there that commands must not read.
     home: `home-${createHash("sha1").update(JSON.stringify(argv)).digest("hex").slice(0, 16)}`,
     line: `exec -- ${argv.map(quote).join(" ")}`,
 

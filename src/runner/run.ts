@@ -83,7 +83,7 @@ export class Run {
       if (!(await copies.makeRoom())) throw new Error(DISK_FULL);
       // Only a sandbox can keep a read-only command from writing where others would pick its changes up.
       const checkout = copies.checkOut(copy, read_only && !sandbox.isReal ? `${view}.read-only` : view);
-      cleanups.push(checkout.release);
+      cleanups.push(checkout.release, () => checkout.copy.commands.delete(this.copyUser));
       const scratch = mkdtempSync(join(this.context.scratch, "run-"));
       cleanups.push(() =>
         sandbox.hasPrivateTmp ? rmSync(scratch, { recursive: true }) : removeFolder(scratch),
@@ -139,10 +139,7 @@ export class Run {
       copy.pull(this.copyUser, this.task.isCommand),
       Shell.start(sandbox, mounts, options),
     ]);
-    if (started.status === "rejected") {
-      copy.commands.delete(this.copyUser);
-      throw started.reason;
-    }
+    if (started.status === "rejected") throw started.reason;
     const shell = started.value;
     shell.child.stdout?.on("data", (chunk) => this.stdout.add(chunk));
     shell.child.stderr?.on("data", (chunk) => this.stderr.add(chunk));

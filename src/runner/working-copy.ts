@@ -9,7 +9,7 @@ import { messageOf } from "../util/errors.ts";
 import { parentOf } from "../util/paths.ts";
 import { Semaphore } from "../util/semaphore.ts";
 import { clip } from "../util/text.ts";
-import { CLOCK_TICK_MS, FileIndex, localMatcher, sameVersion, TooManyFiles } from "./file-index.ts";
+import { CLOCK_TICK_MS, FileIndex, localMatcher, sameOnDisk, TooManyFiles } from "./file-index.ts";
 import { Folder } from "./folder.ts";
 import { Refused, type RunApi } from "./kumi-api.ts";
 import { download, type PlacedFile, upload } from "./transfer.ts";
@@ -96,7 +96,7 @@ export class WorkingCopy {
     if (manifest.is_full)
       for (const path of this.#index.paths()) if (!wanted.has(path)) wanted.set(path, null);
 
-    const outdated = [...wanted].filter(([path, now]) => !sameVersion(this.#index.versionAt(path), now));
+    const outdated = [...wanted].filter(([path, now]) => !sameOnDisk(this.#index.versionAt(path), now));
     const steps = isAlone ? outdated : await this.#sparingOthers(outdated);
     await this.#write(api, steps);
     // The same file may have a mode that the disk does not keep, and a change must name the workspace's version.

@@ -5,6 +5,9 @@ const SNIFFED_BYTES = 8000;
 
 export const NEWLINE = 0x0a;
 
+/** The most bytes of UTF-8 that one UTF-16 unit takes. */
+export const BYTES_PER_CHARACTER = 3;
+
 /** The same memory, with Buffer's searches and encodings. */
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

@@ -24,7 +24,7 @@ const LABELS = { ours: "runner", theirs: MAIN_WORKTREE };
 
 /** What a copy may hold, parents first: everything that the call may read, with the files of skills. */
 export function manifestOf(fs: Filesystem): Entry[] {
-  return fs.entries("").filter(({ path }) => fs.guard.mayRead(path));
+  return fs.entries().filter(({ path }) => fs.guard.mayRead(path));
 }
 
 /**

@@ -7,8 +7,8 @@ interface DiffOptions {
 }
 
 /**
- * Bounds the work of all the diffs in one merge or one shell line. A diff holds the object's only thread, and a
- * Worker's clock stands still meanwhile, so comparisons of lines are counted rather than timed.
+ * Bounds the work of the diffs in one merge, or of those that one shell line prints. A diff holds the object's only
+ * thread, and a Worker's clock stands still meanwhile, so comparisons of lines are counted rather than timed.
  */
 export class DiffBudget {
   #comparisons: number;

@@ -51,9 +51,14 @@ export class Filesystem {
     return this.#overlay.get(path);
   }
 
-  /** Everything under a clean path, parents first, with the files of skills and plugins. */
-  entries(directory: string): Entry[] {
-    return this.#overlay.descendants(directory);
+  /** Every entry, parents first, with the files of skills and plugins. */
+  entries(): Entry[] {
+    return this.#overlay.descendants("");
+  }
+
+  /** Everything under a clean path, parents first. As in `list`, the root leaves `.skills` out. */
+  descendants(directory: string): Entry[] {
+    return (directory === "" ? this.tree : this.#overlay).descendants(directory);
   }
 
   exists(path: string): boolean {
@@ -185,7 +190,7 @@ export class Filesystem {
   #removeAll(nodes: Existing[]): void {
     for (const node of nodes) this.#checkWrite(node, node.entry.kind);
     this.tree.atomically(() => {
-      for (const node of nodes) this.tree.remove(node.path);
+      for (const node of nodes.toReversed()) this.tree.remove(node.path);
     });
   }
 
@@ -212,8 +217,7 @@ export class Filesystem {
 
   #subtree(top: Existing): Existing[] {
     if (top.entry.kind !== "directory") return [top];
-    // A copy or removal of the root leaves `.skills` out, as a listing of the root does.
-    const below = (top.path === "" ? this.tree : this.#overlay).descendants(top.path).map((entry) => {
+    const below = this.descendants(top.path).map((entry) => {
       return { asked: joinPath(top.asked, relativeTo(top.path, entry.path)), path: entry.path, entry };
     });
     return [top, ...below];

@@ -41,7 +41,6 @@ export class LayerTree extends Tree {
   }
 
   protected override delete(path: string): void {
-    // Removing a directory hides all that is under it at once, so a caller may go on to remove what is gone.
     if (!this.get(path)) return;
     this.#prepareChange(path);
     this.storage.sql.exec(`DELETE FROM entries WHERE tree = ?1 AND ${Tree.under(path)}`, this.id, path);

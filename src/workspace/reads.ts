@@ -1,6 +1,6 @@
 import { type Content, fromWorkingCopy, WORKSPACE_LIMITS } from "../records/workspace.ts";
 import { resolvePath } from "../util/paths.ts";
-import { asBuffer } from "./bytes.ts";
+import { asBuffer, BYTES_PER_CHARACTER } from "./bytes.ts";
 import type { Entry, Tree, Version } from "./tree.ts";
 
 /** A word of a shell line, with the `>` before it if it is a redirection's target. */
@@ -94,11 +94,11 @@ export class Reads {
 
   /** Ends a call. A file that its output shows whole counts as seen. Returns what the member should be told. */
   finish(output: string): string[] {
+    // A larger file cannot be in the output, so it is not loaded.
+    const maxBytes = Math.min(BYTES_PER_CHARACTER * output.length, WORKSPACE_LIMITS.wholeFileBytes);
     for (const path of this.#mayBeShown) {
       const entry = this.#tree.get(path);
-      // UTF-8 takes up to three bytes for each UTF-16 unit, so a larger file cannot be in the output.
-      if (entry?.kind !== "file" || entry.size > 3 * output.length || !this.hasChanged(entry)) continue;
-      if (entry.size > WORKSPACE_LIMITS.wholeFileBytes) continue;
+      if (entry?.kind !== "file" || entry.size > maxBytes || !this.hasChanged(entry)) continue;
       if (output.includes(asBuffer(this.#tree.contents.read(entry)).toString())) this.noteSeen(entry);
     }
     return [...this.#notes];

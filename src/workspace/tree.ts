@@ -121,7 +121,7 @@ export class Tree {
     this.write(path, version, mtime);
   }
 
-  /** Removes one entry. The caller must empty it first, if it is a directory. */
+  /** Removes one entry. The caller must empty a directory first, so that runners are told of each path that goes. */
   remove(path: string): void {
     if (this.#state().purpose === "worktree") this.#noteChange(path);
     this.beforeChange(path, null);
@@ -130,7 +130,7 @@ export class Tree {
 
   /** Removes a path and everything under it. */
   removeAll(path: string): void {
-    for (const entry of this.descendants(path)) this.remove(entry.path);
+    for (const entry of this.descendants(path).toReversed()) this.remove(entry.path);
     this.remove(path);
   }
 

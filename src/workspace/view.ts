@@ -7,7 +7,7 @@ import { encodingOf } from "../util/encoding.ts";
 import { Refusal } from "../util/errors.ts";
 import { OUTPUT_LIMITS } from "../util/limits.ts";
 import { byteSize, plural, sliceText } from "../util/text.ts";
-import { isBinary, NEWLINE, strictUtf8 } from "./bytes.ts";
+import { BYTES_PER_CHARACTER, isBinary, NEWLINE, strictUtf8 } from "./bytes.ts";
 import type { Filesystem } from "./filesystem.ts";
 import type { Entry } from "./tree.ts";
 
@@ -24,9 +24,6 @@ const VIEW_LIMITS = {
   /** A range is stored as a result, which the member reads on in with read_output. */
   rangeBytes: OUTPUT_LIMITS.storedCharacters - FRAME_CHARACTERS,
 } as const;
-
-/** A character takes up to three bytes of UTF-8 for each UTF-16 unit. */
-const BYTES_PER_CHARACTER = 3;
 
 export function viewFile(fs: Filesystem, path: string, range: LineRange): FileView {
   const entry = fs.open(path);

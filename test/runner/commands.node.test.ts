@@ -247,6 +247,16 @@ describe("with per_thread", () => {
     await until(() => runner.find("ann.private").length === 0);
   });
 
+  test("a directory of the team's that was removed outside the runner loses its files there too", async () => {
+    const team = await linuxTeam(server, { workspace: "per_thread" }, { "dist/a.js": "a\n" });
+    const remove = call("run_js", {
+      code: 'import { rm } from "node:fs/promises"; await rm("dist", { recursive: true })',
+    });
+    const write = call("write_file", { path: "dist/b.js", content: "b" });
+    const job = await team.start(bash("true"), remove, write, bash("ls dist"));
+    expect((await job.results()).at(-1).text).toMatch(/^[^\n]*\nb.js$/);
+  });
+
   test("a change to one of the team's files merges with the team's own, made meanwhile", async () => {
     const lines = "1\n2\n3\n4\n5\n6\n7\n";
     const [team, wait] = [

@@ -328,7 +328,7 @@ describe("the object that holds a team's container", () => {
       interceptAllOutboundHttp: async (egress) => Object.assign(fake, { egress }),
       async exec(command, { env: { KUMI_API_KEY } = {} } = {}) {
         if (KUMI_API_KEY) Object.assign(fake, { hasRunner: true, keys: [...fake.keys, KUMI_API_KEY] });
-        const exitCode = command.at(-1).startsWith("kill -0") && !fake.hasRunner ? 1 : 0;
+        const exitCode = command.at(-1).includes("/cmdline") && !fake.hasRunner ? 1 : 0;
         return { output: async () => ({ exitCode }) };
       },
     });

@@ -324,6 +324,19 @@ test.concurrent("makes tags, and pushes them as tags", async () => {
   ).toMatch(/'v1' already exists.*has that tag already/s);
 });
 
+test.concurrent("deletes from the remote only a ref that is named, and that is there", async () => {
+  const { url, sh, textsOf, remote } = await setUp();
+  await sh(`git clone -q ${url} r && cd r && git switch -qc fix && git tag v1 && git push -q origin fix v1`);
+  const refs = () => remote("for-each-ref", "--format=%(refname:short)").split("\n");
+  const lines = ["push origin --delete", "push origin --delete --tags", "tag -d v1; git push origin -d v1"];
+  expect(await textsOf(lines.map((line) => `cd r; git ${line}`))).toEqual(
+    [/Name each branch/, /Name each branch/, /no refs\/heads\/v1/].map((text) => expect.stringMatching(text)),
+  );
+  expect(refs()).toEqual(["fix", "main", "v1"]);
+  await sh("cd r; git push origin --delete fix refs/tags/v1");
+  expect(refs()).toEqual(["main"]);
+});
+
 test.concurrent("a shallow clone pulls a named branch, and quiet commands answer as git's do", async () => {
   const { url, sh, commitUpstream } = await setUp();
   await sh(`git clone --depth 1 ${url} r && cd r && git branch x && git branch y && git checkout -b fix`);

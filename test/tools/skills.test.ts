@@ -224,6 +224,7 @@ describe("a team's skills", () => {
         bash(
           "rm -r .skills/a || cp -r .skills/a/lib lib; git init -q; find . -name '*.js'; git status --short",
         ),
+        bash("grep -rl 'export default' . .skills/a/lib"),
       ),
     ).toEqual(
       matching(
@@ -232,6 +233,7 @@ describe("a team's skills", () => {
         /14/,
         /read-only/,
         /\n.\/lib\/n.js\n\?\? lib\/(n.js)?\n\[stderr.*read-only/s,
+        /^[^\n]*\n.\/lib\/n.js\n.skills\/a\/lib\/n.js$/,
       ),
     );
     expect(await crew.list("/files?prefix=.skills")).toEqual([]);

@@ -1,6 +1,7 @@
 import { runInDurableObject } from "cloudflare:test";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { DiffBudget } from "../../src/workspace/diff-budget.ts";
 import { mergeLines } from "../../src/workspace/merge/lines.ts";
 import { workspaceWith } from "../workspace/helpers.ts";
 
@@ -176,6 +177,7 @@ describe("merging lines", () => {
     const result = mergeLines(
       { base: bytes(base), ours: bytes(ours), theirs: bytes(theirs) },
       { ours: "o", theirs: "t" },
+      new DiffBudget(),
     );
     return result.isClean ? new TextDecoder().decode(result.bytes) : null;
   };

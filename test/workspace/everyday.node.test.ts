@@ -161,7 +161,7 @@ describe("work that would hold the workspace", () => {
       await interpreted(`git init -q r; cd r; seq 100 | tee a > b; git add .; git commit -qm Base
       git switch -qc side; sed -i 1d a b; git commit -qam Side
       git switch -q main; sed -i '$d' a b; git commit -qam Main; git merge side`);
-    expect(stdout).toMatch(/^CONFLICT in b: .*\nAutomatic merge failed/);
+    expect(stdout).toMatch(/^CONFLICT in b: .* too large to compare it by line\nAutomatic merge failed/);
   });
 
   test("a large input buys no time for a pattern that is slow on each character", async () => {

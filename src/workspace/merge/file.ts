@@ -38,9 +38,12 @@ export function mergeFile(
     const cause = `deleted in ${ours ? labels.theirs : labels.ours}, but changed in the other`;
     return { outcome: "marked", bytes: markWhole(texts, labels), mode, cause };
   }
-  const { bytes, isClean } = mergeLines(texts, labels, budget);
+  const { bytes, isClean, wasCompared } = mergeLines(texts, labels, budget);
   if (isClean) return { outcome: "merged", bytes, mode };
-  return { outcome: "marked", bytes, mode, cause: base ? "both changed the same lines" : "both added it" };
+  const clash = wasCompared
+    ? "both changed the same lines"
+    : "both changed it, and this merge is too large to compare it by line";
+  return { outcome: "marked", bytes, mode, cause: base ? clash : "both added it" };
 }
 
 export type VersionMerge =

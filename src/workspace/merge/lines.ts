@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { WORKSPACE_LIMITS } from "../../records/workspace.ts";
 import { asBuffer, countNewlines, isBinary } from "../bytes.ts";
-import { DiffBudget } from "../diff-budget.ts";
+import type { DiffBudget } from "../diff-budget.ts";
 
 export interface Sides<T> {
   ours: T;
@@ -16,6 +16,8 @@ interface Hunk {
   start: number;
   end: number;
   lines: string[];
+  /** Whether it stands for a whole side that was too much work to compare. */
+  isRewrite?: boolean;
 }
 
 export function isMergeable(bytes: Uint8Array): boolean {
@@ -31,8 +33,8 @@ export function isMergeable(bytes: Uint8Array): boolean {
 export function mergeLines(
   versions: ThreeWay<Uint8Array>,
   labels: Sides<string>,
-  budget: DiffBudget = new DiffBudget(),
-): { bytes: Uint8Array; isClean: boolean } {
+  budget: DiffBudget,
+): { bytes: Uint8Array; isClean: boolean; wasCompared: boolean } {
   const base = linesOf(versions.base);
   const hunks = (["ours", "theirs"] as const).flatMap((side) =>
     hunksOf(base, linesOf(versions[side]), side, budget),
@@ -56,7 +58,8 @@ export function mergeLines(
     isClean &&= !isConflict;
     position = end;
   }
-  return { bytes: Buffer.from(merged + base.slice(position).join(""), "latin1"), isClean };
+  const bytes = Buffer.from(merged + base.slice(position).join(""), "latin1");
+  return { bytes, isClean, wasCompared: !hunks.some(({ isRewrite }) => isRewrite) };
 }
 
 /** Whether a line that `mergeLines` wrote around a conflict with these labels is still there. */
@@ -76,7 +79,7 @@ function linesOf(bytes: Uint8Array): string[] {
 
 function hunksOf(base: string[], changed: string[], side: Hunk["side"], budget: DiffBudget): Hunk[] {
   const parts = budget.diff(base, changed);
-  if (!parts) return [{ side, start: 0, end: base.length, lines: changed }];
+  if (!parts) return [{ side, start: 0, end: base.length, lines: changed, isRewrite: true }];
   const hunks: Hunk[] = [];
   let position = 0;
   for (const { added, removed, value } of parts) {

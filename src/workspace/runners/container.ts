@@ -55,7 +55,8 @@ export class TeamContainer {
     await container.setInactivityTimeout(CONTAINER_LIMITS.inactivityMs);
     await container.interceptAllOutboundHttp(egress);
     await container.interceptOutboundHttps("*", egress);
-    if (await this.#succeeds(`kill -0 "$(cat ${HOME}/pid)"`)) return;
+    // Not `kill -0`, which succeeds on a runner that has died, since the container's first process reaps nothing.
+    if (await this.#succeeds(`grep -q runner.mjs "/proc/$(cat ${HOME}/pid)/cmdline"`)) return;
     await this.#run(`cat > ${HOME}/runner.mjs`, { stdin: new Blob([program.code]).stream() });
     const env = {
       KUMI_URL: KUMI_FROM_CONTAINER,

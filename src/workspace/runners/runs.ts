@@ -30,7 +30,7 @@ function withoutReport(fault: string, outcome_unknown = false): CommandOutcome {
 
 /** The life of a run: queued, offered to a runner, claimed by it, ended. Call each change within a transaction. */
 export class Runs {
-  /** Runs whose last report is being stored now, which must not be given up meanwhile. */
+  /** The runs that have a report being stored now. They must not be given up as lost meanwhile. */
   readonly reporting = new Set<string>();
   readonly #store: DispatcherStore;
   readonly #sockets: Sockets;
@@ -106,7 +106,7 @@ export class Runs {
     return this.#store.runsOn(runner.id).filter(({ order }) => order.kind === "command").length;
   }
 
-  /** Chooses the runner that has the worktree's copy, for what is installed there, or else the one with most room. */
+  /** Chooses the runner that has the worktree's copy and its installs, even if it is full, or else the one with most room. */
   runnerFor({ order }: RunRow, room: Map<RunnerRow, number>): RunnerRow | undefined {
     const query = "SELECT runner FROM copies WHERE team_id = ? AND copy = ? AND pool = ?";
     const { team_id } = order.identity;

@@ -45,7 +45,7 @@ export class Sockets {
     return runner.lost_at === null && Date.now() - (this.heardAt(runner) ?? 0) < SILENT_MS;
   }
 
-  /** A message to a runner that is not connected is dropped. What matters is sent again after its next hello. */
+  /** Drops the message if the runner is not connected. Offers, stops and drops are sent again after its next hello. */
   send(runner: RunnerRow, message: KumiMessage): void {
     for (const socket of this.find(runner.connection)) socket.send(JSON.stringify(message));
   }

@@ -14,7 +14,7 @@ import { nameOf, relativeTo } from "../../../util/paths.ts";
 import { byteSize, sliceText } from "../../../util/text.ts";
 import type { Filesystem } from "../../filesystem.ts";
 import { asNodeWould } from "../../fs-error.ts";
-import { snapshotOf } from "./snapshot.ts";
+import { mirrorOf } from "./mirror.ts";
 
 const FileCall = z.object({
   operation: z.enum([...FILE_READS, ...FILE_CHANGES]),
@@ -96,7 +96,7 @@ export class ScriptHost extends RpcTarget {
   snapshot(): MirroredEntry[] | null {
     if (this.#hasSentSnapshot || this.#ended.aborted) return null;
     this.#hasSentSnapshot = true;
-    return snapshotOf(this.#fs);
+    return mirrorOf(this.#fs);
   }
 
   print(prints: unknown): void {
@@ -118,5 +118,5 @@ function list(fs: Filesystem, { path, recursive }: FileCall): ListedName[] {
   const children = fs.list(path);
   if (!recursive) return children.map(({ path, kind }) => ({ name: nameOf(path), kind }));
   const directory = fs.stat(path).path;
-  return fs.entries(directory).map(({ path, kind }) => ({ name: relativeTo(directory, path), kind }));
+  return fs.descendants(directory).map(({ path, kind }) => ({ name: relativeTo(directory, path), kind }));
 }

@@ -64,7 +64,7 @@ function addIfFound(queue: Set<string>, fs: Filesystem, stem: string): void {
 }
 
 function readableScripts(fs: Filesystem): string[] {
-  const files = fs.entries("").filter(({ kind }) => kind === "file");
+  const files = fs.entries().filter(({ kind }) => kind === "file");
   const isOwnScript = (path: string): boolean => SCRIPT_NAME.test(path) && !path.includes("node_modules/");
   return files.map(({ path }) => path).filter((path) => isOwnScript(path) && fs.guard.mayRead(path));
 }

@@ -4,7 +4,7 @@ import { asBuffer } from "../../bytes.ts";
 import { fatal } from "../arguments.ts";
 import type { Snapshot } from "./snapshot.ts";
 
-/** Offsets in git's index file, version 2. isomorphic-git rewrites the whole file for each path. */
+/** Offsets in git's index file, version 2. Kumi writes it, because isomorphic-git rewrites it for each path. */
 const INDEX = { signature: "DIRC\0\0\0\x02", count: 8, entries: 12, mode: 24, oid: 40, flags: 60, path: 62 };
 const LONGEST_NAME = 0xfff;
 

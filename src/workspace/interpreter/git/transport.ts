@@ -46,7 +46,7 @@ export class GitTransport implements HttpClient {
     throw this.#guard.deny("run", `Pushing is denied. ${read_only ?? advice}`);
   }
 
-  /** Other git commands run meanwhile, so that a slow remote holds up only its own caller. */
+  /** Makes one request, and lets other git commands run meanwhile, so that a slow remote holds up only its own caller. */
   readonly request = (request: GitHttpRequest): Promise<GitHttpResponse> =>
     this.#lock.stepAside(() => this.#exchange(request));
 

@@ -50,7 +50,7 @@ function findTests(fs: Filesystem, cwd: string, operands: string[]): string[] {
   const found = (operands.length > 0 ? operands : ["."]).flatMap((operand) => {
     const top = fs.stat(resolvePath(cwd, operand));
     if (top.kind === "file") return [top.path];
-    const files = fs.entries(top.path).filter(({ kind }) => kind === "file");
+    const files = fs.descendants(top.path).filter(({ kind }) => kind === "file");
     const isOwn = (path: string): boolean => !relativeTo(top.path, path).includes("node_modules/");
     return files.map(({ path }) => path).filter((path) => TEST_FILE.test(path) && isOwn(path));
   });

@@ -49,7 +49,7 @@ export function shellFs(
 
   return {
     resolvePath: (base, path) => `/${resolvePath(base, path)}`,
-    getAllPaths: () => fs.entries("").map(({ path }) => `/${path}`),
+    getAllPaths: () => fs.entries().map(({ path }) => `/${path}`),
     exists: promised((path) => {
       const exists = isVirtual(path) || fs.exists(path);
       if (!exists && parentOf(path) === PROGRAM_DIRECTORY) shortfalls.missing.add(nameOf(path));

@@ -20,7 +20,7 @@ import { syntaxCorrections, UnsupportedSyntax } from "./syntax.ts";
 const LIMITS: BashOptions["executionLimits"] = {
   maxCommandCount: RUN_LIMITS.commands,
   maxLoopIterations: RUN_LIMITS.iterations,
-  // The rewritten program is many times the size of the one that was given.
+  // Kumi rewrites each awk program, which makes it many times longer than the one given.
   maxAwkParserTokens: 25 * INTERPRETER_LIMITS.programCharacters,
   maxAwkParserOperations: 100 * INTERPRETER_LIMITS.programCharacters,
   maxAwkParserDepth: 256,

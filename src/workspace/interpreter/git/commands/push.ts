@@ -25,6 +25,10 @@ export const push: GitCommand = {
   async run(args, context) {
     const { repo, transport, rehearsal } = context;
     transport.checkMayPush();
+    // Without a name the current branch is the default, which a deletion must never fall back on.
+    if (args.has("-d") && (args.operands.length < 2 || args.has("--tags"))) {
+      throw fatal("Name each branch or tag to delete.");
+    }
     const { remote } = await upstreamOf(repo, args);
     const tags = args.has("--tags") ? await repo.refsUnder("refs/tags") : null;
     const refspecs = [...args.operands.slice(1), ...(tags ?? []).map((tag) => `refs/tags/${tag}`)];
@@ -88,6 +92,9 @@ async function send(
   const onPrePush: git.PrePushCallback = ({ remoteRef: { oid: old } }) => {
     const refusal = approved && pushRefusal(approved, { url, ref, old, new: oid, fingerprint });
     if (refusal) throw fs.guard.deny("run", `Pushing is denied. ${refusal}`);
+    if (action === "delete" && old === NO_OBJECT) {
+      throw fatal(`The remote has no ${ref}. To delete a tag, name it as refs/tags/NAME.`);
+    }
     if (lease === null || lease === old) return true;
     throw fatal(`The push was rejected: the remote's ${ref} has moved since it was fetched.`);
   };

@@ -8,10 +8,8 @@ import { withMatching } from "../regex-engine.ts";
 import { checkUnderstood, type Invocation, readTexts, Unsupported } from "./invocation.ts";
 import { NOT_WORD, toExtended } from "./regex.ts";
 
-/** The options that just-bash's grep gets right, and those that it does not need to hear of. */
-const FLAGS =
-  "-i|--ignore-case -v|--invert-match -w|--word-regexp -x|--line-regexp -n|--line-number -o|--only-matching";
-const OPTIONS = `${FLAGS} -E|--extended-regexp -F|--fixed-strings -G|--basic-regexp -P|--perl-regexp -e|--regexp= -f|--file=
+const OPTIONS = `-i|--ignore-case -v|--invert-match -w|--word-regexp -x|--line-regexp -n|--line-number -o|--only-matching
+  -E|--extended-regexp -F|--fixed-strings -G|--basic-regexp -P|--perl-regexp -e|--regexp= -f|--file=
   -c|--count -l|--files-with-matches -L|--files-without-match -q|--quiet|--silent -s|--no-messages -m|--max-count=
   -H|--with-filename -h|--no-filename -Z|--null -A|--after-context= -B|--before-context= -C|--context|-NUMBER=
   --no-group-separator -r|-R|--recursive|--dereference-recursive --include= --exclude= --exclude-dir=
@@ -137,7 +135,7 @@ function filesToSearch(
       if (top.kind !== "directory" || !args.has("-r")) return [operand].filter(isWanted);
       isSearch = true;
       return fs
-        .entries(top.path)
+        .descendants(top.path)
         .filter(({ kind, path }) => kind === "file" && (!isGitPath(path) || fs.guard.mayRead(path)))
         .map(({ path }) => relativeTo(top.path, path))
         .filter((path) => isWanted(path) && !isInSkipped(path))

@@ -54,7 +54,7 @@ export function toExtended(pattern: string, dialect: Dialect, keptEscapes = ""):
   return extended.map((piece, at) => (piece === "{" && extended[at + 1] === "," ? "{0" : piece)).join("");
 }
 
-/** The engine cannot ignore case in the class of all letters, where there is no need to. */
+/** Turns off case folding for a class of all letters. The engine cannot fold it, and it matches both cases anyway. */
 function inAnyCase(brackets: string): string {
   return brackets.includes(String.raw`\p{L}`) ? `(?-i:${brackets})` : brackets;
 }
