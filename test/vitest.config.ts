@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
+import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
 
 /** Pinned, so that a developer's .dev.vars never reaches a test. Nothing listens on port 9. */
@@ -32,11 +32,11 @@ const largeDependencies = [
 ];
 
 /**
- * What the pool prints straight to the terminal in a passing run: workerd's stack for each object that a test crashes,
- * its note of an alarm that a test ran early, and the complaint of the pool's older wrangler about a newer key.
+ * What the plugin prints straight to the terminal in a passing run: workerd's stack for each object that a test crashes,
+ * and its note of an alarm that a test ran early.
  */
 const EXPECTED_NOISE =
-  /^exception = .*(Crashed on purpose|abortAllDurableObjects)|^NOSENTRY SQLite alarm|observability field|newer version of Wrangler/;
+  /^exception = .*(Crashed on purpose|abortAllDurableObjects)|^NOSENTRY SQLite alarm/;
 
 for (const stream of [process.stdout, process.stderr]) {
   const write = stream.write.bind(stream);
@@ -73,7 +73,7 @@ function inWorkerd(name, main, files) {
 
 export default defineConfig({
   root: resolve(import.meta.dirname, ".."),
-  // The pool looks for this in the root package, where vitest is not installed.
+  // The plugin looks for this in the root package, where vitest is not installed.
   resolve: { alias: { "vitest/worker": fileURLToPath(import.meta.resolve("vitest/worker")) } },
   test: {
     // Many tests wait on a real timer, so three keep two cores busy.

@@ -10,7 +10,7 @@ function encode(body) {
   return isRaw ? body : JSON.stringify(body);
 }
 
-/** Not through `exports.default`: the pool adds a Proxy to it with each request, and 1,000 of them take minutes. */
+/** Calls the handler directly, and not through `exports.default`, so that a test can replace a binding. */
 function send(bindings, url, init) {
   return worker.fetch(new Request(url, init), { ...env, ...bindings }, createExecutionContext());
 }

@@ -2,7 +2,6 @@
 import { applyD1Migrations, reset } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { afterEach, expect, vi } from "vitest";
-import "./flat-prototypes.ts";
 import { forgetServices, takeFaults } from "./model.ts";
 
 await reset();
