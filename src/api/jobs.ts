@@ -17,7 +17,6 @@ const TRACEPARENT_CHARACTERS = 55;
 /** Opens a job that came by the API, or gives the one that its idempotency key opened before. */
 export async function openJob(scope: TeamScope, spec: JobSpec, headers: Headers): Promise<Job> {
   const { team, revision } = scope;
-  refuseNamelessEndUser(spec);
   refuseToolDeliveries(spec);
   const idempotency = await idempotencyOf(headers, spec);
   const problems = await checkAttachments(scope, spec.thread, spec.attachments);
@@ -82,12 +81,6 @@ export function orAsOpened(opened: Job, waiting: Promise<Job>): Promise<Job> {
     if (error instanceof Unreachable) return opened;
     throw error;
   });
-}
-
-/** Refuses `end_user` without `user`, since an end user's memory and daily cap are found by that name. */
-function refuseNamelessEndUser({ end_user, user }: JobSpec): void {
-  if (end_user && user === undefined)
-    throw refusalOf([{ path: "user", message: "This is required with end_user. Add it." }]);
 }
 
 function refuseToolDeliveries(spec: JobSpec): void {

@@ -7,6 +7,7 @@ import type { Assignment, Operation } from "../../records/rpc/teammate.ts";
 import { NO_USAGE } from "../../records/usage.ts";
 import { Refusal } from "../../util/errors.ts";
 import { OUTPUT_LIMITS, SECOND, TEAM_LIMITS } from "../../util/limits.ts";
+import { refusalOf } from "../../util/problems.ts";
 import { clip, numeral } from "../../util/text.ts";
 import { sendMail } from "../members/mail.ts";
 import { findMember, profileOf, requireActive } from "../members/roster.ts";
@@ -41,6 +42,10 @@ export function createJob(
   { spec, origin, idempotency, retry_of, traceparent }: JobOpening,
   owner: string | null,
 ): JobRow {
+  // An end user's memory and daily cap are found by the user's name, so without one neither would apply.
+  if (spec.end_user && spec.user === undefined) {
+    throw refusalOf([{ path: "user", message: "This is required with end_user. Add it." }]);
+  }
   if (team.jobs.count("ended_at IS NULL") >= TEAM_LIMITS.openJobs) {
     throw new Refusal(
       "rate_limited",
