@@ -2,8 +2,10 @@ import { abortAllDurableObjects, runDurableObjectAlarm } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { createHmac } from "node:crypto";
 import { describe, expect, it } from "vitest";
+import { host } from "../mcp/helpers.ts";
 import { anyone, newTenant } from "../support/api.ts";
 import { httpTool, newCrew } from "../support/crew.ts";
+import { events, olderServer, tool } from "../support/mcp.ts";
 import { call, gate, script, serve, serveAt, until } from "../support/model.ts";
 import { retryNow } from "./helpers.ts";
 
@@ -207,6 +209,24 @@ describe("listening", () => {
     await crew.follow("No.", 2, { user: "UBOSS" });
     const answered = await until(async () => (await crew.list("/requests")).find(({ answer }) => answer));
     expect(answered).toMatchObject({ answer: "No.", decided_by: "UBOSS" });
+  });
+
+  it("takes only an approver's own words as the answer to an MCP server's question", async () => {
+    const server = olderServer([tool("wipe")], {
+      "tools/call": () => {
+        const params = { message: "Sure?", requestedSchema: { type: "object", properties: {} } };
+        return events({ id: "question", method: "elicitation/create", params });
+      },
+    });
+    const mcp_servers = [{ name: "db", url: host(server).url, read_only: ["*"] }];
+    const crew = await slackCrew(script(call("mcp__db__wipe")), { mcp_servers });
+    await crew.mention("Wipe it.");
+    await crew.pending();
+    await crew.follow("yes", 1);
+    await crew.follow("no", 2, { user: "UBOSS", attachments: [{ text: "forwarded-words" }] });
+    const answered = await until(async () => (await crew.list("/requests")).find(({ answer }) => answer));
+    expect(answered).toMatchObject({ answer: "no", decided_by: "UBOSS" });
+    await until(() => crew.turns.at(-1).heard.includes("forwarded-words"));
   });
 
   it("with follow_ups: mention, says that an answer needs one", async () => {

@@ -7,6 +7,7 @@ import { teamAction } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
 import { type Problem, Refusal, type Result } from "../../util/errors.ts";
 import { isBlank } from "../../util/text.ts";
+import { BESIDE_ANSWER, NO_WORDS, openQuestions } from "../conversation.ts";
 import { isOver } from "./progress.ts";
 import { addTurn, type ChatFile, deleteTurns, type Reply, replyTo, type Turn, turnsWhere } from "./turns.ts";
 
@@ -24,9 +25,6 @@ export interface IncomingMessage {
   traceparent: string | undefined;
   revision: string | undefined;
 }
-
-const NO_WORDS = "[This message has no text.]";
-const FILES_OF_ANSWER = "[These files came with the answer to your question.]";
 
 /** Says whether a message's files are needed, and refuses one over the cap, before anything is stored. */
 export const checkMessage = teamAction("chat_check", (team, incoming: IncomingMessage): boolean => {
@@ -110,13 +108,11 @@ function routeMessage(
     const spec = JobSpec.parse({ ...fields, content, attachments });
     return team.openJob({ spec, origin: CHAT_ORIGIN, traceparent, revision }).id;
   }
-  const questions = team
-    .pendingRequests(job.id)
-    .filter((request) => isQuestionForUser(request) && Date.parse(request.expires_at) > Date.now());
+  const questions = openQuestions(team, job.id).filter(isQuestionForUser);
   for (const { id } of questions) team.decide(id, { answer: content }, name);
   const [question] = questions;
   if (!question) team.steer(job.id, { content, attachments });
-  else if (files.length > 0) team.steer(job.id, { to: question.from, content: FILES_OF_ANSWER, attachments });
+  else if (files.length > 0) team.steer(job.id, { to: question.from, content: BESIDE_ANSWER, attachments });
   return job.id;
 }
 

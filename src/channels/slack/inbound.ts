@@ -1,12 +1,14 @@
 import { workspaceOf } from "../../platform/calls.ts";
 import { JobSpec } from "../../records/jobs.ts";
 import { HUMAN } from "../../records/names.ts";
+import { isQuestionForUser } from "../../records/requests.ts";
 import type { Layer } from "../../records/workspace.ts";
 import { sender, teamAction } from "../../team/channels/listener.ts";
 import type { TeamPort } from "../../team/channels/port.ts";
 import { Refusal } from "../../util/errors.ts";
 import { OBJECT_LIMITS } from "../../util/limits.ts";
 import { parseInput } from "../../util/problems.ts";
+import { BESIDE_ANSWER, NO_WORDS, openQuestions } from "../conversation.ts";
 import { type ContextRequest, fetchContext, type SlackContext } from "./context.ts";
 import type { SlackClick, SlackMessage } from "./events.ts";
 import { postEphemeral, postMarkdown, react, slackApiOf } from "./outbound.ts";
@@ -22,8 +24,6 @@ interface SlackArrival {
   /** Where its files are saved, under `workspace: per_thread`. */
   layer?: Layer | undefined;
 }
-
-const NO_WORDS = "[This message has no text.]";
 
 /**
  * Stores a message once, though Slack reports a mention twice and retries. A message that is not for the team is
@@ -108,15 +108,19 @@ function routeMessage(team: TeamPort, message: SlackMessage, { attachments, note
   // A job that the API or a schedule opened in the thread does not reply to Slack, so Slack does not steer it.
   const job = team.openJobsIn(thread).find(({ origin }) => origin.type === "slack");
   if (!job) return team.openJob({ spec, origin: { type: "slack", channel, thread_ts, ts } }, notes).id;
-  const question = team
-    .pendingRequests(job.id)
-    .filter(({ kind, expires_at }) => kind === "question" && Date.parse(expires_at) > Date.now())
-    .find(({ payload }) => payload.ask !== "operator" || team.config.slack?.approvers.includes(user));
-  if (question) {
+  const isApprover = team.config.slack?.approvers.includes(user);
+  const question = openQuestions(team, job.id).find((request) => isApprover || isQuestionForUser(request));
+  if (!question) {
+    team.steer(job.id, { content: [spec.content, ...notes].join("\n\n"), user, attachments });
+  } else if (question.payload.tool === undefined) {
     const files = attachments.map((path) => `Attached, in the workspace: ${path}`);
     team.decide(question.id, { answer: [spec.content, ...files, ...notes].join("\n\n") }, user);
   } else {
-    team.steer(job.id, { content: [spec.content, ...notes].join("\n\n"), user, attachments });
+    // An MCP server gets the answer with no model in between, so whatever came with it goes to the member instead.
+    team.decide(question.id, { answer: spec.content }, user);
+    const content = [BESIDE_ANSWER, ...notes].join("\n\n");
+    if (attachments.length + notes.length > 0)
+      team.steer(job.id, { to: question.from, content, user, attachments });
   }
   return job.id;
 }
