@@ -35,8 +35,7 @@ const largeDependencies = [
  * What the plugin prints straight to the terminal in a passing run: workerd's stack for each object that a test crashes,
  * and its note of an alarm that a test ran early.
  */
-const EXPECTED_NOISE =
-  /^exception = .*(Crashed on purpose|abortAllDurableObjects)|^NOSENTRY SQLite alarm/;
+const EXPECTED_NOISE = /^exception = .*(Crashed on purpose|abortAllDurableObjects)|^NOSENTRY SQLite alarm/;
 
 for (const stream of [process.stdout, process.stderr]) {
   const write = stream.write.bind(stream);

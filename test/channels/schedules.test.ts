@@ -2,6 +2,7 @@ import { createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { fireSchedule, queueDueSchedules } from "../../src/channels/schedules/cron.ts";
+import { findSchedule, setPaused } from "../../src/channels/schedules/store.ts";
 import { scheduleTools } from "../../src/channels/schedules/tools.ts";
 import worker from "../../src/index.ts";
 import { SCHEDULE_LIMITS, ScheduleConfig } from "../../src/records/schedules.ts";
@@ -187,6 +188,16 @@ describe("saving", () => {
       { name: "mine", source: "api" },
     ]);
     expect(Date.parse((await team.post("/schedules/held/resume")).next_run_at)).toBeGreaterThan(Date.now());
+  });
+
+  it("does not undo an edit or a deletion that overtakes a pause", async () => {
+    const team = await newTeam({ schedules: [daily()] });
+    const stale = await findSchedule(env.DB, team.identity, "name", "digest");
+    for (const schedules of [[daily({ cron: "0 8 * * *" })], []]) {
+      await team.put("", { schedules });
+      await expect(setPaused(env.DB, team.identity, stale, true)).rejects.toThrow("meanwhile");
+      expect(await team.list("/schedules")).toMatchObject(schedules);
+    }
   });
 
   it("keeps a pause through a PUT that does not mention it", async () => {

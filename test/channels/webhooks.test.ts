@@ -160,11 +160,26 @@ describe("incoming", () => {
       "id=7&a=b",
       "payload=hi",
       "disk is 100% full",
+      "1007",
+      "id=a&id=b",
     ]) {
       const { json } = await crew.send(body, { "content-type": "application/x-www-form-urlencoded" });
       contents.push((await crew.end(json.job_id)).content);
     }
-    expect(contents).toEqual(["Got 9007199254740993", "Got 7", "Got hi", "Got disk is 100% full"]);
+    expect(contents).toEqual([
+      "Got 9007199254740993",
+      "Got 7",
+      "Got hi",
+      "Got disk is 100% full",
+      "Got 1007",
+      'Got ["a","b"]',
+    ]);
+  });
+
+  it("opens no job for an end user whom the body does not name", async () => {
+    const crew = await hooked({ job: { content: "Go.", user: "{{who}}", end_user: { daily_usd: 1 } } });
+    expect((await crew.send({})).json.error.message).toMatch(/user.*required with end_user/);
+    expect((await crew.hear({ who: "ann" })).user).toBe("ann");
   });
 
   it("is checked when the file is applied", async () => {
@@ -207,6 +222,18 @@ describe("deliver", () => {
       Array(2).fill(`${job.id}.deliver.0`),
     );
     expect(await crew.list("/requests")).toEqual([]);
+  });
+
+  it("turns a value into text wherever the tool's schema asks for that", async () => {
+    const [service, string] = [serve(), { type: "string" }];
+    const properties = { issue: { properties: { id: string } }, labels: { items: string } };
+    const input = { issue: { id: "{{n}}", count: "{{n}}" }, labels: ["{{n}}"] };
+    const http_tools = [httpTool("post", service.url, { input_schema: { type: "object", properties } })];
+    await (await delivering(service, [{ tool: "post", input }], { http_tools })).hear({ n: 7 });
+    expect((await until(() => service.requests[0])).json).toEqual({
+      issue: { id: "7", count: 7 },
+      labels: ["7"],
+    });
   });
 
   it("runs for a failed job, and only where `on` says", async () => {

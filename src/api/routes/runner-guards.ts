@@ -37,7 +37,9 @@ async function admitRunner({ env, request }: Incoming): Promise<RunnerGrant> {
   const version = Number(request.headers.get(PROTOCOL_HEADER)) || 0;
   if (version === PROTOCOL_VERSION) return { runner };
   const older =
-    version < PROTOCOL_VERSION ? "the runner (npm install kumi@latest)" : "the deployment (kumi deploy)";
+    version < PROTOCOL_VERSION
+      ? "the runner (install the deployment's version of Kumi)"
+      : "the deployment (kumi deploy)";
   throw new Refusal(
     "invalid_request",
     `The runner speaks version ${version} of the protocol, and this deployment speaks version ${PROTOCOL_VERSION}. Upgrade ${older}.`,

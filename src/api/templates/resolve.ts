@@ -96,7 +96,7 @@ export class TemplateResolver {
     return this.uses.filter((use) => JSON.stringify(use.path) === place).map(({ name }) => name);
   }
 
-  /** Reports a fault at the variable that caused it, since a tenant cannot see the template. */
+  /** Reports a fault at the variable that caused it, since a tenant can change only its variables. */
   #toProblem(fault: Fault): Problem {
     const [name] = this.variablesAt(fault);
     const message = `In the template's ${formatPath(fault.path)}: ${fault.message}`;

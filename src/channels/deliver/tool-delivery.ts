@@ -124,10 +124,17 @@ function keepingIntent(tool: Tool): Tool {
 function ignore(): void {}
 
 /** Turns into text each value whose field the tool declares as a string, since a lone placeholder keeps its type. */
-function withDeclaredTexts(input_schema: JsonObject, input: JsonObject): JsonObject {
-  const entries = Object.entries(input).map(([field, value]) => {
-    const wantsText = valueAt(input_schema, `properties.${field}.type`) === "string";
-    return [field, wantsText && typeof value !== "string" ? JSON.stringify(value) : value];
-  });
+function withDeclaredTexts(schema: unknown, input: JsonObject): JsonObject {
+  const fields = valueAt(schema, "properties");
+  const entries = Object.entries(input).map(([name, value]) => [
+    name,
+    asDeclared(isJsonObject(fields) && fields[name], value),
+  ]);
   return Object.fromEntries(entries);
+}
+
+function asDeclared(schema: unknown, value: unknown): unknown {
+  if (valueAt(schema, "type") === "string") return typeof value === "string" ? value : JSON.stringify(value);
+  if (Array.isArray(value)) return value.map((item) => asDeclared(valueAt(schema, "items"), item));
+  return isJsonObject(value) ? withDeclaredTexts(schema, value) : value;
 }

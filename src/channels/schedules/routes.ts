@@ -19,7 +19,7 @@ import { nextDue } from "../../util/cron.ts";
 import { refusalOf } from "../../util/problems.ts";
 import { isoTime } from "../../util/text.ts";
 import { fire, listRuns } from "./firings.ts";
-import { deleteSchedule, findSchedule, listSchedules, saveSchedule } from "./store.ts";
+import { deleteSchedule, findSchedule, listSchedules, saveSchedule, setPaused } from "./store.ts";
 
 const SchedulePath = z.object({ name: Name });
 const ScheduleBody = ScheduleFields.extend({
@@ -108,12 +108,8 @@ function pauseRoute(action: "pause" | "resume", summary: string): Route {
     replies: { 200: Schedule },
     async handle(scope) {
       const { env, identity, params } = scope;
-      const { definition } = await requireSchedule(scope, params.name);
-      const saved = await saveSchedule(env.DB, identity, {
-        source: "api",
-        definition,
-        paused: action === "pause",
-      });
+      const record = await requireSchedule(scope, params.name);
+      const saved = await setPaused(env.DB, identity, record, action === "pause");
       await announce(scope, `${action}d`, params.name);
       return scheduleReply(scope, saved);
     },

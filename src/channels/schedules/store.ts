@@ -71,6 +71,25 @@ export async function saveSchedule(
   throw new Refusal("conflict", TOO_MANY_SCHEDULES);
 }
 
+/** Pauses or resumes a schedule. It is refused if the schedule has changed or gone since `record` was read. */
+export async function setPaused(
+  db: D1Database,
+  { tenant, team_id }: Owner,
+  { id, definition }: ScheduleRecord,
+  paused: boolean,
+): Promise<ScheduleRecord> {
+  const { timing, next } = timingOf(definition, paused);
+  const row = await db
+    .prepare(
+      `UPDATE schedules SET paused = ?1, timing = ?2, next_run_at = iif(timing = ?2, next_run_at, ?3)
+       WHERE tenant = ?4 AND team_id = ?5 AND id = ?6 AND definition = ?7 RETURNING ${COLUMNS}`,
+    )
+    .bind(Number(paused), timing, next, tenant, team_id, id, JSON.stringify(definition))
+    .first<Row>();
+  if (row) return toRecord(row);
+  throw new Refusal("conflict", "The schedule was changed or deleted meanwhile. Try again.");
+}
+
 /** Returns whether there was such a schedule. */
 export async function deleteSchedule(db: D1Database, owner: Owner, name: string): Promise<boolean> {
   return (await deleteStatement(db, owner, name).first()) !== null;
@@ -186,8 +205,7 @@ function upsertStatement(
   write: ScheduleWrite,
 ): D1PreparedStatement {
   const { source, definition, paused } = write;
-  const timing = JSON.stringify([definition.cron, definition.at, definition.timezone, paused]);
-  const next = paused ? null : nextDue(definition, Date.now());
+  const { timing, next } = timingOf(definition, paused);
   return db
     .prepare(
       `INSERT INTO schedules (id, team_id, tenant, name, source, paused, timing, next_run_at, definition)
@@ -211,6 +229,12 @@ function upsertStatement(
       next,
       JSON.stringify(definition),
     );
+}
+
+/** `timing` is all that decides when a schedule runs. While it stays the same, so does the stored next run. */
+function timingOf(definition: ScheduleConfig, paused: boolean): { timing: string; next: number | null } {
+  const timing = JSON.stringify([definition.cron, definition.at, definition.timezone, paused]);
+  return { timing, next: paused ? null : nextDue(definition, Date.now()) };
 }
 
 function deleteStatement(db: D1Database, { tenant, team_id }: Owner, name: string): D1PreparedStatement {

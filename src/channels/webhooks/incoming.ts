@@ -133,7 +133,9 @@ function readBody(raw: string, contentType: string): Pick<ParsedWebhook, "text" 
   const mayBeForm = raw.startsWith("payload=") || contentType.includes("x-www-form-urlencoded");
   const text = mayBeForm && FORM_START.test(raw) ? jsonOfForm(new URLSearchParams(raw)) : raw;
   try {
-    return { text, body: parseKeepingDigits(text) };
+    const body = parseKeepingDigits(text);
+    // Plain text such as 1007 is valid JSON too, but has no field by which a placeholder could name it.
+    return { text, body: typeof body === "object" && body !== null ? body : { text } };
   } catch (error) {
     if (text !== raw || contentType.includes("json")) throw error;
     return { text, body: { text } };
@@ -143,7 +145,12 @@ function readBody(raw: string, contentType: string): Pick<ParsedWebhook, "text" 
 /** A form as JSON text: its field `payload`, in which GitHub and Slack send their JSON, or else all of its fields. */
 function jsonOfForm(form: URLSearchParams): string {
   const payload = form.get("payload");
-  return payload && /^\s*[{[]/.test(payload) ? payload : JSON.stringify(Object.fromEntries(form));
+  if (payload && /^\s*[{[]/.test(payload)) return payload;
+  const fields = [...Map.groupBy(form, ([name]) => name)].map(([name, entries]) => {
+    const values = entries.map(([, value]) => value);
+    return [name, values.length === 1 ? values[0] : values];
+  });
+  return JSON.stringify(Object.fromEntries(fields));
 }
 
 /**
