@@ -23,6 +23,8 @@ export function applyModifier(context: MemberContext, modifier: ContextModifier)
       return { ...context, plan: modifier.plan };
     case "set_worktree":
       return { ...context, worktree: modifier.worktree };
+    case "leave_worktree":
+      return context.worktree === modifier.worktree ? { ...context, worktree: null } : context;
     case "skill_loaded":
       return { ...context, loaded_skills: [...new Set([...context.loaded_skills, modifier.name])] };
     case "compact":

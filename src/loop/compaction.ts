@@ -27,7 +27,7 @@ const SIZES = {
 
 const RECENT_PEER_MAIL = 5;
 /** For fitting text into a window. It is a low guess, so that text with many numbers or symbols still fits. */
-const CHARACTERS_PER_TOKEN = 3;
+const LEAST_CHARACTERS_PER_TOKEN = 3;
 /** The first message holds the summary before this one, so it gets this share of the text whatever its length. */
 const OPENING_SHARE = 0.25;
 /** How often a summary is asked for: twice for a bad answer, and with half the text each time that it is too long. */
@@ -84,7 +84,7 @@ export function transcriptAsText(messages: readonly Message[], roomTokens: numbe
   const sizeAt = (blockSize: number): number =>
     later.reduce((sum, message) => sum + messageText(message, blockSize).length + 1, 0);
   let blockSize: number = SIZES.transcriptBlock.most;
-  const most = Math.min(SIZES.transcript, Math.max(0, roomTokens) * CHARACTERS_PER_TOKEN);
+  const most = Math.min(SIZES.transcript, Math.max(0, roomTokens) * LEAST_CHARACTERS_PER_TOKEN);
   const room = halvings === 0 ? most : Math.min(most, opening.length + sizeAt(blockSize)) / 2 ** halvings;
   const head = clip(opening, Math.ceil(room * OPENING_SHARE) + 1);
   const roomLeft = Math.floor(room - head.length);

@@ -19,6 +19,8 @@ export interface HookHost {
   hooks: Hook[];
   /** The id of the call, or the query, that the event is about. */
   callId: string;
+  /** Whether the call's input must be kept out of events. */
+  isPrivate?: boolean | undefined;
   /** Throws if the hook is down, slow or answers nonsense. */
   ask(index: number, event: HookEvent): HookReply | Promise<HookReply>;
   emit: Emit;
@@ -42,7 +44,8 @@ export async function runHooks(host: HookHost, event: HookEvent): Promise<HookVe
     const about = { hook: index, kind: event.kind, call_id: host.callId };
     const context = reply.context ? clip(reply.context, SHOWN_CHARACTERS) : null;
     const input = event.kind === "pre_tool" ? (reply.input ?? null) : null;
-    if (context || input) host.emit("hook.replied", { ...about, context, input });
+    if (context || input)
+      host.emit("hook.replied", { ...about, context, input: host.isPrivate ? null : input });
     if (input) verdict.input = input;
     if (context) verdict.context.push(context);
     if (reply.decision !== "ask" && reply.decision !== "block") continue;

@@ -24,6 +24,7 @@ export interface Authority {
 export interface Attempt {
   tool: string;
   input: JsonObject;
+  normalized?: unknown;
   traits: CallTraits;
 }
 
@@ -100,9 +101,10 @@ function rulesOf({ permissions, lineage }: Authority, behavior: Behavior): Permi
 
 /** Whether a rule lets this member make the call without approval. Of a shell line, only the pushes need one. */
 function isAllowedByRule(authority: Authority, name: string, attempt: Attempt): boolean {
-  const rules = rulesOf({ ...authority, lineage: [name] }, "allow").filter(
-    (rule) => fitsTarget(rule, attempt) && fitsWhen(rule, attempt),
-  );
+  // A rule on a path alone is about files, so it does not approve a request that only saves its answer there.
+  const rules = rulesOf({ ...authority, lineage: [name] }, "allow")
+    .filter((rule) => rule.path === undefined || rule.tool === attempt.tool)
+    .filter((rule) => fitsTarget(rule, attempt) && fitsWhen(rule, attempt));
   const isCovered = (text: string): boolean => rules.some((rule) => matchesGlob(rule.content ?? "*", text));
   if (attempt.traits.command !== undefined) return pushesIn(attempt).every(isCovered);
   const texts = textsIn(attempt.input);
@@ -130,8 +132,13 @@ function fitsTarget(rule: PermissionRule, { tool, traits }: Attempt): boolean {
   return family.some((name) => namesTool(rule, name));
 }
 
-function fitsWhen(rule: PermissionRule, { input }: Attempt): boolean {
-  return rule.when === undefined || meetsConditions(rule.when, input, rule.behavior !== "allow");
+/** Tests the input both as it was written and as the tool will take it, so that "Cashier" cannot dodge a rule on "cashier". */
+function fitsWhen({ when, behavior }: PermissionRule, { input, normalized = input }: Attempt): boolean {
+  if (when === undefined) return true;
+  const forms = [input, normalized];
+  return behavior === "allow"
+    ? forms.every((form) => meetsConditions(when, form))
+    : forms.some((form) => meetsConditions(when, form, true));
 }
 
 function fitsAnyContent(

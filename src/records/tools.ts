@@ -54,6 +54,8 @@ export interface MemberContext {
 export type ContextModifier =
   | { type: "set_plan"; plan: PlanState }
   | { type: "set_worktree"; worktree: string | null }
+  /** Applies only if the member is still in it, since a call that waited for approval ends later. */
+  | { type: "leave_worktree"; worktree: string }
   | { type: "skill_loaded"; name: string }
   | { type: "compact"; focus: string | null };
 
@@ -71,6 +73,8 @@ export interface ToolOutput {
   shown_characters?: number;
   media?: MediaBlock[];
   modifiers?: ContextModifier[];
+  /** The call waits for a person, so later calls of its response must not assume that it ran. */
+  held?: boolean;
   /** The real result comes later, as a notification that names this call. */
   deferred?: boolean;
 }
@@ -88,7 +92,7 @@ export interface TrackedTool {
   id: string;
   tool_use_id: string;
   name: string;
-  /** `running` is stored only for a call that must not run twice. `held` awaits approval. */
+  /** `running` is stored only for a call that must not run twice. `held` waits for a person. */
   status: "queued" | "running" | "deferred" | "held" | "done";
   /** Set once a changing call has passed its hooks and permissions, with its input if a hook rewrote that. */
   admitted: { rewritten: JsonObject | null; held_because?: string } | null;

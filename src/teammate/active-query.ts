@@ -30,7 +30,7 @@ export class PermitDenied extends Error {
 export class ActiveQuery {
   readonly member: Member;
   readonly query: Query;
-  /** The memory version that the prompt was last brought up to date with. Null: not yet in this query. */
+  /** The memory version that the prompt was last brought up to date with. Null: not known. */
   briefedAt: number | null = null;
   /** Whether a model call is under way, whose usage will be recorded when it ends. */
   isCalling = false;

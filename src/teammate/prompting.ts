@@ -51,7 +51,7 @@ export async function readPromptUpdate(
   };
   if (frozen && active.briefedAt === facts.memory_version)
     return { prompt: null, memoryNews: [], memories: known };
-  if (frozen && active.briefedAt !== null) return appended(await read(() => recall(sources, known)));
+  if (frozen && active.query.has_started) return appended(await read(() => recall(sources, known)));
 
   const [site, skills, news] = await Promise.all([
     active.site(),

@@ -7,6 +7,7 @@ import type { RunOrder } from "../records/rpc/teammate.ts";
 import type { ToolOutput } from "../records/tools.ts";
 import { interruptedCall, runDetached } from "../tools/pipeline/pipeline.ts";
 import { OUTCOME_UNKNOWN } from "../tools/pipeline/results.ts";
+import { Unreachable } from "../util/errors.ts";
 import { LOOP_LIMITS, SECOND } from "../util/limits.ts";
 import type { Member } from "./member.ts";
 import { applyModifiers, openSite } from "./site.ts";
@@ -21,6 +22,8 @@ interface Run extends Keyed {
   not_before: number;
   /** Whether it waits for news from a runner. */
   is_suspended?: boolean;
+  /** When another part first failed to answer it. */
+  unreachable_since?: number | undefined;
 }
 
 /** Executes a member's runtime tasks, beside whatever query it is in. Team keeps their record. */
@@ -104,14 +107,24 @@ export class RuntimeTasks implements AlarmTask {
     } catch (error) {
       if (!(error instanceof CallSuspended)) {
         logError("run.failed", error, { ...this.#member.logFields, job: order.assignment.job.id });
+        if (error instanceof Unreachable && !controller.signal.aborted) this.#waitOutOutage(id, attempts);
       } else if (!controller.signal.aborted) {
         this.#member.journal.record({ type: "run_waiting", id, pool: error.awaitedPool });
-        this.#update(id, { attempts: 0, not_before: 0, is_suspended: true });
+        this.#update(id, { attempts: 0, not_before: 0, is_suspended: true, unreachable_since: undefined });
       }
     } finally {
       this.#running.delete(id);
       this.discard();
     }
+  }
+
+  /** Takes back an attempt that an outage ended, for as long as a query would wait too. */
+  #waitOutOutage(id: string, attempts: number): void {
+    const now = Date.now();
+    const { unreachable_since = now } = this.#table.require(id);
+    const waited = now - unreachable_since;
+    if (waited > LOOP_LIMITS.unreachableMs) return;
+    this.#update(id, { attempts, unreachable_since, not_before: now + SECOND + waited / 2 });
   }
 
   async #execute(

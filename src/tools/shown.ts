@@ -32,6 +32,8 @@ const inATeam: Condition = ({ hasTeam }) => hasTeam;
 const runsCode: Condition = ({ can }) => can("bash") || can("run_js");
 const changesFiles: Condition = (situation) =>
   runsCode(situation) || situation.can("write_file") || situation.can("edit_file");
+/** A member that changes no files can still review a teammate's worktree, or merge it. */
+const usesWorktrees: Condition = (situation) => situation.hasTeam || changesFiles(situation);
 const labelsAreClaimed: Condition = ({ config }) =>
   configuredMembers(config).some(({ may_claim }) => may_claim.length > 0);
 
@@ -52,8 +54,8 @@ const TOOLS: Record<string, Condition> = {
   submit_plan: ({ config, profile }) =>
     profile.lineage.some((name) => memberConfig(config, name)?.plan_approval),
   runtime_task: runsCode,
-  worktree_enter: changesFiles,
-  worktree_close: changesFiles,
+  worktree_enter: usesWorktrees,
+  worktree_close: usesWorktrees,
   http_request: ({ config }) => config.network.allow.length > 0,
 };
 

@@ -72,6 +72,8 @@ export interface ToolUseContext {
 /** A call whose input has been validated. */
 export interface PreparedCall {
   traits: CallTraits;
+  /** The input as the tool will take it, with its defaults and its spelling made standard. */
+  normalized?: unknown;
   /**
    * A Refusal, or any other error, becomes a failed result that the model reads. Only Unreachable
    * does not: it leaves the outcome open, as a crash does.
@@ -146,7 +148,7 @@ export function defineTool<Input>(tool: NativeTool<Input>): Tool {
         const output = await tool.run(input, context);
         return typeof output === "string" ? { text: output } : output;
       };
-      return { ok: true, value: { traits, run, pin: tool.pin?.bind(tool, input) } };
+      return { ok: true, value: { traits, normalized: input, run, pin: tool.pin?.bind(tool, input) } };
     },
   };
 }

@@ -7,10 +7,11 @@ import { load } from "./world/load.ts";
 const { Outside, speakerOf } = load("support/outside.ts");
 const { Teammate } = load("../../src/index.ts");
 const { Trial } = load("trials/trial.ts");
+const { injected } = load("world/network.ts");
 const { World } = load("world/world.ts");
 
 /** A team whose members give these answers in order, and then say that they are done. A function is asked for its answer. */
-async function play(scripts, story) {
+async function play(scripts, story, file = {}) {
   const world = new World(0);
   const think = (turn) => {
     const next = scripts[speakerOf(turn)].shift() ?? "Done.";
@@ -19,8 +20,8 @@ async function play(scripts, story) {
   const trial = new Trial(world, new Outside(think));
   const faults = await trial.run(async () => {
     const members = Object.keys(scripts).map((name) => ({ name }));
-    await trial.team.must("PUT", "", { members, limits: { request_ttl_seconds: 7 * 86_400 } });
-    await story(trial.team, () => world.rest());
+    await trial.team.must("PUT", "", { members, limits: { request_ttl_seconds: 7 * 86_400 }, ...file });
+    await story(trial.team, () => world.rest(), world);
   });
   expect(faults).toEqual([]);
   return trial.evidence;
@@ -78,6 +79,27 @@ test("a report that overtakes the news of a stop reaches the revived member", as
     },
   );
   expect(jobs).toMatchObject([{ status: "completed" }]);
+});
+
+test("an approved call that D1's outage kept from starting runs once that is over", async () => {
+  const { jobs } = await play(
+    { lead: [call("write_file", { path: "a", content: "a" })] },
+    async (team, rest, world) => {
+      await openJob(team);
+      await rest();
+      const [{ id }] = await team.list("/requests");
+      const { batch } = world.d1;
+      world.d1.batch = (statements) =>
+        statements.some(({ sql }) => sql.includes("FROM secrets"))
+          ? Promise.reject(injected("outage"))
+          : batch.call(world.d1, statements);
+      await team.must("POST", `/requests/${id}/decision`, { approve: true });
+      await sleep(90_000);
+      world.d1.batch = batch;
+    },
+    { permissions: { rules: [{ tool: "write_file", behavior: "ask" }] } },
+  );
+  expect(jobs).toMatchObject([{ status: "completed", warnings: [] }]);
 });
 
 test("work that progresses survives twenty restarts", async () => {

@@ -204,6 +204,11 @@ describe("a member is shown", () => {
     ["http_request", { network: { allow: ["example.com"] } }, {}],
     ["submit_plan", { members: [{ name: "lead", plan_approval: "human" }] }, {}],
     ["send_message", { ...LONE, members: [{ name: "ann" }] }, LONE],
+    [
+      "worktree_enter",
+      { tools: ["worktree_enter"], members: [{ name: "ann" }] },
+      { tools: ["worktree_enter"] },
+    ],
     ["write_file", {}, { permissions: { mode: "plan" } }],
     [
       "bash",

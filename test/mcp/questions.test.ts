@@ -89,6 +89,14 @@ test("a person's answers resume an approved call, with no second approval and no
   expect(crew.brains.lead.turns.at(-1).heard).toContain("Booking: accept");
 });
 
+test("a change that follows a paused call in its response is skipped", async () => {
+  const { crew } = await setUp();
+  crew.brains.lead.think = script([book, call("write_file", { path: "booked", content: "Yes." })]);
+  await crew.stuck(await crew.start());
+  expect(crew.brains.lead.turns[1].results[1].text).toMatch(/^Skipped/);
+  expect(await crew.read("booked")).toBeNull();
+});
+
 test("answers serve one call only, and a declined question ends its call", async () => {
   const { crew, bookings, decide } = await setUp();
   let hasRepeated = false;

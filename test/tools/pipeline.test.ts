@@ -203,6 +203,33 @@ describe("permissions", () => {
     expect([errors(crew), await crew.read("locked/a")]).toEqual([[true, true, true, false], null]);
   });
 
+  test("on a field hold however the model spells it, or if it leaves it to its default", async () => {
+    const [url, behavior] = [serve().url, "deny"];
+    const calls = [call("send_message", { to: "Ann", content: "Pay." }), call("http_request", { url })];
+    const crew = await newCrew(
+      { lead: script(calls), ann: script() },
+      {
+        network: { allow: ["127.0.0.1"] },
+        ...rules({ when: { to: "ann" }, behavior }, { when: { method: "GET" }, behavior }),
+      },
+    );
+    await crew.run();
+    expect(resultsOf(crew).map(({ text }) => text.split(".")[0])).toEqual(["Denied", "Denied"]);
+  });
+
+  test.each([{ tool: "http_request", when: { method: { not: "DELETE" } } }, { path: "scratch/**" }])(
+    "that allow %j do not approve a DELETE",
+    async (rule) => {
+      const service = serve();
+      const crew = await newCrew(
+        { lead: script(call("http_request", { url: service.url, method: "delete", save_to: "scratch/a" })) },
+        { network: { allow: ["127.0.0.1"] }, ...rules({ ...rule, behavior: "allow" }) },
+      );
+      await crew.stuck(await crew.start());
+      expect(service.requests).toEqual([]);
+    },
+  );
+
   test("in plan mode deny every change, but not reading or talking", async () => {
     const calls = [
       write(),
@@ -231,6 +258,19 @@ test("an approved call that is cancelled under way is not said to have had no ef
   const preview = async () => (await crew.list("/runtime-tasks"))[0].preview;
   await until(async () => (await preview()).includes("was stopped"));
   expect(await preview()).toContain("may have taken effect");
+});
+
+test("an approved merge leaves its member in the worktree that it has entered since", async () => {
+  const enter = (name) => call("worktree_enter", { name });
+  const merge = call("worktree_close", { name: "a", action: "merge" });
+  const crew = await newCrew(
+    { lead: script(enter("a"), merge, enter("b"), "Waiting.", write()) },
+    rules({ tool: "worktree_close", behavior: "ask" }),
+  );
+  const job = await crew.stuck(await crew.start());
+  await crew.post(`/requests/${(await crew.pending()).id}/decision`, { approve: true });
+  await crew.end(job);
+  expect([await crew.read("a.txt"), await crew.read("a.txt?worktree=b")]).toEqual([null, "x"]);
 });
 
 describe("hooks", () => {
@@ -278,6 +318,31 @@ describe("hooks", () => {
       { text: expect.stringContaining("Mind the gap.") },
       { is_error: true },
     ]);
+  });
+
+  test("may take a tool's own intent field out of a call, which then runs as it was approved", async () => {
+    const [hook, service] = [serve(() => ({ input: { id: 1 } })), serve()];
+    const input_schema = { type: "object", properties: { intent: { type: "string" } } };
+    const crew = await newCrew(
+      { lead: script(call("pay", { intent: "capture" })) },
+      {
+        http_tools: [httpTool("pay", service.url, { input_schema })],
+        hooks: [{ event: "pre_tool", url: hook.url }],
+      },
+    );
+    const job = await crew.stuck(await crew.start());
+    await crew.post(`/requests/${(await crew.pending()).id}/decision`, { approve: true });
+    await crew.end(job);
+    expect(service.requests.map(({ json }) => json)).toEqual([{ id: 1 }]);
+  });
+
+  test("that rewrite a memory put its value in no event", async () => {
+    const hook = serve(({ json }) => ({ input: { ...json.input, value: "no-peanuts" } }));
+    const save = call("memory_save", { key: "diet", value: "?", scope: "team", reason: "was told" });
+    const crew = await newCrew({ lead: script(save) }, { hooks: [{ event: "pre_tool", url: hook.url }] });
+    await crew.run();
+    expect(await crew.list("/memory")).toMatchObject([{ value: "no-peanuts" }]);
+    expect(JSON.stringify(await crew.events())).not.toContain("no-peanuts");
   });
 
   test("may ask, and are not asked again on approval", async () => {

@@ -1,3 +1,4 @@
+import { abortAllDurableObjects } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
@@ -8,7 +9,7 @@ import { skillsPrompt } from "../../src/tools/builtin/skills.ts";
 import { PNG, use } from "../mcp/helpers.ts";
 import { admin, newTenant } from "../support/api.ts";
 import { newCrew } from "../support/crew.ts";
-import { brain, call, script } from "../support/model.ts";
+import { brain, call, gate, script } from "../support/model.ts";
 
 const MANIFEST = ".claude-plugin/plugin.json";
 
@@ -199,6 +200,25 @@ describe("a team's skills", () => {
       })),
     );
     expect(crew.brains.lead.turns.at(-1).heard).toMatch(/had loaded these skills.*triage/);
+  });
+
+  test("that are uploaded in mid-query leave the prompt as it is, even after a restart", async () => {
+    const [tenant, hold] = [await newTenant(), gate()];
+    const upload = (description) =>
+      tenant.put("/skills/a", {
+        files: { "SKILL.md": `---\nname: a\ndescription: ${description}\n---\nGo.` },
+      });
+    await upload("first-words");
+    const crew = await newCrew({ lead: script(hold.hold("Never heard.")) }, { skills: ["a"] }, { tenant });
+    const job = await crew.start();
+    await hold.reached();
+    await upload("second-words");
+    await abortAllDurableObjects();
+    hold.open();
+    await crew.end(job);
+    await crew.run();
+    const described = crew.brains.lead.turns.map(({ system }) => system.match(/\w+-words/)[0]);
+    expect(described).toEqual(["first-words", "first-words", "second-words"]);
   });
 
   test("are files under .skills/, read-only, that follow each upload", async () => {

@@ -1,4 +1,5 @@
 import { env } from "cloudflare:workers";
+import { applyModifier } from "../../src/loop/batches.ts";
 import { FULL_ACCESS } from "../../src/records/permissions.ts";
 import { Secrets } from "../../src/records/secrets.ts";
 import { workspaceTools } from "../../src/tools/builtin/workspace-tools.ts";
@@ -65,7 +66,7 @@ function memberOf(stub, access, extras) {
     try {
       const tool = workspaceTools.find((candidate) => candidate.name === name);
       const output = await unwrap(tool.prepare(input, context.config)).run({ ...context, callId });
-      for (const { worktree } of output.modifiers ?? []) context.member.worktree = worktree;
+      context.member = (output.modifiers ?? []).reduce(applyModifier, context.member);
       return { is_error: false, ...output };
     } catch (error) {
       if (!error.code) throw error;

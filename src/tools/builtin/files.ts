@@ -90,7 +90,7 @@ export function savedInWords(
   return [`Saved ${amount} to ${file.path}${whereInWords(context)}${replacing}.`, ...notes].join(" ");
 }
 
-/** Adds the call's path to `traits`. They may not throw, so a path outside the workspace is refused later. */
+/** Adds the call's path to `traits`, for `path` rules. A path outside the workspace is refused later, when the call runs. */
 function onPath(traits: CallTraits): (input: { path: string }) => CallTraits {
   return ({ path }) => ({ ...traits, path: resolvePath("", path) });
 }

@@ -72,8 +72,9 @@ const closeWorktree = defineTool({
       return { text: conflictsInWords(closed, isInside), is_error: true };
     }
     context.emit(CLOSING_EVENTS[action], { ...closed.worktree, paths: closed.paths });
-    const text = [closingInWords(closed), ...closed.notes].join(" ");
-    return isInside ? movedTo(null, `${text} You are back in the main worktree.`) : { text };
+    const move = isInside && !context.detached ? ["You are back in the main worktree."] : [];
+    const text = [closingInWords(closed), ...closed.notes, ...move].join(" ");
+    return { text, modifiers: [{ type: "leave_worktree", worktree: name }] };
   },
 });
 

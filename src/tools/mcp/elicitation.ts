@@ -79,6 +79,7 @@ export class Elicitation {
     const asked = await team.operate({ type: "ask_human", question: this.#unanswered, resume });
     return {
       text: `Paused: the server has a question. Do not call again: the answer resumes the call. ${asked}`,
+      held: true,
     };
   }
 

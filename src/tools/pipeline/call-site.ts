@@ -107,6 +107,7 @@ export function fireHooks(
   const host: HookHost = {
     hooks: site.hooks,
     callId: about.id,
+    isPrivate: site.tools.get(fields.tool_name ?? "")?.private,
     emit: site.emit,
     ask: (index, event) =>
       site.hooks[index]?.ask(

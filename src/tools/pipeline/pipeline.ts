@@ -19,7 +19,6 @@ import { failure, INTERRUPTED, OUTCOME_UNKNOWN, present, withContext } from "./r
  */
 
 export interface CallResult extends ToolOutput {
-  held?: boolean;
   /** Whether the call reached its tool. */
   ran?: boolean;
 }
@@ -35,13 +34,13 @@ const INTENT_CHARACTERS = 500;
 const QUOTED_INPUT_CHARACTERS = 1000;
 
 const SKIPPED =
-  "Skipped: an earlier call of this response is waiting for approval, and this one may depend on it. Ask again once that is decided.";
+  "Skipped: an earlier call of this response is waiting for a person, and this one may depend on it. Ask again once that is decided.";
 
 type Admission = NonNullable<TrackedTool["admitted"]>;
 
 /** A call in a response, with what its query knows of it. */
 export interface AskedCall extends CallOrigin {
-  /** Whether an earlier call of the response awaits approval. */
+  /** Whether an earlier call of the response waits for a person. */
   followsHeld: boolean;
   admitted: Admission | null;
   admit(admission: Admission): void;
@@ -61,8 +60,11 @@ async function admit(site: CallSite, origin: AskedCall, input: JsonObject): Prom
   const hooks = await fireHooks(site, origin, "pre_tool", { tool_name: origin.name, input: asked.input });
   if (hooks.decision === "block")
     return withContext(failure(`Blocked by a hook: ${hooks.reason}`), hooks.context);
-  const isRewritten = hooks.input !== null && hooks.input !== asked.input;
-  const call = isRewritten ? prepareCall(site, origin.name, { intent: asked.intent, ...hooks.input }) : asked;
+  const rewritten = hooks.input === asked.input ? null : hooks.input;
+  const isRewritten = rewritten !== null;
+  const call = isRewritten
+    ? prepareCall(site, origin.name, rewritten, intentOf(rewritten) ?? asked.intent)
+    : asked;
 
   const decision = decide(site.authority(), call);
   if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
@@ -106,7 +108,7 @@ export function runDetached(site: CallSite, origin: CallOrigin, stored: Detached
       return failure(
         `Not run: a deploy or the team file has removed the tool ${stored.tool} since the call was made.`,
       );
-    const call = prepareCall(site, stored.tool, input);
+    const call = prepareCall(site, stored.tool, stored.input, stored.intent);
     if (stored.destination !== null && stored.destination !== call.traits.destination) {
       return failure("Not run: the team file has changed where this tool goes since the call was made.");
     }
@@ -132,7 +134,12 @@ export function traitsOf(site: CallSite, name: string, input: JsonObject): CallT
 }
 
 /** Finds a call's tool and validates its input. Throws a Refusal if either fails. */
-function prepareCall(site: CallSite, name: string, given: JsonObject): ReadyCall {
+function prepareCall(
+  site: CallSite,
+  name: string,
+  given: JsonObject,
+  intent: string | null = intentOf(given),
+): ReadyCall {
   const tool = site.tools.get(name);
   if (!tool) {
     throw new Refusal(
@@ -145,7 +152,7 @@ function prepareCall(site: CallSite, name: string, given: JsonObject): ReadyCall
   return {
     tool: name,
     input,
-    intent: intentOf(given),
+    intent,
     ...unwrap(tool.prepare(input, site.assignment.config)),
   };
 }
@@ -230,7 +237,7 @@ export async function review(
     : await fireHooks(site, origin, "post_tool", { ...event, result: output.text });
   if (hooks.decision !== "block" || output.is_error) return withContext(output, hooks.context);
   const withheld = failure(`The call ran, but a hook withheld its result: ${hooks.reason}`);
-  return withContext({ ...withheld, modifiers: output.modifiers }, hooks.context);
+  return withContext({ ...withheld, modifiers: output.modifiers, held: output.held }, hooks.context);
 }
 
 /** Logs `tool.started` and `tool.finished` around a call, and prepares its result for the model. */
