@@ -89,10 +89,15 @@ export function readAnswer(request: ElicitRequestParams, answer: string): Elicit
   return { action: "accept", content: parsed.data };
 }
 
-/** An answer that names no field is the value of the only field, or of the only required one. */
+/**
+ * An answer that names no field is the value of the only field, or of the only required one. But where there are
+ * several fields, JSON or several `name:` lines are meant as names, so a misspelt one must not pass for a value.
+ */
 function valuesIn(text: string, fields: Field[]): JsonObject | null {
   const named = parseMap(text);
   if (named && (text === "{}" || fields.some(({ name }) => Object.hasOwn(named, name)))) return named;
+  const hasNames = (named !== null && text.startsWith("{")) || (text.match(/^[^:{\n]+:/gm) ?? []).length > 1;
+  if (fields.length > 1 && hasNames) return named;
   const [only, ...others] = fields.length === 1 ? fields : fields.filter((field) => field.required);
   return only && others.length === 0 ? { [only.name]: text } : null;
 }
