@@ -35,7 +35,11 @@ export type { Usage, UsageTotal } from "../records/usage.ts";
 export type { TeamVersion, TemplateUse } from "../records/versions.ts";
 export type { FileRecord, WorktreeRecord } from "../records/workspace.ts";
 export type { Problem } from "../util/errors.ts";
-export type { RetryOptions, RetryOptions as Patience } from "./backoff.ts";
+export type {
+  RetryOptions,
+  /** @deprecated Use `RetryOptions`. This is its name in release 0.1.0. */
+  RetryOptions as Patience,
+} from "./backoff.ts";
 export type { BundleFiles } from "./collections.ts";
 export { KumiError, type KumiErrorCode } from "./errors.ts";
 export type { StreamEvent, StreamOptions } from "./events.ts";
