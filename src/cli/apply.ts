@@ -39,6 +39,8 @@ async function uploadBundle(kumi: Kumi, { kind, name, folder }: Bundle): Promise
 
 /** Uploads the project's skills and plugins, then applies its team file. */
 export async function applyProject(kumi: Kumi, project: Project): Promise<AppliedTeam> {
+  // A skill or plugin takes effect as soon as it is uploaded, so a file that will be refused must upload none.
+  if (project.bundles.length > 0) await tryProject(kumi, project);
   const warnings: string[] = [];
   for (const bundle of project.bundles) warnings.push(...(await uploadBundle(kumi, bundle)));
   try {

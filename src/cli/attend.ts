@@ -49,18 +49,23 @@ export async function attend(
   { decider, quiet, onEvent }: Attendance,
 ): Promise<Job> {
   const progress = new Progress();
-  let isAttended = true;
+  const unanswered = new Set<string>();
+  const toAsk = async (): Promise<RequestRecord[]> => {
+    const { data: pending } = await team.requests.list({ job_id: id, status: "pending" });
+    return pending.filter((request) => request.to === HUMAN && !unanswered.has(request.id));
+  };
   try {
     for await (const event of team.jobs.follow(id)) {
       onEvent?.(event);
       const line = progress.line(event);
       if (line !== null && !quiet) tell(line);
       if (event.type !== "request.created" && event.type !== "job.needs_input") continue;
-      const { data: pending } = await team.requests.list({ job_id: id, status: "pending" });
-      for (const request of pending.filter(({ to }) => to === HUMAN)) {
-        isAttended &&= await answerRequest(team, request, decider);
+      for (const request of await toAsk()) {
+        if (!(await answerRequest(team, request, decider))) unanswered.add(request.id);
       }
-      if (!isAttended && (await team.jobs.get(id)).status === "needs_input") break;
+      const isWaiting = unanswered.size > 0 && (await team.jobs.get(id)).status === "needs_input";
+      // A request that came meanwhile may still get an answer, when its event arrives.
+      if (isWaiting && (await toAsk()).length === 0) break;
     }
   } finally {
     decider.close?.();

@@ -1,7 +1,11 @@
 import { createInterface, type Interface } from "node:readline";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Decision, RequestRecord } from "../client/index.ts";
 import { valueAt } from "../util/json.ts";
 import { paint, printable, tell } from "./output.ts";
+
+/** A terminal that gives no line for this long has none waiting. It is too short for a person to notice. */
+const TYPED_AHEAD_MS = 20;
 
 /** Whoever settles a job's requests. `decide` gives null if nobody is there to answer. */
 export interface Decider {
@@ -54,9 +58,10 @@ export class TerminalDecider implements Decider {
 
   async decide(request: RequestRecord, signal: AbortSignal): Promise<Decision | null> {
     const isQuestion = request.kind === "question";
+    // Stdin is not read until a request comes, since a shell stops a background job that reads the terminal.
+    this.#reader ??= this.#open();
+    if (process.stdin.isTTY) await this.#dropTypedAhead(signal);
     tell(`\n${paint("yellow", describeRequest(request))}`);
-    // Drop what was typed before this request was shown, so that it cannot approve it.
-    if (process.stdin.isTTY) this.#lines.length = 0;
     for (;;) {
       process.stderr.write(isQuestion ? "Your answer: " : "Approve? y, or n and a reason: ");
       const line = await this.#nextLine(signal);
@@ -71,8 +76,17 @@ export class TerminalDecider implements Decider {
     this.#reader?.close();
   }
 
+  /** Drops the lines that were typed before a request is shown, so that they cannot approve it. */
+  async #dropTypedAhead(signal: AbortSignal): Promise<void> {
+    do {
+      this.#lines.length = 0;
+      await sleep(TYPED_AHEAD_MS);
+      // On a busy machine the timer can fire before any input is read. Node reads it before the next turn.
+      await nextTurn();
+    } while (this.#lines.length > 0 && !signal.aborted);
+  }
+
   async #nextLine(signal: AbortSignal): Promise<string | null> {
-    this.#reader ??= this.#open();
     signal.addEventListener("abort", () => this.#wake());
     while (this.#lines.length === 0 && !this.#hasEnded && !signal.aborted) {
       await new Promise<void>((resolve) => {
@@ -83,6 +97,8 @@ export class TerminalDecider implements Decider {
   }
 
   #open(): Interface {
+    // A prompt that was read from stdin has used it up, and a reader of an ended stream never closes.
+    this.#hasEnded = process.stdin.readableEnded;
     const reader = createInterface({ input: process.stdin, terminal: false });
     reader.on("line", (line) => {
       this.#lines.push(line);

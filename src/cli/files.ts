@@ -3,8 +3,11 @@ import { basename, join, resolve, sep } from "node:path";
 import { encodingOf } from "../util/encoding.ts";
 import { CliError } from "./errors.ts";
 
-/** Never uploaded from inside a folder: bulk that no team wants, and files that hold keys. */
-const SKIPPED = /^(\.git|\.kumi|\.wrangler|node_modules|\.DS_Store|\.dev\.vars|\.env(\..*)?)$/;
+/** Matches the name or path of a file that may hold keys. It is left out of a folder's upload, and of a case. */
+export const KEY_FILE = /(^|\/)(\.dev\.vars|\.env)(\.[^/]*)?$/;
+
+/** Names that are left out of a folder's upload, as bulk that no team wants. */
+const BULK = /^(\.git|\.kumi|\.wrangler|node_modules|\.DS_Store)$/;
 
 export interface LocalFile {
   /** Relative to the folder, with forward slashes. */
@@ -15,15 +18,23 @@ export interface LocalFile {
 /** A file by its own name, or the contents of a folder, in order. Links inside a folder are not followed. */
 export function filesUnder(root: string): LocalFile[] {
   if (!existsSync(root)) throw new CliError(`There is no ${root}. Check the path.`);
-  return statSync(root).isDirectory() ? walk(root, "") : [{ path: basename(root), source: root }];
+  if (!statSync(root).isDirectory()) return [{ path: basename(root), source: root }];
+  return walk(root, "", [BULK, KEY_FILE]);
 }
 
-function walk(folder: string, prefix: string): LocalFile[] {
-  const entries = readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !SKIPPED.test(name));
+/** The contents of a recorded workspace. Only key files are left out, since the job saw all the rest. */
+export function recordedFilesUnder(root: string): LocalFile[] {
+  return walk(root, "", []).filter(({ path }) => !KEY_FILE.test(path));
+}
+
+function walk(folder: string, prefix: string, skipped: RegExp[]): LocalFile[] {
+  const entries = readdirSync(folder, { withFileTypes: true }).filter(
+    ({ name }) => !skipped.some((pattern) => pattern.test(name)),
+  );
   entries.sort((a, b) => (a.name < b.name ? -1 : 1));
   return entries.flatMap((entry) => {
     const [path, source] = [prefix + entry.name, join(folder, entry.name)];
-    if (entry.isDirectory()) return walk(source, `${path}/`);
+    if (entry.isDirectory()) return walk(source, `${path}/`, skipped);
     return entry.isFile() ? [{ path, source }] : [];
   });
 }

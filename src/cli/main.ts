@@ -1,5 +1,6 @@
 import { constants } from "node:os";
-import { EXIT } from "./errors.ts";
+import { EXIT, systemCode } from "./errors.ts";
+import { tell } from "./output.ts";
 import { runCommand } from "./program.ts";
 
 // Exiting, unlike dying of the signal, runs the handlers that stop workerd and wrangler.
@@ -9,7 +10,13 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
 // A parent that gave this process an IPC channel has gone when it closes.
 process.on("disconnect", () => process.exit(EXIT.failed));
 process.channel?.unref();
-// Exit quietly when the reader of a pipe has gone, as in `kumi tail | head`.
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => process.exit());
+// Output that is lost is never a success. It needs no message if a pipe's reader has gone, as in `kumi tail | head`.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: Error) => {
+    if (systemCode(error) === "EPIPE") process.exit(EXIT.cutOff);
+    tell(`Cannot write the output: ${error.message}. Check where it is sent.`);
+    process.exit(EXIT.failed);
+  });
+}
 
 await runCommand(process.argv.slice(2));

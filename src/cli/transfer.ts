@@ -18,8 +18,11 @@ import { CliError } from "./errors.ts";
 import { filesUnder, type LocalFile } from "./files.ts";
 
 /** The files at or under these paths. All are checked before any is sent, so that a refusal uploads nothing. */
-export function filesToUpload(paths: string[]): LocalFile[] {
-  const files = paths.flatMap(filesUnder);
+export function filesToUpload(
+  paths: string[],
+  list: (root: string) => LocalFile[] = filesUnder,
+): LocalFile[] {
+  const files = paths.flatMap(list);
   const sources = new Map<string, string>();
   for (const { path, source } of files) {
     if (statSync(source).size > WORKSPACE_LIMITS.fileBytes) {
@@ -37,12 +40,18 @@ export function filesToUpload(paths: string[]): LocalFile[] {
 /** As many as a browser would open to one host. */
 const PARALLEL_TRANSFERS = 6;
 
+/** After a failure it starts no more, and throws once those under way have ended, so that none outlives the call. */
 export async function transferEach<T>(items: T[], transfer: (item: T) => Promise<unknown>): Promise<void> {
   const queue = items.values();
+  const failures: unknown[] = [];
   const drain = async (): Promise<void> => {
-    for (const item of queue) await transfer(item);
+    for (const item of queue) {
+      await transfer(item).catch((error: unknown) => failures.push(error));
+      if (failures.length > 0) return;
+    }
   };
   await Promise.all(Array.from({ length: PARALLEL_TRANSFERS }, drain));
+  if (failures.length > 0) throw failures[0];
 }
 
 export function uploadFiles(team: TeamClient, files: LocalFile[], thread?: string): Promise<void> {

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { attend } from "../../src/cli/attend.ts";
 import { runInProcess } from "../support/command.ts";
 import {
   brain,
@@ -102,6 +103,10 @@ describe("run", () => {
     expect((await server.kumi.team("waits").jobs.get(job)).result).toContain("Not today.");
   });
 
+  test("exits 4 at an approval if the prompt has used up stdin", async () => {
+    expect((await kumi(["run", askingTeam("piped"), "-"], { input: "Write." })).code).toBe(4);
+  });
+
   test("leaves the job running on Ctrl-C, and says how to cancel it", async () => {
     const held = gate();
     const running = spawnKumi(["run", teamFile("stops", brain(script(held.hold("Late.")))), "Go."], {
@@ -115,6 +120,20 @@ describe("run", () => {
     expect(await json(["cancel", id, "--team", "stops"])).toMatchObject({ status: "cancelled" });
     held.open();
   });
+});
+
+test("each request is put to the decider once, even after one was left unanswered", async () => {
+  const write = (path) => call("write_file", { path, content: "" });
+  const lead = brain(script([write("a"), write("b")], "Asked.", write("c"), "Asked.", "Written."));
+  const team = server.kumi.team("partly");
+  await team.apply({
+    instructions: lead.mark,
+    permissions: { rules: [{ tool: "write_file", behavior: "ask" }] },
+  });
+  const asked = [];
+  const decide = async ({ payload }) => (asked.push(payload.input.path) === 1 ? null : { approve: true });
+  const job = await attend(team, (await team.jobs.create("Write.")).id, { decider: { decide }, quiet: true });
+  expect([job.status, asked]).toEqual(["needs_input", ["a", "b", "c"]]);
 });
 
 test("a reply's text comes as deltas, however late its job is followed", async () => {
@@ -152,9 +171,10 @@ test("apply names the line that needs a secret, and send reads a prompt from std
   expect(lead.turns[0].mail).toContain("From a pipe.");
 });
 
-test("apply uploads skill and plugin folders, and says what a plugin loses", async () => {
+test("apply uploads skill and plugin folders unless it is refused, and says what a plugin loses", async () => {
   const folder = folderWith({
     "kit.yaml": "skills: [./triage]\nplugins: [./desk]\n",
+    "bad.yaml": "skills: [./triage]\nhttp_tools: [{ name: look, url: '${secret:UNSET}' }]\n",
     "triage/SKILL.md": "---\nname: triage\ndescription: Sort tickets.\n---\nRead each one.",
     "triage/logo.bin": Buffer.from([255, 0]),
     "desk/.claude-plugin/plugin.json": '{"name": "desk"}',
@@ -163,6 +183,7 @@ test("apply uploads skill and plugin folders, and says what a plugin loses", asy
     "files/a.txt": "",
   });
   expect((await kumi(["apply", join(folder, "kit.yaml"), "--dry-run"])).code).toBe(0);
+  expect((await kumi(["apply", join(folder, "bad.yaml")])).stderr).toContain("kumi secret set UNSET");
   expect((await server.kumi.skills.list()).data).toEqual([]);
   const applied = await kumi(["apply", join(folder, "kit.yaml")]);
   expect(applied).toMatchObject({

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { loadCases } from "../../src/cli/evals/case.ts";
+import { caseFiles, loadCases } from "../../src/cli/evals/case.ts";
 import { CaseWorld } from "../../src/cli/evals/case-world.ts";
 import { secretsFor } from "../../src/cli/evals/harness.ts";
 import { junitOf } from "../../src/cli/evals/junit.ts";
@@ -10,6 +10,7 @@ import { newId } from "../../src/records/ids.ts";
 import { HARNESS_ORIGIN } from "../../src/records/rpc/harness.ts";
 import { TeamConfig } from "../../src/records/team-file/config.ts";
 import { Random } from "../guarantees/world/random.ts";
+import { folderWith } from "../support/server.ts";
 
 describe("a replay's comparison", () => {
   const recordedAt = Date.parse("2026-03-01T10:00:00Z");
@@ -143,4 +144,11 @@ test("every secret that a team file names gets a value, also in the keys of a Wo
 test("the support desk's cases are valid", () => {
   const names = loadCases("examples/support-desk/evals").map(({ name }) => name);
   expect(names).toEqual(["delivered-order", "lost-parcel", "rejected-refund"]);
+});
+
+test("a recorded case starts with all its files but those that hold keys, and a written one without bulk", () => {
+  const names = [".dev.vars.live", ".env/bin/python", "a", "node_modules/b"];
+  const files = Object.fromEntries(names.map((name) => [`files/${name}`, ""]));
+  const paths = (more) => caseFiles(folderWith({ ...files, ...more })).map(({ path }) => path);
+  expect([paths({ "recording.json": "" }), paths({})]).toEqual([names.slice(1), ["a"]]);
 });

@@ -1,15 +1,17 @@
-import { readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { closeSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { PassThrough } from "node:stream";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { isLocked, tryLock, withLock } from "../../bin/lock.js";
 import { teamFileSchema } from "../../src/cli/commands/team.ts";
-import { describeRequest, readDecision } from "../../src/cli/decisions.ts";
+import { describeRequest, readDecision, TerminalDecider } from "../../src/cli/decisions.ts";
 import { FROZEN_AFTER_CPU_SECONDS, watch } from "../../src/cli/local/watchdog.ts";
 import { cpuSeconds } from "../../src/cli/local/workerd.ts";
 import { printable } from "../../src/cli/output.ts";
 import { loadProject, teamNameFor } from "../../src/cli/project.ts";
-import { filesToUpload } from "../../src/cli/transfer.ts";
-import { folderWith, scratchFolder, sleep } from "../support/server.ts";
+import { filesToUpload, transferEach } from "../../src/cli/transfer.ts";
+import { cleanEnvironment, folderWith, scratchFolder, sleep, spawnKumi } from "../support/server.ts";
 
 describe("a team file", () => {
   test("may follow a template, and is then checked as such", () => {
@@ -69,12 +71,55 @@ describe("a team file", () => {
 });
 
 test("an upload skips keys and bulk, and refuses two files for one path", () => {
-  const folder = folderWith({ "a/x.txt": "", "a/.env": "", "a/.git/HEAD": "", "a/sub/y": "", "b/x.txt": "" });
+  const folder = folderWith({
+    "a/x.txt": "",
+    "a/.env": "",
+    "a/.dev.vars.staging": "",
+    "a/.git/HEAD": "",
+    "a/sub/y": "",
+    "b/x.txt": "",
+  });
   expect(filesToUpload([join(folder, "a")]).map(({ path }) => path)).toEqual(["sub/y", "x.txt"]);
   expect(() => filesToUpload([join(folder, "a"), join(folder, "b")])).toThrow("would both be x.txt");
 });
 
+test("after a transfer fails, no other starts, and those under way end before the error is thrown", async () => {
+  const ended = [];
+  const transfer = async (item) =>
+    item === 0 ? Promise.reject(new Error("Cut.")) : ended.push(await sleep(1).then(() => item));
+  await expect(transferEach([...Array(20).keys()], transfer)).rejects.toThrow("Cut.");
+  expect(ended).toEqual([1, 2, 3, 4, 5]);
+});
+
+test("output that is lost is no success, and only a closed pipe is quiet", async () => {
+  const cutOff = spawnKumi(["schema"]);
+  cutOff.child.stdout.destroy();
+  const readOnly = openSync(join(folderWith({ out: "" }), "out"), "r");
+  const failed = spawnSync(process.execPath, ["bin/kumi.js", "schema"], {
+    env: cleanEnvironment(),
+    stdio: ["ignore", readOnly, "pipe"],
+    encoding: "utf8",
+  });
+  closeSync(readOnly);
+  expect(failed).toMatchObject({ status: 1, stderr: expect.stringContaining("Cannot write the output") });
+  expect(await cutOff.ended).toMatchObject({ code: 141, stderr: "" });
+});
+
 describe("the terminal", () => {
+  test("takes no answer that was typed before the first request was shown", async () => {
+    const stdin = Object.assign(new PassThrough(), { isTTY: true });
+    onTestFinished(() => vi.restoreAllMocks());
+    vi.spyOn(process, "stdin", "get").mockReturnValue(stdin);
+    vi.spyOn(process.stderr, "write").mockImplementation(
+      (text) => text.startsWith("Approve?") && stdin.write("n\n"),
+    );
+    stdin.write("y\n");
+    const request = { kind: "tool_approval", from: "a", payload: { tool: "pay", input: {} } };
+    expect(await new TerminalDecider().decide(request, new AbortController().signal)).toEqual({
+      approve: false,
+    });
+  });
+
   test.each([
     [" YES ", { approve: true }],
     ["n too much", { approve: false, reason: "too much" }],

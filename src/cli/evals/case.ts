@@ -9,7 +9,7 @@ import { NetworkConfig } from "../../records/team-file/network.ts";
 import { isJsonObject, parseOrNull } from "../../util/json.ts";
 import { parseInput } from "../../util/problems.ts";
 import { CliError, inFile } from "../errors.ts";
-import { type LocalFile, readText } from "../files.ts";
+import { filesUnder, type LocalFile, readText, recordedFilesUnder } from "../files.ts";
 import { Expectations, Service } from "../script/format.ts";
 import { loadYaml } from "../script/load.ts";
 import { filesToUpload } from "../transfer.ts";
@@ -68,14 +68,16 @@ export function readRecording(value: { format?: unknown }, source: string): Reco
 /** The workspace that a case starts with, if it has one of its own. */
 export function caseFiles(folder: string): LocalFile[] | undefined {
   const root = join(folder, CASE.files);
+  const isRecorded = existsSync(join(folder, CASE.recording));
   // Git keeps no empty folder, so a recorded job that began with no files has none.
-  if (!existsSync(root)) return existsSync(join(folder, CASE.recording)) ? [] : undefined;
+  if (!existsSync(root)) return isRecorded ? [] : undefined;
   const restore = (path: string): string =>
     path
       .split("/")
       .map((part) => (part === RECORDED_GIT ? ".git" : part))
       .join("/");
-  return filesToUpload([root]).map(({ path, source }) => ({ path: restore(path), source }));
+  const files = filesToUpload([root], isRecorded ? recordedFilesUnder : filesUnder);
+  return files.map(({ path, source }) => ({ path: restore(path), source }));
 }
 
 export function loadCase(folder: string): Case {

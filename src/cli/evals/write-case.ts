@@ -19,7 +19,7 @@ import { TeamConfig } from "../../records/team-file/config.ts";
 import { canonicalJson, isJsonObject, type JsonObject } from "../../util/json.ts";
 import type { Connection } from "../connection.ts";
 import { CliError, EXIT } from "../errors.ts";
-import { pathInside } from "../files.ts";
+import { KEY_FILE, pathInside } from "../files.ts";
 import { printable } from "../output.ts";
 import { DEFAULT_TEAM_FILE } from "../project.ts";
 import { saveResponse, transferEach } from "../transfer.ts";
@@ -30,9 +30,6 @@ const COST_HEADROOM = 3;
 /** How deep defaults are removed: from the keys of a member or a tool, but not from inside a JSON Schema. */
 const DEFAULTS_DEPTH = 3;
 const QUOTED_LINES = 10;
-
-/** Files that are left out of a case, because they may hold keys. */
-const KEY_FILE = /(^|\/)(\.dev\.vars|\.env)(\.[^/]*)?$/;
 
 /** Writes a recorded job as a case, all of it or nothing. Returns a sentence for each thing that it had to leave out. */
 export async function writeCase(
