@@ -1,10 +1,13 @@
 import { existsSync } from "node:fs";
 import { Kumi, type TeamClient } from "../client/index.ts";
+import { messageOf } from "../util/errors.ts";
 import { CliError, EXIT } from "./errors.ts";
 import type { LocalServer, ServerOptions } from "./local/server.ts";
 import { DEFAULT_STATE, LOCAL_TENANT, StateFolder } from "./local/state.ts";
 import { readVars, withoutModel } from "./local/vars.ts";
-import { DEFAULT_TEAM_FILE, type Project, teamNameFor, usesProvider } from "./project.ts";
+import { warn } from "./output.ts";
+import { DEFAULT_TEAM_FILE, loadProject, type Project, teamNameFor, usesProvider } from "./project.ts";
+import { loadScript } from "./script/load.ts";
 
 /** The flags that every command takes. */
 export interface Globals {
@@ -120,10 +123,27 @@ export function localOptions(flags: Globals & { script?: string }, project?: Pro
     : { ...common, vars: withoutModel(vars), script: flags.script, offline: hasProvider };
 }
 
+/**
+ * The project in the current folder, whose script and providers a server needs for the jobs that it runs or resumes.
+ * A fault is only a warning, since the command did not name these files.
+ */
+function projectHere(): Project | undefined {
+  if (!existsSync(DEFAULT_TEAM_FILE)) return undefined;
+  try {
+    const project = loadProject(DEFAULT_TEAM_FILE);
+    loadScript(project.script);
+    return project;
+  } catch (error) {
+    warn([`The local server starts without ${DEFAULT_TEAM_FILE} and its script. ${messageOf(error)}`]);
+    return undefined;
+  }
+}
+
 /** Uses the configured or running server, or else starts a local one for the length of `work`. */
 export async function withServer<T>(globals: Globals, work: Work<T>, project?: Project): Promise<T> {
   const found = await findServer(globals);
-  return found ? work(found) : withOwnServer(localOptions(globals, project), work, globals.tenant);
+  if (found) return work(found);
+  return withOwnServer(localOptions(globals, project ?? projectHere()), work, globals.tenant);
 }
 
 /** How many teams the advice to choose one lists. */

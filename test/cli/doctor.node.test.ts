@@ -1,9 +1,18 @@
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { checkCron, checkQueue } from "../../src/cli/doctor/platform-checks.ts";
 import { Kumi } from "../../src/client/index.ts";
 import { runInProcess } from "../support/command.ts";
 import { olderServer } from "../support/mcp.ts";
-import { call, listen, SUMMARY, startServer, type TestServer, unmarked } from "../support/server.ts";
+import {
+  call,
+  folderWith,
+  listen,
+  SUMMARY,
+  startServer,
+  type TestServer,
+  unmarked,
+} from "../support/server.ts";
 
 const mcp = olderServer();
 const outside = await listen((request) => {
@@ -111,6 +120,15 @@ test("each team's runners, Slack token and MCP servers get a line", async () => 
     "mcp good/mcp": "pass: Connected, with 1 tool.",
     "mcp good/gone": like(/^fail.*404/),
   });
+});
+
+test("for a file that follows a template, the model is the template's", async () => {
+  const { api_key } = await server.admin.tenants.save("follower");
+  await server.admin.template("small").publish({ model: "claude-haiku-4-5" });
+  const cwd = join(folderWith({ "desk/team.yaml": "template: small" }), "desk");
+  await new Kumi({ url: server.url, key: api_key }).team("desk").apply({ template: "small" });
+  const { stderr } = await doctor(["--state", join(server.cwd, ".kumi"), "--key", api_key], { cwd });
+  expect(stderr).toContain("will run on claude-haiku-4-5");
 });
 
 test("a silent Queue and a stale cron fail with their fixes", async () => {

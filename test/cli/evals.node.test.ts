@@ -113,6 +113,18 @@ describe("the support desk's recording", () => {
     expect(code, stdout).toBe(0);
   });
 
+  test.each([
+    [["replay", CASE, "--team-file", "follower.yaml"]],
+    [["eval", "follower.yaml", "--cases", CASE]],
+    [["eval", join(EXAMPLE, "team.yaml"), "--against", "follower.yaml"]],
+  ])("is not tried on a file that follows a template: %#", async (args) => {
+    const cwd = folderWith({ "follower.yaml": "template: support" });
+    expect(await runInProcess(args, { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("kumi template fill"),
+    });
+  });
+
   test("shows a loosened rule as the first difference", async () => {
     const cwd = folderWith({
       "team.yaml": readFileSync(join(EXAMPLE, "team.yaml"), "utf8").replace("10000", "90000"),

@@ -52,6 +52,9 @@ test("with no key in .dev.vars, the sample runs on the files as they are, whatev
     await server.stop();
   }
   expect(await isDown(server.url)).toBe(true);
+  // With no server running, the one that `retry` starts has the script of ./team.yaml.
+  const retried = await runInProcess(["retry", /job_\w+/.exec(server.command().output.stdout)[0]], { cwd });
+  expect(retried.stdout).toContain("11 paid orders");
   expect(readFileSync(join(cwd, ".kumi", ".gitignore"), "utf8")).toBe("*\n");
 });
 
@@ -69,10 +72,22 @@ test("with no key, `run` reaches a team's provider, and `test` does not", async 
     }),
   });
   try {
-    const ran = await runInProcess(["run", "team.yaml", "Go."], { cwd });
-    expect(ran).toMatchObject({ stdout: "Answer 1.\n", stderr: expect.not.stringContaining("scripted") });
+    const ran = await runInProcess(["run", "team.yaml", "Go.", "--json"], { cwd });
+    expect(ran).toMatchObject({
+      stdout: expect.stringContaining('"result":"Answer 1."'),
+      stderr: expect.not.stringContaining("scripted"),
+    });
     expect((await runInProcess(["test"], { cwd })).stdout).toBe("Passed.\n");
     expect(requests).toBe(1);
+
+    // A broken ./team.yaml stops no retry, and the provider that answers is not called scripted.
+    writeFileSync(join(cwd, "team.yaml"), "a: [");
+    const retried = await runInProcess(["retry", JSON.parse(ran.stdout).id], { cwd });
+    expect(retried).toMatchObject({
+      stdout: "Answer 2.\n",
+      stderr: expect.stringContaining("starts without team.yaml"),
+    });
+    expect(retried.stderr).not.toContain("scripted");
   } finally {
     await provider.close();
   }

@@ -99,8 +99,9 @@ async function doctor(_own: unknown, command: Command): Promise<void> {
       kumi.diagnostics.get(),
       teamsToCheck(kumi, flags),
     ]);
-    const config =
-      project?.config ?? (teams.length === 1 ? teams[0]?.config : undefined) ?? TeamConfig.parse({});
+    // A file that follows a template names no model, so the team that was applied from it is read.
+    const own = project?.template ? teams.find(({ name }) => name === project.name) : project;
+    const config = own?.config ?? (teams.length === 1 ? teams[0]?.config : undefined) ?? TeamConfig.parse({});
     tell(`Checking ${connection.url}, with ${plural(teams.length, "team")}.`);
     const model = await startModelChecks(connection, chooseModel(config, flags.model), {
       ...flags,

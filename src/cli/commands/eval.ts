@@ -11,10 +11,11 @@ import { junitOf } from "../evals/junit.ts";
 import { ProgressBar } from "../evals/progress-bar.ts";
 import { reportOf, reportText } from "../evals/report.ts";
 import { type PlannedRun, type Run, runCase } from "../evals/run.ts";
+import { loadThrowawayProject } from "../evals/throwaway.ts";
 import { DEFAULT_STATE, makeStateFolder, StateFolder } from "../local/state.ts";
 import { hasModel, readVars, type Vars } from "../local/vars.ts";
 import { print, show, tell } from "../output.ts";
-import { DEFAULT_TEAM_FILE, loadProject, usesProvider } from "../project.ts";
+import { DEFAULT_TEAM_FILE, usesProvider } from "../project.ts";
 import { countUpTo, examples, flagsOf } from "./define.ts";
 
 const DEFAULT_BUDGET_USD = 10;
@@ -41,9 +42,10 @@ function dollarAmount(text: string): number {
 
 /** Every case is tried once before any is repeated, and a pair's runs are neighbours, so a partial table is still fair. */
 function plan(file: string, flags: EvalFlags, vars: Vars): PlannedRun[] {
-  const team = loadProject(file, flags.team);
+  const team = loadThrowawayProject(file, flags.team);
   // A team's name is in its prompts, so the baseline must not differ in that.
-  const projects = flags.against === undefined ? [team] : [team, loadProject(flags.against, team.name)];
+  const projects =
+    flags.against === undefined ? [team] : [team, loadThrowawayProject(flags.against, team.name)];
   const besideTeam = join(dirname(team.file), "evals");
   const cases = loadCases(flags.cases ?? (existsSync(besideTeam) ? besideTeam : "evals"));
   if (!hasModel(vars) && !projects.every(({ config }) => usesProvider(config))) {

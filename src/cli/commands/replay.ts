@@ -6,10 +6,10 @@ import { plural } from "../../util/text.ts";
 import { EXIT } from "../errors.ts";
 import { CASE, caseFiles, loadCase, loadRecording } from "../evals/case.ts";
 import { secretsFor } from "../evals/harness.ts";
-import { withThrowawayTeam } from "../evals/throwaway.ts";
+import { loadThrowawayProject, withThrowawayTeam } from "../evals/throwaway.ts";
 import { scratchState } from "../local/state.ts";
 import { printable, show, tell, warn } from "../output.ts";
-import { DEFAULT_TEAM_FILE, loadProject } from "../project.ts";
+import { DEFAULT_TEAM_FILE } from "../project.ts";
 import type { Difference } from "../replay/difference.ts";
 import { Replay } from "../replay/replay.ts";
 import { examples, flagsOf } from "./define.ts";
@@ -35,7 +35,10 @@ function describeSameness({ steps }: Recording): string {
 async function replay(folder: string, _own: unknown, command: Command): Promise<void> {
   const flags = flagsOf<{ teamFile?: string; runCommands?: boolean }>(command);
   const recording = loadRecording(folder);
-  const project = loadProject(flags.teamFile ?? join(folder, DEFAULT_TEAM_FILE), recording.team.name);
+  const project = loadThrowawayProject(
+    flags.teamFile ?? join(folder, DEFAULT_TEAM_FILE),
+    recording.team.name,
+  );
   const given = existsSync(join(folder, CASE.file)) ? loadCase(folder).secrets : {};
   const player = new Replay(recording, { runsCommands: flags.runCommands });
   const config = player.adapt(project.config);

@@ -19,7 +19,7 @@ import { CliError, EXIT } from "../errors.ts";
 import { scratchState } from "../local/state.ts";
 import { show, tell } from "../output.ts";
 import { describeEnding } from "../progress.ts";
-import { loadProject } from "../project.ts";
+import { loadProject, usesProvider } from "../project.ts";
 import { filesToUpload } from "../transfer.ts";
 import { amount, examples, flagsOf, repeated } from "./define.ts";
 
@@ -50,6 +50,16 @@ function describeFate({ endsWith }: Connection, { script, state }: JobFlags, nex
     : `is paused until you run \`kumi dev\`. ${next}`;
 }
 
+/** Whether no real model answered. A server that was started without the team's whole file still calls its providers. */
+async function isScripted(
+  { scripted, endsWith }: Connection,
+  team: TeamClient,
+  { script }: JobFlags,
+): Promise<boolean> {
+  if (!scripted || endsWith !== "this" || script !== undefined) return scripted;
+  return !usesProvider((await team.get()).config);
+}
+
 /** Shows a job's progress, asks for its approvals, prints its result and sets the exit code. */
 export async function followToEnd(
   connection: Connection,
@@ -68,7 +78,7 @@ export async function followToEnd(
   const hasOutput = job.output !== null && job.output !== undefined;
   const result = hasOutput ? JSON.stringify(job.output, null, 2) : job.result;
   if (flags.json || result) show(flags, job, result ?? "");
-  tell(describeEnding(job, connection.scripted));
+  tell(describeEnding(job, await isScripted(connection, team, flags)));
   if (job.status === "needs_input") {
     const next = "See `kumi status`, then `kumi approve`, `reject` or `answer`.";
     tell(`Job ${id} waits for a person, and ${fate(next)}`);

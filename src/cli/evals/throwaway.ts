@@ -3,11 +3,11 @@ import type { Recording } from "../../records/recording.ts";
 import type { TeamConfig } from "../../records/team-file/config.ts";
 import { applyProject } from "../apply.ts";
 import { withOwnServer } from "../connection.ts";
-import { FileError } from "../errors.ts";
+import { CliError, FileError } from "../errors.ts";
 import type { LocalFile } from "../files.ts";
 import type { Handler } from "../local/listen.ts";
 import type { Vars } from "../local/vars.ts";
-import type { Project } from "../project.ts";
+import { loadProject, type Project } from "../project.ts";
 import { uploadFiles } from "../transfer.ts";
 import { restoreStart } from "./harness.ts";
 
@@ -23,6 +23,15 @@ export interface Throwaway {
   files: LocalFile[];
   recording: Recording | undefined;
   thread: string;
+}
+
+/** Loads a team file for a throwaway server. That has no templates, so a file that follows one is refused. */
+export function loadThrowawayProject(file: string, team: string | undefined): Project {
+  const project = loadProject(file, team);
+  if (project.template === undefined) return project;
+  throw new CliError(
+    `${project.file} follows the template ${project.template}, which an eval or a replay cannot read. Get a whole team file with \`kumi template fill\`, and name that.`,
+  );
 }
 
 /**
