@@ -2,6 +2,7 @@ import { senderOf } from "../../records/jobs.ts";
 import { HUMAN } from "../../records/names.ts";
 import type { ClaimPolicy } from "../../records/tasks.ts";
 import { preview } from "../../util/text.ts";
+import { changeOwner } from "../jobs/answers.ts";
 import { runningIn, waitersOf } from "../jobs/runtime-tasks.ts";
 import { recheckThread } from "../jobs/threads.ts";
 import { warn } from "../jobs/warnings.ts";
@@ -91,7 +92,7 @@ export function claim(team: TeamStore, task: TaskRow, member: MemberRow): void {
   publishTask(team, task);
   member.task_id = task.id;
   delete participantOf(job, member.name)?.setback;
-  if (job.task_id === task.id) job.owner = member.name;
+  if (job.task_id === task.id && job.owner !== member.name) changeOwner(team, job, member.name);
   emitTask(team, task, "claimed", member.name);
 }
 

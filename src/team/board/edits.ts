@@ -6,7 +6,7 @@ import type { NewTask, TaskEdit } from "../../records/tasks.ts";
 import { Refusal } from "../../util/errors.ts";
 import { INPUT_LIMITS, TEAM_LIMITS } from "../../util/limits.ts";
 import { clip, isoTime, numeral } from "../../util/text.ts";
-import { createJob } from "../jobs/jobs.ts";
+import { createJob, reviveLead } from "../jobs/jobs.ts";
 import { recheckThread } from "../jobs/threads.ts";
 import { sendMail } from "../members/mail.ts";
 import { findActive, requireActive } from "../members/roster.ts";
@@ -98,6 +98,7 @@ export function openTaskJob(
   input: NewTask,
   id = newId("task"),
 ): TaskRow {
+  reviveLead(team, opening.spec.thread);
   const job = createJob(team, opening, null);
   job.task_id = id;
   return createTask(team, job, input, [HUMAN], id);

@@ -17,7 +17,7 @@ import { INPUT_LIMITS, MB } from "../../util/limits.ts";
 import { openTaskJob } from "../board/edits.ts";
 import { spentByUser } from "../copies.ts";
 import { decide } from "../jobs/decisions.ts";
-import { findJob, jobContext, openJob, requireJob, reviveLead, steerJob } from "../jobs/jobs.ts";
+import { findJob, jobContext, openJob, requireJob, steerJob } from "../jobs/jobs.ts";
 import { openLayer } from "../jobs/layers.ts";
 import { pendingIn, requireRequest } from "../jobs/requests.ts";
 import { openJobsIn, touchThread } from "../jobs/threads.ts";
@@ -112,7 +112,6 @@ export function portOf(team: TeamStore): TeamPort {
 
     openJob: (opening, background) => jobView(team, openJob(team, opening, background)),
     openTaskJob(opening, task) {
-      reviveLead(team, opening.spec.thread);
       return jobView(team, team.jobs.require(openTaskJob(team, opening, task).record.job_id));
     },
     steer: (jobId, steering) => steerJob(team, requireJob(team, jobId), steering),

@@ -37,6 +37,19 @@ export function keepUnsentText(
     team.jobTexts.require(job.id).unsent_text = { text, is_current: earlier_text !== undefined };
 }
 
+/** Gives a job to a member, which then owes its answer. What an earlier owner said must not become the result. */
+export function changeOwner(team: TeamStore, job: JobRow, owner: string): void {
+  const texts = team.jobTexts.require(job.id);
+  Object.assign(texts, { finish: null, last_reply: null });
+  delete texts.unsent_text;
+  Object.assign(job, {
+    owner,
+    is_answer_due: true,
+    was_asked_to_answer: false,
+    was_reminded_to_finish: false,
+  });
+}
+
 /** Notes that an owner which has read mail owes a new answer. The mail that asks for that answer does not count. */
 export function noteMailRead(team: TeamStore, { job_id, to, asks_for }: MessageEnvelope): void {
   const job = team.jobs.get(job_id);
@@ -82,7 +95,7 @@ export function answerWithLastText(team: TeamStore, job: JobRow): void {
  */
 export function warnOfSilentMembers(team: TeamStore, job: JobRow): void {
   for (const [name, { owes_report, parent }] of Object.entries(job.participants)) {
-    if (owes_report)
+    if (owes_report && name !== job.owner)
       warn(team, job, "no_answer", `${name} was asked by ${parent}, and ended without a report.`);
   }
 }

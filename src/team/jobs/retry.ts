@@ -4,7 +4,7 @@ import { Refusal } from "../../util/errors.ts";
 import { openTaskJob } from "../board/edits.ts";
 import type { JobRow } from "../storage/rows.ts";
 import type { TeamStore } from "../storage/store.ts";
-import { findJob, openJob, reviveLead } from "./jobs.ts";
+import { findJob, openJob } from "./jobs.ts";
 
 /** Opens a new job with the spec and origin of one that has ended, so that its outcome goes to the same places. */
 export function retryJob(team: TeamStore, ended: JobRow, idempotency?: Idempotency): JobRow {
@@ -39,12 +39,13 @@ export function retryJob(team: TeamStore, ended: JobRow, idempotency?: Idempoten
     role: role ?? undefined,
     check: check ?? undefined,
   };
-  reviveLead(team, spec.thread);
   const opened = openTaskJob(
     team,
     { ...opening, origin: origin.type === "task" ? { ...origin, task_id: id } : origin },
     again,
     id,
   );
+  // The check is the same, so it runs with the rights of the same author.
+  opened.author = task.author;
   return team.jobs.require(opened.record.job_id);
 }
