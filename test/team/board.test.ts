@@ -5,6 +5,8 @@ import { call, gate, script, serve, until } from "../support/model.ts";
 const create = (task) => call("task_create", task);
 const done = (result = "Done.") => call("task_update", { status: "completed", result });
 const decline = (ground, reason = "No.") => call("decline", { ground, reason });
+const agree = ({ mail }) =>
+  call("respond", { request_id: /request_id (req_\w+)/.exec(mail)[1], approve: true });
 /** Completes each task that it is given. */
 const worker =
   (result) =>
@@ -248,6 +250,29 @@ describe("a person's task", () => {
     expect(crew.brains.lead.turns).toEqual([]);
   });
 
+  test.each([
+    ["gave up", call("finish", { failed: true, result: "Ann's." })],
+    ["gave a result", call("finish", { result: "Ann's." })],
+  ])("keeps nothing of an earlier owner that %s", async (_, finish) => {
+    const crew = await newCrew({
+      ann: { think: script([finish, decline("unsafe")], ""), may_claim: "*" },
+      bob: { think: worker("Bob's."), may_claim: "*" },
+    });
+    const job = await crew.end((await crew.post("/tasks", { title: "Paint", owner: "ann" })).job_id);
+    expect(job).toMatchObject({ status: "completed", owner: "bob", result: "Bob's." });
+  });
+
+  test("revives a lead that agreed to shut down", async () => {
+    const crew = await newCrew({
+      lead: script(agree, done()),
+      ann: script(call("request_shutdown", { member: "lead", reason: "Rest." })),
+    });
+    await crew.run("Go.", { to: "ann" });
+    expect((await crew.get("/members/lead")).status).toBe("shutdown");
+    const task = await crew.post("/tasks", { title: "Paint", owner: "lead" });
+    expect((await crew.end(task.job_id)).status).toBe("completed");
+  });
+
   test("is stranded when the job that it waits for is cancelled", async () => {
     const crew = await newCrew({ ann: () => gate().wait(), bob: worker() });
     const first = await crew.post("/tasks", { title: "First", owner: "ann" });
@@ -312,15 +337,20 @@ describe("a task's check", () => {
     expect(crew.brains.ann.turns[1].results[0].text).toContain("check failed");
   });
 
-  test("cannot borrow its holder's rights", async () => {
+  test("cannot borrow its holder's rights, even when its job is retried", async () => {
     const crew = await newCrew(
       {
         lead: script(create({ title: "Write", owner: "ann", check: "touch made.txt" })),
-        ann: script(done(), decline("upstream_error")),
+        ann: ({ mail, results }) =>
+          mail.includes('type="task"') ? done() : results[0]?.is_error ? decline("upstream_error") : "",
       },
       rules({ member: "lead", tool: "bash", behavior: "deny" }),
     );
     expect((await crew.run()).status).toBe("incomplete");
+    const [{ id }] = await crew.list("/tasks");
+    const restarted = await crew.end((await crew.patch(`/tasks/${id}`, { owner: "ann" })).job_id);
+    const retried = await crew.end(await crew.post(`/jobs/${restarted.id}/retry`));
+    expect([restarted.status, retried.status]).toEqual(["incomplete", "incomplete"]);
     expect(await crew.read("made.txt")).toBeNull();
   });
 });
@@ -420,6 +450,48 @@ describe("a request", () => {
     expect((await crew.get("/members/bob")).status).toBe("idle");
     expect(crew.brains.bob.turns.at(-1).heard).toMatch(/the first reason.*Wake up/s);
   });
+
+  test("to shut down, once approved, is reported in the member's other jobs", async () => {
+    const crew = await newCrew({
+      lead: ({ mail }) => {
+        if (mail.includes("First job")) return call("send_message", { to: "ann", content: "Find out." });
+        if (mail.includes("Second job")) return call("request_shutdown", { member: "ann", reason: "Rest." });
+        return mail.includes("ann shut down before it had finished") ? "Cut short." : "So far so good.";
+      },
+      ann: script(call("ask_human", { question: "Which?" }), "", agree),
+    });
+    const first = await crew.stuck(await crew.start("First job"));
+    const second = await crew.run("Second job");
+    expect([(await crew.end(first)).result, second.result]).toEqual(["Cut short.", "So far so good."]);
+  });
+
+  test.each(["stops the run", "is stopped"])(
+    "for a held call tells those who share it when its maker %s",
+    async (how) => {
+      const hold = gate();
+      const shop = serve(() => hold.wait());
+      const stop = async () =>
+        call("runtime_task", { id: (await crew.list("/runtime-tasks"))[0].id, action: "stop" });
+      const crew = await newCrew(
+        {
+          lead: script(call("send_message", { to: "ann", content: "Refund it." })),
+          ann: script(call("refund"), "", stop),
+          bob: script(call("refund"), ""),
+        },
+        { http_tools: [httpTool("refund", shop.url)] },
+      );
+      const job = await crew.stuck(await crew.start());
+      const steer = (to) => crew.post(`/jobs/${job.id}/messages`, { to, content: "Go on." });
+      await steer("bob");
+      await crew.stuck(job);
+      await crew.post(`/requests/${(await crew.pending()).id}/decision`, { approve: true });
+      await hold.reached();
+      await (how === "is stopped" ? crew.post("/members/ann/stop") : steer("ann"));
+      await crew.end(job);
+      hold.open();
+      expect(crew.brains.bob.turns.at(-1).mail).toMatch(/has ended as killed.*may have taken effect/s);
+    },
+  );
 
   test("expires by alarm, and cannot be decided late", async () => {
     const crew = await newCrew(

@@ -89,5 +89,5 @@ function carryOut(team: TeamStore, request: RequestRow, by: string): void {
   }
   if (kind === "plan_approval") join(job, from, null).is_plan_approved = true;
   tellAskers(team, request);
-  if (kind === "shutdown") shutDown(team, requireActive(team, thread, to), "agreement");
+  if (kind === "shutdown") shutDown(team, requireActive(team, thread, to), "agreement", job_id);
 }

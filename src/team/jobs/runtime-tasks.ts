@@ -72,7 +72,7 @@ export function inspectRun({ team, job, member }: Actor, id: string, action: "st
     return `${id} has been running since ${started_at}. You will be woken when it ends.`;
   if (run.record.member !== member.name)
     throw new Refusal("forbidden", `Only ${run.record.member}, who started it, can stop it.`);
-  killRun(team, run, `${member.name} stopped it.`);
+  stopRun(team, run, `${member.name} stopped it.`);
   return `Stopped ${id}: it is now killed. What it had already done stays done.`;
 }
 
@@ -92,23 +92,35 @@ export function waitersOf({ record, shared_with }: RunRow): string[] {
 
 /** Records how a run came out, and wakes whoever awaits it. */
 export function endRun(team: TeamStore, run: RunRow, status: RuntimeTaskOutcome, output: string): void {
-  const { id, tool, thread, job_id, request_id } = run.record;
+  const { id, job_id } = run.record;
   const wasAwaited = run.record.status === "running";
   // A long output has been stored whole by the member already.
   if (!hasOutput(team, id)) storeOutput(team, job_id, id, output);
   recordEnd(team, run, status, output);
+  if (wasAwaited) tellOfEnd(team, run, waitersOf(run), output);
+}
+
+function tellOfEnd(team: TeamStore, run: RunRow, names: string[], output: string): void {
+  const { id, status, tool, thread, job_id, request_id } = run.record;
   const request = request_id === null ? undefined : team.requests.get(request_id)?.record;
   const what = request
     ? `Your call of ${tool} (${request.id}) was approved by ${request.decided_by}, and its run`
     : `The background ${tool} run`;
   const content = `${what} ${id} has ended as ${status}.\n${output}`;
-  for (const name of wasAwaited ? waitersOf(run) : []) {
+  for (const name of names) {
     const waiter = findActive(team, thread, name);
     const about = { source: "runtime_task", subject_id: id, failed: status !== "completed" } as const;
     if (waiter) notify(team, team.jobs.require(job_id), waiter, { ...about, from: SYSTEM, content });
   }
 }
 
+/** Kills a run of a job that goes on, and tells those who asked for the same call, since they wait for its outcome. */
+export function stopRun(team: TeamStore, run: RunRow, reason: string): void {
+  killRun(team, run, reason);
+  tellOfEnd(team, run, run.shared_with, run.record.preview);
+}
+
+/** Kills a run, and wakes nobody. */
 export function killRun(team: TeamStore, run: RunRow, reason: string): void {
   const member = findMember(team, run.record.thread, run.record.member);
   if (member) team.toMembers.put(member.id, { type: "stop_run", id: run.id });

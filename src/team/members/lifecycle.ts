@@ -8,7 +8,7 @@ import { loseClaim } from "../board/claims.ts";
 import { failJob } from "../jobs/end.ts";
 import { openJob } from "../jobs/jobs.ts";
 import { cancelRequests, pendingInThread, requestsOf, tellAskers } from "../jobs/requests.ts";
-import { killRun, runsOf } from "../jobs/runtime-tasks.ts";
+import { runsOf, stopRun } from "../jobs/runtime-tasks.ts";
 import { openJobsIn, recheckThread, touchThread } from "../jobs/threads.ts";
 import type { Subject } from "../storage/event-log.ts";
 import type { MemberRow, UnreadMailRow } from "../storage/rows.ts";
@@ -94,17 +94,30 @@ function admit(
   return member;
 }
 
-/** Shuts a member down. It keeps its history. A person's stop outranks an agreed one. */
-export function shutDown(team: TeamStore, member: MemberRow, by: "agreement" | "person"): void {
+/**
+ * Shuts a member down. It keeps its history. A person's stop outranks an agreed one. `askedIn` is the job in which an
+ * agreed one was asked for.
+ */
+export function shutDown(
+  team: TeamStore,
+  member: MemberRow,
+  by: "agreement" | "person",
+  askedIn?: string,
+): void {
   const wasActive = member.stopped_by === null;
   if (member.stopped_by !== "person") member.stopped_by = by;
   if (!wasActive) return;
   team.emit("member.status", { thread: member.thread, member: member.name }, { status: "shutdown", by });
-  relieve(team, member, by);
+  relieve(team, member, by, askedIn);
 }
 
 /** Takes all work from a member that is no longer active, and tells those who were counting on it. */
-export function relieve(team: TeamStore, member: MemberRow, cause: keyof typeof DEPARTURES): void {
+export function relieve(
+  team: TeamStore,
+  member: MemberRow,
+  cause: keyof typeof DEPARTURES,
+  askedIn?: string,
+): void {
   const { name, thread } = member;
   const news = `${name} ${DEPARTURES[cause].toOthers}`;
   for (const job of openJobsIn(team, thread).filter(({ owner }) => owner === name)) {
@@ -113,10 +126,10 @@ export function relieve(team: TeamStore, member: MemberRow, cause: keyof typeof 
       message: `Its owner ${news}. Revive it with POST /members, or address the job to another.`,
     });
   }
-  const cutShort = cause === "agreement" ? [] : jobsInHand(team, member);
+  const cutShort = jobsInHand(team, member).filter((jobId) => jobId !== askedIn);
   removeSubagents(team, thread, (subagent) => subagent.maker === name);
   dropRequests(team, member);
-  for (const run of runsOf(team, member)) killRun(team, run, `${news}.`);
+  for (const run of runsOf(team, member)) stopRun(team, run, `${news}.`);
   reportUnfinished(team, member, news, cutShort);
   for (const mail of team.unreadMail.where("member_id = ?", member.id)) bounce(team, mail, news);
   team.toMembers.put(member.id, {
@@ -141,8 +154,8 @@ function dropRequests(team: TeamStore, { name, thread }: MemberRow): void {
 }
 
 /**
- * Reports what a leaving member did not finish. `cutShort` is empty for an agreed shutdown, since whoever asked for
- * that is told anyway.
+ * Reports what a leaving member did not finish. `cutShort` leaves out the job in which an agreed shutdown was asked
+ * for, since whoever asked is told anyway.
  */
 function reportUnfinished(team: TeamStore, member: MemberRow, news: string, cutShort: string[]): void {
   const lines = new Map(cutShort.map((jobId) => [jobId, [`${news} before it had finished.`]]));
