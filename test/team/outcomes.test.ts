@@ -109,6 +109,21 @@ describe("the grader", () => {
     expect(await crew.events("job.graded")).toEqual([]);
   });
 
+  test("goes on when its job's owner fails in another job", async () => {
+    const slow = gate();
+    const { outcome } = grading([slow.hold(YES), YES]);
+    const crew = await newCrew({
+      lead: script(call("send_message", { to: "ann", content: "Go." })),
+      ann: script("Done.", { status: 403 }),
+    });
+    const job = await crew.start("Go.", { to: "ann", outcome });
+    await slow.reached();
+    expect((await crew.run()).warnings).toMatchObject([{ code: "member_failed" }]);
+    slow.open();
+    await crew.end(job);
+    expect((await crew.events("job.graded")).map(({ data }) => data.round)).toEqual([1]);
+  });
+
   test("may correct one answer that is no verdict", async () => {
     const crew = await newCrew({ lead: script("Done.") });
     expect((await crew.run("Go.", { outcome: grading(["Fine.", YES]).outcome })).status).toBe("completed");

@@ -74,7 +74,7 @@ function abandonDuties(actor: Actor, why: string): void {
   warn(team, job, "member_failed", news);
   if (holdsTaskOf(actor)) member.report.push(loseClaim(team, member, `${member.name} failed`));
   for (const request of addressedTo(actor)) expire(team, request);
-  removeSubagents(team, job.thread, (subagent) => subagent.maker === member.name);
+  removeSubagents(team, job.thread, ({ maker, job_id }) => maker === member.name && job_id === job.id);
 }
 
 function addressedTo({ team, job, member }: Actor): RequestRow[] {
