@@ -77,7 +77,7 @@ export function countUsage(
 }
 
 /** A job counts for the version under which it opened. Returns false if that did not come from a template. */
-function countJob(team: TeamStore, job: Job & { team_version?: number | null }): boolean {
+function countJob(team: TeamStore, job: Job): boolean {
   const template = headerOf(team, job.team_version ?? 0)?.template;
   if (!template) return false;
   const { name, version } = template;

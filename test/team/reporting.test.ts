@@ -3,6 +3,8 @@ import { httpTool, newCrew, rules } from "../support/crew.ts";
 import { call, gate, script, serve, until } from "../support/model.ts";
 
 const look = call("team_status");
+const ask = (to) => call("send_message", { to, content: "Count." });
+const annWasSilent = { code: "no_answer", message: "ann was asked by lead, and ended without a report." };
 const codes = ({ warnings }) => warnings.map(({ code }) => code);
 const withRefund = (url = "http://127.0.0.1:9/refund", more = {}) => ({
   http_tools: [httpTool("refund", url, more)],
@@ -55,10 +57,34 @@ describe("an answer", () => {
           ann: script(look, ""),
         })
       ).run();
-    expect((await run("ann")).warnings).toEqual([
-      { code: "no_answer", message: "ann was asked by lead, and ended without a report." },
-    ]);
+    expect((await run("ann")).warnings).toEqual([annWasSilent]);
     expect((await run("all")).warnings).toEqual([]);
+  });
+
+  test("that rests on a teammate which only started a subagent is marked as such", async () => {
+    const crew = await newCrew({
+      lead: script(ask("ann"), "I have asked ann."),
+      ann: ({ index }) => (index === 0 ? call("subagent", { prompt: "Count." }) : ""),
+    });
+    expect((await crew.run()).warnings).toEqual([annWasSilent]);
+    expect(await crew.events("subagent.ended")).toHaveLength(1);
+  });
+
+  test.each([
+    ["keeps its delegate's report to itself", ["Seven."], "", [annWasSilent]],
+    ["passes its delegate's report on", ["Seven."], "Bob says seven.", []],
+    ["hands the work to one that answers the asker", [ask("lead"), "I told the lead."], "", []],
+  ])("is checked for a teammate that %s", async (_, [first, ...rest], closing, warnings) => {
+    const hold = gate();
+    const crew = await newCrew({
+      lead: script(ask("ann"), "I have asked ann."),
+      ann: script(ask("bob"), "", closing),
+      bob: script(hold.hold(first), ...rest),
+    });
+    const job = await crew.start();
+    await until(async () => crew.brains.ann.turns[1] && (await crew.get("/members/ann")).status === "idle");
+    hold.open();
+    expect((await crew.end(job)).warnings).toEqual(warnings);
   });
 
   test("beside the last call is kept when the job then fails", async () => {

@@ -10,8 +10,8 @@ import { findActive, participantOf } from "./roster.ts";
  */
 
 /**
- * The reports that one job may hold. The next one sends them all, which keeps a long chain's overseer informed, and
- * the batch small.
+ * The reports that one job may hold. The next one goes at once, with those held for the same reader, which keeps a
+ * long chain's overseer informed, and the batch small.
  */
 const MOST_HELD = 20;
 

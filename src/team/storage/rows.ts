@@ -9,8 +9,8 @@ import type { TaskRecord } from "../../records/tasks.ts";
 import type { Usage } from "../../records/usage.ts";
 
 /**
- * The records that a Team stores. What the API shows of each is in `records/`. An optional field is one
- * that an earlier release did not store.
+ * The records that a Team stores. What the API shows of each is in `records/`. An optional field is absent while it
+ * does not apply, and in rows from a release that did not store it.
  */
 
 /** Its `id` is the thread's key. */
@@ -79,7 +79,10 @@ export interface Participant {
   mailed: string[];
   has_created_tasks: boolean;
   is_plan_approved: boolean;
-  /** A teammate's message brought it in, and it has neither reported nor sent mail since. */
+  /**
+   * A teammate's message brought it in, or it was sent a report that was owed, and it has neither reported nor mailed
+   * a teammate since.
+   */
   owes_report?: boolean;
   /** The last rejection or expiry of its requests, which explains a task that it then loses. */
   setback?: string;
