@@ -1,5 +1,5 @@
 // Orders of events that random teams seldom reach.
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { call } from "../../src/cli/model/answer.ts";
 import { sleep } from "../support/model-brains.ts";
 import { load } from "./world/load.ts";
@@ -88,14 +88,17 @@ test("an approved call that D1's outage kept from starting runs once that is ove
       await openJob(team);
       await rest();
       const [{ id }] = await team.list("/requests");
-      const { batch } = world.d1;
-      world.d1.batch = (statements) =>
-        statements.some(({ sql }) => sql.includes("FROM secrets"))
-          ? Promise.reject(injected("outage"))
-          : batch.call(world.d1, statements);
+      const batch = world.d1.batch.bind(world.d1);
+      const outage = vi
+        .spyOn(world.d1, "batch")
+        .mockImplementation((statements) =>
+          statements[0].sql.includes("JOIN secrets")
+            ? Promise.reject(injected("an outage"))
+            : batch(statements),
+        );
       await team.must("POST", `/requests/${id}/decision`, { approve: true });
       await sleep(90_000);
-      world.d1.batch = batch;
+      outage.mockRestore();
     },
     { permissions: { rules: [{ tool: "write_file", behavior: "ask" }] } },
   );

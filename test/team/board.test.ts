@@ -273,6 +273,20 @@ describe("a person's task", () => {
     expect((await crew.end(task.job_id)).status).toBe("completed");
   });
 
+  test("that is restarted for such a lead revives it too", async () => {
+    const crew = await newCrew({
+      lead: script(agree, done()),
+      ann: script([
+        create({ title: "Paint", labels: ["x"] }),
+        call("request_shutdown", { member: "lead", reason: "Rest." }),
+      ]),
+    });
+    await crew.run("Go.", { to: "ann" });
+    const [{ id }] = await crew.list("/tasks");
+    const { job_id } = await crew.patch(`/tasks/${id}`, { owner: "lead" });
+    expect((await crew.end(job_id)).status).toBe("completed");
+  });
+
   test("is stranded when the job that it waits for is cancelled", async () => {
     const crew = await newCrew({ ann: () => gate().wait(), bob: worker() });
     const first = await crew.post("/tasks", { title: "First", owner: "ann" });

@@ -199,6 +199,7 @@ function restart(team: TeamStore, task: TaskRow): void {
   const { thread, job_id } = task.record;
   const opening = openingFor(task.id, thread, task.record);
   const { user, metadata, unattended } = team.jobTexts.get(job_id)?.spec ?? opening.spec;
+  reviveLead(team, thread);
   const job = createJob(team, { ...opening, spec: { ...opening.spec, user, metadata, unattended } }, null);
   Object.assign(job, { task_id: task.id, has_tasks: true });
   const moved = new Set([task]);
