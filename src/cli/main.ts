@@ -10,10 +10,10 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
 // A parent that gave this process an IPC channel has gone when it closes.
 process.on("disconnect", () => process.exit(EXIT.failed));
 process.channel?.unref();
-// Output that is lost is never a success. It needs no message if a pipe's reader has gone, as in `kumi tail | head`.
+// A command that loses its output before it has an exit code did not succeed. A closed pipe needs no message.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: Error) => {
-    if (systemCode(error) === "EPIPE") process.exit(EXIT.cutOff);
+    if (systemCode(error) === "EPIPE") process.exit(process.exitCode ?? EXIT.cutOff);
     tell(`Cannot write the output: ${error.message}. Check where it is sent.`);
     process.exit(EXIT.failed);
   });
