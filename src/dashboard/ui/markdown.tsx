@@ -1,6 +1,7 @@
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChildren, h, type JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { reveal } from "../format.ts";
 import { EMPHASIS_MARKS, MARKDOWN_CHARACTERS, SHOWN } from "../limits.ts";
 import { Wide } from "./basics.tsx";
 import { useShortened } from "./text.tsx";
@@ -8,11 +9,12 @@ import { useShortened } from "./text.tsx";
 /**
  * Markdown from a model or a file. Elements are built from the lexer's tokens, so no string becomes markup.
  * HTML is shown as text, an image as a link, and only http and https addresses become links. A long text
- * is shortened, unless `isWhole` is set.
+ * is shortened. With `isExact`, for what a person decides on, it is whole, and invisible characters are spelt out.
  */
-export function Markdown({ children, isWhole }: { children: string; isWhole?: boolean }): JSX.Element {
-  const [source, showAll] = useShortened(children, isWhole ? children.length : SHOWN.markdownCharacters);
-  const elements = useMemo(() => drawSource(source), [source]);
+export function Markdown({ children, isExact }: { children: string; isExact?: boolean }): JSX.Element {
+  const text = isExact ? reveal(children.replaceAll("\r\n", "\n")) : children;
+  const [source, showAll] = useShortened(text, isExact ? text.length : SHOWN.markdownCharacters);
+  const elements = useMemo(() => drawSource(source, isExact ? ExactLexer : BoundedLexer), [source, isExact]);
   return (
     <div class="markdown">
       {elements}
@@ -47,12 +49,22 @@ class BoundedLexer extends Lexer {
   }
 }
 
-function drawSource(source: string): ComponentChildren {
+/** Spells out the invisible characters that the lexer itself makes, from references such as `&#x202E;`. */
+class ExactLexer extends BoundedLexer {
+  override inlineTokens(text: string, tokens: Token[] = []): Token[] {
+    for (const token of super.inlineTokens(text, tokens)) {
+      if (token.type === "text" || token.type === "image") token.text = reveal(token.text);
+    }
+    return tokens;
+  }
+}
+
+function drawSource(source: string, Reader: typeof BoundedLexer): ComponentChildren {
   const plain = <div class="text">{source}</div>;
   if (source.length > MARKDOWN_CHARACTERS) return plain;
   try {
     // With `breaks`, a single line break stays one, as people expect in a message.
-    return drawAll(new BoundedLexer({ gfm: true, breaks: true }).lex(source.replace(/^\uFEFF/, "")));
+    return drawAll(new Reader({ gfm: true, breaks: true }).lex(source.replace(/^\uFEFF/, "")));
   } catch {
     // Thousands of nested quotations or lists overflow the lexer's stack.
     return plain;
@@ -86,17 +98,20 @@ function draw(token: MarkedToken): ComponentChildren {
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
-      return drawTable(token);
+      return hasSurplusCells(token) ? <p class="text">{token.raw}</p> : drawTable(token);
     case "code":
       return (
-        <Wide>
-          <pre class="code">{token.text}</pre>
-        </Wide>
+        <>
+          {token.lang && <p class="muted">{token.lang}</p>}
+          <Wide>
+            <pre class="code">{token.text}</pre>
+          </Wide>
+        </>
       );
     case "codespan":
       return <code>{token.text}</code>;
     case "link":
-      return drawLink(token, drawAll(token.tokens));
+      return drawLink(token, token.text.trim() ? drawAll(token.tokens) : token.raw);
     case "image":
       return drawLink(token, `Image: ${token.text || token.href}`);
     case "text":
@@ -116,14 +131,27 @@ function draw(token: MarkedToken): ComponentChildren {
   }
 }
 
-function drawLink({ href, raw }: Tokens.Link | Tokens.Image, label: ComponentChildren): ComponentChildren {
+function drawLink(
+  { href, raw, title }: Tokens.Link | Tokens.Image,
+  label: ComponentChildren,
+): ComponentChildren {
   if (!/^https?:\/\//i.test(href)) return raw;
   const address = decodeEntities(href);
   return (
-    <a href={address} title={address} target="_blank" rel="noopener noreferrer">
-      {label}
-    </a>
+    <>
+      <a href={address} title={address} target="_blank" rel="noopener noreferrer">
+        {label}
+      </a>
+      {title && ` (${reveal(decodeEntities(title))})`}
+    </>
   );
+}
+
+/** Whether a row has more cells than the header. The lexer drops those, so such a table is shown as it is written. */
+function hasSurplusCells({ header, raw }: Tokens.Table): boolean {
+  // An escaped pipe divides nothing, and nor does one at either end of a row.
+  const rows = raw.replace(/\\./g, "x").split("\n");
+  return rows.some((row) => row.replace(/^[ \t]*\||\|[ \t]*$/g, "").split("|").length > header.length);
 }
 
 function drawTable({ header, rows }: Tokens.Table): JSX.Element {

@@ -120,7 +120,14 @@ describe.concurrent("a conversation", () => {
       "<b id=made>bold</b> Q&amp;A &#169; [web](https://example.com/?a=1&b=2) [bad](javascript:alert(1)) [own](/v1)",
       "![chart](https://example.com/chart.png)",
     ].join("\n\n");
-    const lead = script(call("submit_plan", { plan: "## Steps\n\n1. One" }), text);
+    const plan = [
+      "## Steps",
+      "| Step | How |\n|-|-|\n| Tidy | `find . | xargs rm -rf` |",
+      "| Step |\n|-|\n| a \\| b |",
+      "```sh then deploy\nls\u{E0041}\n```",
+      '[docs](https://example.com "and push") [](https://example.com/bare) a\u202eb **c&#x202E;d**',
+    ].join("\n\n");
+    const lead = script(call("submit_plan", { plan }), text);
     const { team, open } = await newDesk({ lead });
     const [member] = (await team.get()).config.members;
     await team.apply({ members: [{ ...member, plan_approval: "human" }] });
@@ -130,6 +137,10 @@ describe.concurrent("a conversation", () => {
     await team.jobs.run("Go.");
     const { page, errors, requested } = await open();
     await shows(page.locator(".request h4"), "Steps");
+    expect(await page.locator(".request td").allInnerTexts()).toEqual(["a | b"]);
+    expect(await page.locator(".request").innerText()).toMatch(
+      /xargs rm -rf.*sh then deploy.*ls⟨U\+E0041⟩.*docs \(and push\).*bare.* a⟨U\+202E⟩b c⟨U\+202E⟩d/s,
+    );
 
     for (const [place, within] of [
       ["view=conversation", ".speech.reply"],

@@ -33,12 +33,18 @@ describe.concurrent("memory", () => {
     newDesk,
   }) => {
     const guess = (key) =>
-      call("memory_save", { key, value: "Nine", scope: "team", reason: "A guess", confidence: "low" });
+      call("memory_save", {
+        key,
+        value: "Nine\u{E0041}",
+        scope: "team",
+        reason: "A\u202eguess",
+        confidence: "low",
+      });
     const { team, open } = await newDesk({ lead: script(guess("opening"), guess("closing")) });
     await team.memory.save("team", "opening", { value: "Eight" });
     await team.jobs.run("Remember.");
     const { page, card, button } = await open("view=memory");
-    await shows(card("To confirm"), "It replacesEight");
+    await shows(card("To confirm"), /A⟨U\+202E⟩guess.*Nine⟨U\+E0041⟩It replacesEight/);
     await button("Replace").click();
     await shows(card("Remembered"), "Nine");
     await button("Keep").and(page.locator("[aria-disabled=false]")).waitFor();
@@ -46,6 +52,6 @@ describe.concurrent("memory", () => {
     await page.mouse.up();
     await button("Discard").click();
     await shows(card("To confirm"), /kept.*discarded/);
-    expect((await team.memory.list()).data).toMatchObject([{ key: "opening", value: "Nine" }]);
+    expect((await team.memory.list()).data).toMatchObject([{ key: "opening", value: "Nine\u{E0041}" }]);
   });
 });

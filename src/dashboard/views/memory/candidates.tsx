@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { MemoryWriteCandidate } from "../../../client/index.ts";
+import { reveal } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
 import { useAction } from "../../state/action.ts";
 import { nullIfMissing } from "../../state/api.ts";
@@ -62,7 +63,7 @@ function Candidate({ candidate, isGone }: { candidate: MemoryWriteCandidate; isG
             {entry && (
               <div class="replaced">
                 <span class="muted">It replaces</span>
-                <Text>{entry.value}</Text>
+                <Text>{reveal(entry.value)}</Text>
               </div>
             )}
             <Decidable outcome={(outcome || isGone) && <Badge status={outcome ?? "settled"} />}>

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { MemoryWrite } from "../../../client/index.ts";
+import { reveal } from "../../format.ts";
 import { type Parent, When } from "../../ui/basics.tsx";
 import { Text } from "../../ui/text.tsx";
 
@@ -22,14 +23,14 @@ export function Fact({ fact, at, children }: Parent & { fact: MemoryWrite; at: s
   return (
     <article class="entry" aria-label={fact.key}>
       <header>
-        <strong>{fact.key}</strong>
-        <span class="kind">{ownerName(fact)}</span>
+        <strong>{reveal(fact.key)}</strong>
+        <span class="kind">{reveal(ownerName(fact))}</span>
         <span class="muted">
           Saved {kind === "person" ? `with the key “${name}”` : `by ${name}`}, <When at={at} />
-          {fact.reason && ` · ${fact.reason}`}
+          {fact.reason && ` · ${reveal(fact.reason)}`}
         </span>
       </header>
-      <Text>{fact.value}</Text>
+      <Text>{reveal(fact.value)}</Text>
       {children}
     </article>
   );

@@ -41,11 +41,13 @@ export function RequestTitle({ request: { kind, from, to, payload } }: Props): J
 /** What is asked. A call's input is never read as Markdown: a person decides on exactly this. */
 export function RequestBody({ request: { kind, payload } }: Props): JSX.Element {
   if (kind !== "tool_approval") {
-    return <Markdown isWhole>{textOf(payload.plan ?? payload.question ?? payload.reason)}</Markdown>;
+    return <Markdown isExact>{textOf(payload.plan ?? payload.question ?? payload.reason)}</Markdown>;
   }
   return (
     <>
-      {!!payload.intent && <Text>{`Its reason: ${textOf(payload.intent)}`}</Text>}
+      {!!payload.intent && <Text>{`Its reason: ${reveal(textOf(payload.intent))}`}</Text>}
+      {!!payload.destination && <div class="text">Goes to: {reveal(textOf(payload.destination))}</div>}
+      {!!payload.worktree && <div class="text">In the worktree: {reveal(textOf(payload.worktree))}</div>}
       <ExactInput input={payload.input} />
       {!!payload.pinned && (
         <>
