@@ -4,7 +4,7 @@ import { describe, expect } from "vitest";
 import { ROOT } from "../../../src/cli/package.ts";
 import { call, gate, script, until } from "../../support/server.ts";
 import { downloaded, drop, shows } from "../browser.ts";
-import { test } from "../desk.ts";
+import { server, test } from "../desk.ts";
 
 const read = async (team, path, place?) => (await team.files.read(path, place)).text();
 
@@ -74,21 +74,36 @@ describe.concurrent("files", () => {
 
     await team.files.write("a.txt", "second");
     expect(String(await downloaded(button("Download")))).toBe("second");
-    await team.files.write("a.txt", "third");
+    await team.files.write("a.txt", Buffer.from("\uFEFFthird", "utf16le"));
     await team.files.write("pushed.txt", "");
     await polled(card("a.txt").getByText("third"));
     await polled(page.getByRole("link", { name: "pushed.txt" }));
   });
 
-  test("of a worktree are named by the address", async ({ newDesk }) => {
+  test("of a worktree are named by the address, and a call that is held there says where it goes", async ({
+    newDesk,
+  }) => {
     const lead = script(
       call("worktree_enter", { name: "trial" }),
       call("write_file", { path: "a.txt", content: "In the tree" }),
-      call("ask_human", { question: "Merge?" }),
+      call("publish", { intent: "Share\u202eit" }),
     );
-    const { team, open } = await newDesk({ lead });
+    const { team, open } = await newDesk(
+      { lead },
+      {
+        http_tools: [
+          { name: "publish", description: "Publishes.", method: "POST", url: `${server.url}/publish` },
+        ],
+        permissions: { rules: [{ tool: "publish", behavior: "ask" }] },
+      },
+    );
     await team.jobs.run("Go.");
-    const { page, card } = await open("view=files");
+    const { page, card, view } = await open();
+    await shows(
+      page.locator(".request"),
+      `Share⟨U+202E⟩itGoes to: POST ${server.url}/publishIn the worktree: trial`,
+    );
+    await view("Files");
     await page.getByLabel("Worktree").selectOption("trial");
     await page.getByRole("link", { name: "a.txt" }).click();
     await page.reload();

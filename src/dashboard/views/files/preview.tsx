@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { FileRecord, TeamClient } from "../../../client/index.ts";
+import { encodingOf } from "../../../util/encoding.ts";
 import { fileSize, reveal } from "../../format.ts";
 import { SHOWN } from "../../limits.ts";
 import { type LoadOptions, useLoading } from "../../state/loading.ts";
@@ -44,7 +45,8 @@ async function readContents(
   if (record.size > (isPicture ? SHOWN.pictureBytes : SHOWN.textFileBytes)) return { record };
   const response = await team.files.read(path, place);
   if (isPicture) return { record, picture: inertBlob(await response.blob()) };
-  const text = await response.text();
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
   return text.includes("\0") ? { record } : { record, text };
 }
 
