@@ -2,6 +2,7 @@ import { abortAllDurableObjects } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
+import { agentDefinition } from "../../src/records/bundles/agents.ts";
 import { readSkill } from "../../src/records/bundles/skills.ts";
 import { pluginServers } from "../../src/store/plugins.ts";
 import { readRegistry, readSkillContent } from "../../src/store/skills.ts";
@@ -66,6 +67,33 @@ describe("front matter", () => {
     ["---\nname: a\ndescription: never closed", /two lines of ---/],
     [encoded(around("description: café"), "latin1"), /SKILL.md: .*UTF-8/],
   ])("refuses %j", (content, fault) => expect(() => read(content)).toThrow(fault));
+
+  test.each([
+    ["description: Posts to #support at once\n# A comment.", "Posts to #support at once"],
+    ["description: Posts\n  to #support\nargument-hint: [a] [b]", "Posts to #support"],
+    ["description: #support gets it", "#support gets it"],
+    ["description: 'Posts' # A comment.", "Posts"],
+  ])("reads the # in %j", (yaml, description) =>
+    expect(read(around(yaml)).header.description).toBe(description),
+  );
+
+  test.each([
+    ["name: a", undefined, false],
+    ["tools: '*'", undefined, false],
+    ["tools: []", [], true],
+    ["tools:", [], true],
+    [
+      "tools: mcp__GitHub__getIssue, mcp__My.Shop__*, mcp__Git*, mcp__*",
+      ["mcp__github__getIssue", "mcp__my-shop__*", "mcp__git*", "mcp__*"],
+      false,
+    ],
+  ])("gives an agent with %j its tools", (yaml, tools, read_only) =>
+    expect(agentDefinition("a.md", `---\n${yaml}\n---\nGo.`)).toEqual({
+      instructions: "Go.",
+      tools,
+      read_only,
+    }),
+  );
 
   test("says what it cuts or ignores", () => {
     const { header, warnings } = read(around(`description: ${"x".repeat(2000)}\nallowed-tools: Bash`));
@@ -382,7 +410,7 @@ describe("plugins", () => {
   test("need no manifest, and bring their commands as skills", async () => {
     const tenant = await newTenant();
     const files = {
-      "skills/greet/SKILL.md": `${skillText("greet")}Run \${CLAUDE_SKILL_DIR}/a.sh, {baseDir}/b.sh and $CLAUDE_PLUGIN_ROOT/c.sh.`,
+      "skills/greet/SKILL.md": `${skillText("greet")}Run \${CLAUDE_SKILL_DIR}/a.sh, {baseDir}/b.sh and $CLAUDE_PLUGIN_ROOT/c.sh. Keep \${baseDir}.`,
       "commands/greet.md": "Its name is taken.",
       "commands/git/tidy.md": "# Tidy the log\nSort $ARGUMENTS by date. Now: !`git log`",
       "commands/README.md": "Not a command.",
@@ -399,27 +427,40 @@ describe("plugins", () => {
     );
     expect(crew.brains.lead.turns[0].system).toContain("- kit:git:tidy: Tidy the log");
     expect(greet.text).toContain(
-      "Run .skills/kit/skills/greet/a.sh, .skills/kit/skills/greet/b.sh and .skills/kit/c.sh.",
+      "Run .skills/kit/skills/greet/a.sh, .skills/kit/skills/greet/b.sh and .skills/kit/c.sh. Keep ${baseDir}.",
     );
     expect(tidy.text).toMatch(/run that command with bash.*Sort \$&.md by date/s);
-    const empty = await tenant.put("/plugins/lsp", { files: { "README.md": "" } });
-    expect(empty.warnings).toEqual([expect.stringContaining("gives a team nothing")]);
+    const empty = await tenant.put(
+      "/plugins/lsp",
+      plugin({ "README.md": "" }, { commands: "./cmds/", agents: ["a.md"] }),
+    );
+    expect(empty.warnings).toEqual(
+      ["gives a team nothing", 'no commands at "cmds"', 'no agents at "a.md"'].map((words) =>
+        expect.stringContaining(words),
+      ),
+    );
   });
 
   test("bring their agents, which run as subagents with their own instructions and tools", async () => {
     const tenant = await newTenant();
     const critic =
       "---\nname: critic\ndescription: Finds faults.\ntools: Read, Grep, Agent(kit:other)\nmodel: inherit\n---\nBe harsh.";
-    const files = { "agents/c.md": critic, "skills/greet/SKILL.md": skillText("greet") };
+    const files = {
+      "agents/c.md": critic,
+      "agents/mute.md": "---\ntools: []\n---\nThink.",
+      "skills/greet/SKILL.md": skillText("greet"),
+    };
     expect(await tenant.put("/plugins/kit", { files })).toMatchObject({
-      agents: ["kit:critic"],
+      agents: ["kit:critic", "kit:mute"],
       warnings: [],
     });
     const helper = brain(script(bash("echo > f"), "Faulty."));
     const helped = helper.turns;
+    const mute = brain(script("Thought."));
     const lead = script([
       call("subagent", { agent: "critic", prompt: `Look. ${helper.mark}` }),
       call("subagent", { agent: "x", prompt: "Look." }),
+      call("subagent", { agent: "mute", prompt: mute.mark }),
     ]);
     const crew = await newCrew({ lead }, { plugins: ["kit"] }, { tenant });
     await crew.run();
@@ -427,10 +468,11 @@ describe("plugins", () => {
     expect(turns[0].system).toContain("- kit:critic: Finds faults.");
     expect(helped[0].heard).toContain("Be harsh.\n\n# Your task\nLook.");
     expect(helped[0].tools.filter((name) => name !== "read_output").sort()).toEqual(["bash", "read_file"]);
+    expect(mute.turns[0].tools.filter((name) => name !== "read_output")).toEqual([]);
     expect(helped[0].system).not.toContain("load_skill");
     expect([helped[1].results[0].is_error, await crew.read("f")]).toEqual([true, null]);
     expect(turns.at(-1).results.map(({ text }) => text)).toEqual(
-      ["Faulty.", "Give one of: kit:critic"].map((words) => expect.stringContaining(words)),
+      ["Faulty.", "Give one of: kit:critic", "Thought."].map((words) => expect.stringContaining(words)),
     );
   });
 
@@ -446,9 +488,15 @@ describe("plugins", () => {
     };
     const mcpServers = {
       own: { command: "node", args: ["${CLAUDE_PLUGIN_ROOT}/serve.js"] },
-      docs: { type: "http", url: "${DOCS:-https://docs.test}/mcp", oauth: { clientId: "c1" } },
+      docs: {
+        type: "http",
+        url: "${DOCS:-https://docs.test}/mcp",
+        headers: { "x-key": "${KEY:-none}" },
+        oauth: { clientId: "c1" },
+      },
     };
-    await tenant.put("/plugins/kit", plugin(files, { mcpServers }));
+    const { warnings } = await tenant.put("/plugins/kit", plugin(files, { mcpServers }));
+    expect(warnings.at(-1)).toMatch(/KEY.* the host in \$\{secret:DOCS\}, or by default to docs.test.$/);
     const servers = () => pluginServers(env.DB, tenant.id, ["kit", "gone"]);
     const resolved = { Authorization: "Bearer ${secret:SHOP}", "x-region": "eu", "x-id": "${secret:id}" };
     expect(await servers()).toEqual([
@@ -459,7 +507,13 @@ describe("plugins", () => {
       { plugin: "kit", server: expect.objectContaining({ name: "own", args: [".skills/kit/serve.js"] }) },
       {
         plugin: "kit",
-        server: { name: "docs", url: "https://docs.test/mcp", headers: {}, client_id: "c1", read_only: [] },
+        server: {
+          name: "docs",
+          url: "https://docs.test/mcp",
+          headers: { "x-key": "none" },
+          client_id: "c1",
+          read_only: [],
+        },
       },
     ]);
     await tenant.put("/secrets/REGION", { value: "us" });

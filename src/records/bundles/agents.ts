@@ -3,6 +3,7 @@ import { nameOf } from "../../util/paths.ts";
 import { byteLength, byteSize, oneLine } from "../../util/text.ts";
 import { type BundleFiles, faultIn, readText } from "./files.ts";
 import { readMarkdown, textField } from "./front-matter.ts";
+import { serverName } from "./plugin-servers.ts";
 import { descriptionWarnings, firstLine, ignoredKeyWarnings, SKILL_LIMITS } from "./skills.ts";
 
 /** A plugin's agent: the instructions and tools with which a member may start a subagent. */
@@ -58,6 +59,9 @@ const COUNTERPARTS = new Map([
 ]);
 const CHANGING_TOOL = /^(Bash|Write|Edit|MultiEdit|mcp__.*)$/;
 
+/** The server in `mcp__SERVER__TOOL`, as far as any wildcard. */
+const SERVER_IN_TOOL = /(?<=^mcp__)[^*]+?(?=__|\*|$)/;
+
 export function readAgent(
   files: BundleFiles,
   path: string,
@@ -93,9 +97,11 @@ export function agentDefinition(path: string, text: string): AgentDefinition {
   const instructions = body.trim();
   // A list or a line, whose entries may have arguments, as in `Bash(git status:*)`.
   const written = [fields?.tools ?? []].flat().join(",");
-  const named: string[] = written.replace(/\([^()]*\)/g, "").match(/[\w*-]+/g) ?? [];
-  if (named.length === 0 || named.includes("*")) return { instructions, read_only: false };
-  const tools = named.flatMap((name) => (name.startsWith("mcp__") ? [name] : (COUNTERPARTS.get(name) ?? [])));
+  const named: string[] = written.replace(/\([^()]*\)/g, "").match(/mcp__[\w.*-]+|[\w*-]+/g) ?? [];
+  if (fields?.tools === undefined || named.includes("*")) return { instructions, read_only: false };
+  const tools = named.flatMap((name) =>
+    name.startsWith("mcp__") ? [name.replace(SERVER_IN_TOOL, serverName)] : (COUNTERPARTS.get(name) ?? []),
+  );
   return {
     instructions,
     tools: [...new Set(tools)],

@@ -11,9 +11,12 @@ export interface NamedBundle {
   bundle: string;
 }
 
-/** `${CLAUDE_SKILL_DIR}` and the like, with or without braces or a default, and the older `{baseDir}`. */
+/**
+ * `${CLAUDE_SKILL_DIR}` and the like, with or without braces or a default, and the older `{baseDir}`.
+ * `${baseDir}` is left alone, since that is a variable in a sample of code.
+ */
 const FOLDER_VARIABLE =
-  /\$\{CLAUDE_(SKILL_DIR|PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)(?::-[^}\n]{0,200})?\}|\$CLAUDE_(SKILL_DIR|PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)\b|\{baseDir\}/g;
+  /\$\{CLAUDE_(SKILL_DIR|PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)(?::-[^}\n]{0,200})?\}|\$CLAUDE_(SKILL_DIR|PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)\b|(?<!\$)\{baseDir\}/g;
 
 /** Each of a team's skills and plugins, with the owner and name under which it is stored. */
 export function bundlesOf({

@@ -1,4 +1,4 @@
-import { parseDocument } from "yaml";
+import { isScalar, parseDocument } from "yaml";
 import { isJsonObject, type JsonObject } from "../../util/json.ts";
 import { isBlank } from "../../util/text.ts";
 import { faultIn } from "./files.ts";
@@ -32,6 +32,12 @@ export function readMarkdown(path: string, text: string): { fields: JsonObject |
 function parseMapping(yaml: string): JsonObject | null {
   try {
     const document = parseDocument(yaml, { logLevel: "error" });
+    // An unquoted description keeps the rest of its line, since YAML would take " #support" for a comment.
+    const description = document.get("description", true);
+    if (isScalar(description) && description.type === "PLAIN" && description.range) {
+      const [rest] = /^[ \t]*#.*/.exec(yaml.slice(description.range[1])) ?? [];
+      if (rest) description.value = `${description.source}${rest}`;
+    }
     const value: unknown = document.errors.length === 0 ? document.toJS() : null;
     return isJsonObject(value) ? value : null;
   } catch {

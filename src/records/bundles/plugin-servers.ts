@@ -32,12 +32,17 @@ const HTTP_TYPES = ["http", "streamable-http", "streamable_http", "streamableHtt
 /** `${VAR}`, `${VAR:-default}` and `${user_config.VAR}`. */
 const VARIABLE = /\$\{(?:user_config\.)?([A-Za-z_]\w{0,127})(?::-([^}]*))?\}/g;
 
-/** Gives the server, or the reason why Kumi cannot run it. */
-export function readServer(written: string, declaration: unknown): PluginServer | string {
-  const name = written
+/** The name that Kumi gives a plugin's server, since a team's servers allow fewer characters in theirs. */
+export function serverName(written: string): string {
+  return written
     .toLowerCase()
     .replace(/[^a-z0-9_-]+/g, "-")
     .replace(/^[_-]+/, "");
+}
+
+/** Gives the server, or the reason why Kumi cannot run it. */
+export function readServer(written: string, declaration: unknown): PluginServer | string {
+  const name = serverName(written);
   const isProcess = isJsonObject(declaration) && ("command" in declaration || declaration.type === "stdio");
   const server = isProcess ? readStdioServer(name, declaration) : readHttpServer(name, declaration);
   if (typeof server === "string") return server;
@@ -104,8 +109,11 @@ export function destinationOf(server: MCPServerConfig): string {
 /** Warnings of where a plugin sends secrets. The upload gives them, since it takes effect without a team being applied. */
 export function secretWarnings(declared: PluginServer): string[] {
   const server = serverConfig(declared, () => true);
-  return secretsOf(server).map(
-    (name) =>
-      `Its server ${server.name} sends the secret ${name}, if that is set, to ${destinationOf(server)}.`,
-  );
+  const destination = destinationOf(server);
+  return secretsOf(server).map((name) => {
+    // While the other secrets are not set, their defaults decide where this one goes.
+    const fallback = destinationOf(serverConfig(declared, (secret) => secret === name));
+    const otherwise = fallback === destination ? "" : `, or by default to ${fallback}`;
+    return `Its server ${server.name} sends the secret ${name}, if that is set, to ${destination}${otherwise}.`;
+  });
 }

@@ -99,7 +99,7 @@ export function readPlugin(
         ? ["It gives a team nothing: it has no skill, command, agent or server that Kumi can use."]
         : []),
       ...servers.usable.flatMap(secretWarnings),
-      ...shortened([...skills.warnings, ...agents.warnings]),
+      ...shortened([...emptyPathWarnings(files, manifest), ...skills.warnings, ...agents.warnings]),
     ],
   };
   return { skills: skills.kept, agents: agents.kept, details };
@@ -154,11 +154,27 @@ function firstOfEachName<Header extends { name: string }>(
 
 /** The Markdown files in the folder of that name, and at the paths that the manifest gives under that key. */
 function markdownFiles(files: BundleFiles, manifest: Manifest, key: "commands" | "agents"): string[] {
-  const named = [Paths.safeParse(manifest[key]).data ?? []]
+  const places = [key, ...namedPaths(manifest, key)];
+  const isWanted = (path: string): boolean => places.some((place) => isWithin(path, place));
+  return [...files.keys()].filter((path) => /(?<!(^|\/)readme)\.md$/i.test(path) && isWanted(path)).sort();
+}
+
+function namedPaths(manifest: Manifest, key: "commands" | "agents"): string[] {
+  return [Paths.safeParse(manifest[key]).data ?? []]
     .flat()
     .map((path) => bundlePath(path).replace(/\/$/, ""));
-  const isWanted = (path: string): boolean => [key, ...named].some((place) => isWithin(path, place));
-  return [...files.keys()].filter((path) => /(?<!(^|\/)readme)\.md$/i.test(path) && isWanted(path)).sort();
+}
+
+/** Warns of each path in the manifest that gives no command or agent, since it is probably misspelt. */
+function emptyPathWarnings(files: BundleFiles, manifest: Manifest): string[] {
+  return (["commands", "agents"] as const).flatMap((key) => {
+    const found = markdownFiles(files, manifest, key);
+    return namedPaths(manifest, key)
+      .filter((place) => !found.some((path) => isWithin(path, place)))
+      .map(
+        (place) => `${MANIFEST}: There are no ${key} at "${quoted(place)}". Correct the path, or remove it.`,
+      );
+  });
 }
 
 /** `commands/git/sync.md` is `git:sync`. */
