@@ -72,7 +72,7 @@ async function lendSecrets(kumi: Kumi, sample: Sample | undefined): Promise<void
   const existing = (await listAll(kumi.secrets.list)).map(({ name }) => name);
   for (const [name, value] of wanted.filter(([name]) => !existing.includes(name))) {
     await kumi.secrets.set(name, value);
-    tell(`Set the secret ${name} to the script's made-up value.`);
+    tell(`The secret ${name} now has the script's made-up value.`);
   }
 }
 

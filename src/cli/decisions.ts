@@ -2,6 +2,7 @@ import { createInterface, type Interface } from "node:readline";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Decision, RequestRecord } from "../client/index.ts";
 import { valueAt } from "../util/json.ts";
+import { spellOutInvisible } from "../util/text.ts";
 import { paint, printable, tell } from "./output.ts";
 
 /** A terminal that gives no line for this long has none waiting. It is too short for a person to notice. */
@@ -15,12 +16,29 @@ export interface Decider {
 
 /** The whole of what is asked, never shortened: a person approves exactly this. */
 export function describeRequest({ kind, from, payload }: RequestRecord): string {
-  const { tool, input, intent, pinned, plan, question } = payload;
-  if (kind === "question") return printable(`${from} asks: ${question}`);
-  if (kind === "plan_approval") return printable(`${from} submits a plan:\n${plan}`);
+  if (kind === "question") return printable(`${from} asks: ${payload.question}`);
+  const what = kind === "plan_approval" ? `submits a plan:\n${payload.plan}` : describeCall(payload);
+  return printable(spellOutInvisible(`${from} ${what}`));
+}
+
+function describeCall({
+  tool,
+  input,
+  intent,
+  destination,
+  worktree,
+  pinned,
+}: RequestRecord["payload"]): string {
   const why = intent ? ` (${JSON.stringify(intent)})` : "";
-  const call = `${from} wants to call ${tool}${why} with:\n${JSON.stringify(input, null, 2)}`;
-  return printable(pinned ? `${call}\n${describePin(pinned)}` : call);
+  return [
+    `wants to call ${tool}${why} with:`,
+    JSON.stringify(input, null, 2),
+    destination && `Goes to: ${destination}`,
+    worktree && `In the worktree: ${worktree}`,
+    pinned && describePin(pinned),
+  ]
+    .filter(Boolean)
+    .join("\n");
 }
 
 /** What the call was found to do when it was held, such as the ref and commit of a push. */

@@ -13,7 +13,7 @@ export const EXIT = {
   /** The job waits for a person, and nobody is at the terminal. */
   needsInput: 4,
   interrupted: 130,
-  /** The reader of the output has gone. A shell gives the same code to a command that SIGPIPE ends. */
+  /** The reader of its progress has gone. A shell gives the same code to a command that SIGPIPE ends. */
   cutOff: 141,
 } as const;
 

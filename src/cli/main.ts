@@ -10,12 +10,14 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
 // A parent that gave this process an IPC channel has gone when it closes.
 process.on("disconnect", () => process.exit(EXIT.failed));
 process.channel?.unref();
-// A command that loses its output before it has an exit code did not succeed. A closed pipe needs no message.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: Error) => {
-    if (systemCode(error) === "EPIPE") process.exit(process.exitCode ?? EXIT.cutOff);
-    tell(`Cannot write the output: ${error.message}. Check where it is sent.`);
-    process.exit(EXIT.failed);
+    if (systemCode(error) !== "EPIPE") {
+      tell(`Cannot write the output: ${error.message}. Check where it is sent.`);
+      process.exit(EXIT.failed);
+    }
+    // A reader may stop reading results, as in `kumi tail | head`. But stderr carries progress, so its loss cuts work short.
+    process.exit(process.exitCode ?? (stream === process.stdout ? EXIT.ok : EXIT.cutOff));
   });
 }
 

@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { asEscapes } from "../util/text.ts";
 
 export { dollars } from "../client/wording.ts";
 
@@ -9,8 +10,7 @@ const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Text from a model, tool or user, with anything that a terminal would obey spelled out. */
 export function printable(text: string): string {
-  const spell = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replaceAll("\r\n", "\n").replace(UNSAFE, spell);
+  return text.replaceAll("\r\n", "\n").replace(UNSAFE, asEscapes);
 }
 
 /** Colour for stderr, unless it is not a terminal or NO_COLOR is set. */

@@ -103,7 +103,7 @@ function rulesOf({ permissions, lineage }: Authority, behavior: Behavior): Permi
 function isAllowedByRule(authority: Authority, name: string, attempt: Attempt): boolean {
   // A rule on a path alone is about files, so it does not approve a request that only saves its answer there.
   const rules = rulesOf({ ...authority, lineage: [name] }, "allow")
-    .filter((rule) => rule.path === undefined || rule.tool === attempt.tool)
+    .filter((rule) => rule.path === undefined || (rule.tool ?? "*") !== "*")
     .filter((rule) => fitsTarget(rule, attempt) && fitsWhen(rule, attempt));
   const isCovered = (text: string): boolean => rules.some((rule) => matchesGlob(rule.content ?? "*", text));
   if (attempt.traits.command !== undefined) return pushesIn(attempt).every(isCovered);

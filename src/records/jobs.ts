@@ -131,6 +131,20 @@ export const JobSpec = z
   .meta({ id: "JobSpec" });
 export type JobSpec = z.infer<typeof JobSpec>;
 
+/** What is wrong with a spec that has `end_user` and no `user`, by whose name its memory and daily cap are found. */
+export function namelessEndUser({ end_user, user }: Pick<JobSpec, "end_user" | "user">): string | null {
+  return end_user && user === undefined ? "This is required with end_user. Add it." : null;
+}
+
+/** A refinement for whatever holds a `job` to open later, so that it is refused when it is saved. */
+export function namesItsEndUser(
+  { job }: { job: Pick<JobSpec, "end_user" | "user"> },
+  context: z.RefinementCtx,
+): void {
+  const message = namelessEndUser(job);
+  if (message) context.addIssue({ code: "custom", path: ["job", "user"], message });
+}
+
 export const JobOrigin = z.discriminatedUnion("type", [
   z.object({ type: z.literal("api") }),
   z.object({ type: z.literal("task"), task_id: z.string() }),

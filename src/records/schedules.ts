@@ -2,7 +2,7 @@ import * as z from "zod";
 import { cronFault, type TimeRule } from "../util/cron.ts";
 import type { Problem } from "../util/errors.ts";
 import { Name } from "./ids.ts";
-import { type Delivery, JobSpec, JobStatus, TimeZone } from "./jobs.ts";
+import { type Delivery, JobSpec, JobStatus, namesItsEndUser, TimeZone } from "./jobs.ts";
 import { NewTask } from "./tasks.ts";
 
 export const SCHEDULE_LIMITS = {
@@ -38,7 +38,7 @@ function inFullIsoForm(time: string): string {
     .replace(/([+-]\d\d)(\d\d)$/, "$1:$2");
 }
 
-/** The fields of a schedule. Whoever extends them adds `hasOneTimeRule` again. */
+/** The fields of a schedule. Whoever extends them adds `ScheduleConfig`'s refinements again. */
 export const ScheduleFields = z.strictObject({
   name: Name,
   cron: CronExpression.optional().describe("Minute, hour, day, month, weekday. 0 and 7 are Sunday."),
@@ -61,7 +61,7 @@ export function hasOneTimeRule({ cron, at }: Omit<TimeRule, "timezone">, context
   context.addIssue({ code: "custom", path, message: "Give either cron, or at for a single run." });
 }
 
-export const ScheduleConfig = ScheduleFields.superRefine(hasOneTimeRule);
+export const ScheduleConfig = ScheduleFields.superRefine(hasOneTimeRule).superRefine(namesItsEndUser);
 export type ScheduleConfig = z.infer<typeof ScheduleConfig>;
 
 const ScheduleSource = z.enum(["file", "api", "member"]);

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { TEAM_LIMITS } from "../util/limits.ts";
 import { BoundedText, Name } from "./ids.ts";
+import { Role } from "./members.ts";
 
 export const Ground = z.enum([
   "unsafe",
@@ -23,7 +24,7 @@ export const NewTask = z.strictObject({
   description: BoundedText.optional().describe("All that the taker needs, and what counts as done."),
   dependencies: Dependencies.optional().describe("Ids or keys of tasks that must complete first."),
   owner: Name.optional().describe("Give it to this member."),
-  role: z.string().trim().min(1).max(500).optional().describe("Give it to any member with this role."),
+  role: Role.optional().describe("Give it to any member with this role."),
   labels: z.array(Label).max(20).optional().describe("Offer it to members that may claim one of these."),
   check: z
     .string()

@@ -71,3 +71,16 @@ export function byteSize(bytes: number): string {
 export function numeral(count: number): string {
   return count.toLocaleString("en-US");
 }
+
+/** Writes each UTF-16 unit as JSON's escape for it, such as \u202e. */
+export function asEscapes(text: string): string {
+  return text
+    .split("")
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+    .join("");
+}
+
+/** Spells out the characters that are invisible or reorder text, for a person who must see all that they approve. */
+export function spellOutInvisible(text: string): string {
+  return text.replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, asEscapes);
+}

@@ -186,6 +186,23 @@ describe("text for Slack", () => {
     await fc.assert(fc.property(awkward, check), SEEDED);
   });
 
+  it("shows a call's worktree but not its URL, and spells out what is invisible in a plan or a reason", () => {
+    const payload = {
+      input: {},
+      plan: "a\u202eb",
+      intent: "a\u202eb",
+      worktree: "fix",
+      destination: "/hook/key",
+    };
+    const shown = (kind) =>
+      approvalMessages({ ...request({}), kind, payload }, [])[0]
+        .blocks.map(({ text }) => text?.text)
+        .join();
+    expect(shown("tool_approval")).toMatch(/in the worktree `fix`.*a\\u202eb/s);
+    expect(shown("tool_approval")).not.toContain("/hook/key");
+    expect(shown("plan_approval")).toContain("a\\u202eb");
+  });
+
   it("offers no button for what it cannot show", () => {
     const messages = JSON.stringify(approvalMessages(request({ text: "a".repeat(200_000) }), []));
     expect(messages).toContain("too long to show");

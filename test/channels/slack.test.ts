@@ -221,7 +221,7 @@ describe("listening", () => {
     const mcp_servers = [{ name: "db", url: host(server).url, read_only: ["*"] }];
     const crew = await slackCrew(script(call("mcp__db__wipe")), { mcp_servers });
     await crew.mention("Wipe it.");
-    await crew.pending();
+    await until(async () => (await crew.said(1)).join().includes("Only an approver can answer."));
     await crew.follow("yes", 1);
     await crew.follow("no", 2, { user: "UBOSS", attachments: [{ text: "forwarded-words" }] });
     const answered = await until(async () => (await crew.list("/requests")).find(({ answer }) => answer));

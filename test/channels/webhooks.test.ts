@@ -172,8 +172,9 @@ describe("incoming", () => {
       "Got hi",
       "Got disk is 100% full",
       "Got 1007",
-      'Got ["a","b"]',
+      "Got b",
     ]);
+    expect(crew.brains.lead.turns.at(-1).mail).toContain('{"id":["a","b"]}');
   });
 
   it("opens no job for an end user whom the body does not name", async () => {

@@ -101,9 +101,9 @@ describe("run", () => {
     const lines = (await kumi(["tail", "--job", job, "--json"], { env })).stdout.trim().split("\n");
     expect(JSON.parse(lines.at(-1)).type).toBe("job.completed");
     expect((await server.kumi.team("waits").jobs.get(job)).result).toContain("Not today.");
-    const cutOff = spawnKumi(["tail", "--team", "waits"], { cwd: server.cwd });
-    cutOff.child.stdout.destroy();
-    expect((await cutOff.ended).code).toBe(0);
+    const cutOff = spawnKumi(["send", "Go.", "--team", "waits", "--wait"], { cwd: server.cwd });
+    cutOff.child.stderr.destroy();
+    expect((await cutOff.ended).code).toBe(141);
   });
 
   test("exits 4 at an approval if the prompt has used up stdin", async () => {

@@ -212,7 +212,7 @@ describe("eval", () => {
 
   test.each([
     [{ expects: {} }, [], /case\.yaml:\d+:\d+: expects: .*expect/],
-    [{}, ["--cases", "nowhere"], /There is no nowhere/],
+    [{}, ["--cases", "nowhere"], /There is no folder nowhere/],
     [{}, ["--repeat", "0"], /whole number/],
     [{}, ["--against", "missing.yaml"], /There is no missing.yaml/],
   ])("spends nothing on bad input: %j %j", async (testCase, args, advice) => {

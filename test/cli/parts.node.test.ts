@@ -91,7 +91,7 @@ test("after a transfer fails, no other starts, and those under way end before th
   expect(ended).toEqual([1, 2, 3, 4, 5]);
 });
 
-test("output that is lost is no success, and only a closed pipe is quiet", async () => {
+test("a result that cannot be written is a failure, unless its reader has only stopped reading", async () => {
   const cutOff = spawnKumi(["schema"]);
   cutOff.child.stdout.destroy();
   const readOnly = openSync(join(folderWith({ out: "" }), "out"), "r");
@@ -102,7 +102,7 @@ test("output that is lost is no success, and only a closed pipe is quiet", async
   });
   closeSync(readOnly);
   expect(failed).toMatchObject({ status: 1, stderr: expect.stringContaining("Cannot write the output") });
-  expect(await cutOff.ended).toMatchObject({ code: 141, stderr: "" });
+  expect(await cutOff.ended).toMatchObject({ code: 0, stderr: "" });
 });
 
 describe("the terminal", () => {
@@ -136,6 +136,13 @@ describe("the terminal", () => {
     expect(describeRequest({ kind: "tool_approval", from: "a", payload })).toBe(
       'a wants to call pay ("fine\\nApprove?") with:\n{\n  "to": "x\\u009b2K"\n}',
     );
+  });
+
+  test("shows where a held call goes, and a plan's invisible characters", () => {
+    const payload = { tool: "pay", input: {}, destination: "POST /pay", worktree: "w", plan: "a\u200bb" };
+    const shown = (kind) => describeRequest({ kind, from: "a", payload });
+    expect(shown("tool_approval")).toMatch(/\nGoes to: POST \/pay\nIn the worktree: w$/);
+    expect(shown("plan_approval")).toBe("a submits a plan:\na\\u200bb");
   });
 
   test("shows what a held call is pinned to", () => {

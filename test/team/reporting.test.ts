@@ -72,6 +72,7 @@ describe("an answer", () => {
 
   test.each([
     ["keeps its delegate's report to itself", ["Seven."], "", [annWasSilent]],
+    ["keeps its delegate's message to itself", [ask("ann"), ""], "", [annWasSilent]],
     ["passes its delegate's report on", ["Seven."], "Bob says seven.", []],
     ["hands the work to one that answers the asker", [ask("lead"), "I told the lead."], "", []],
   ])("is checked for a teammate that %s", async (_, [first, ...rest], closing, warnings) => {

@@ -4,6 +4,7 @@ import { notFound } from "../../api/errors.ts";
 import { json, noContent, pageOf, type Route, type TeamScope, teamRoute } from "../../api/route.ts";
 import type { EventOf } from "../../records/event-types.ts";
 import { Name, newId } from "../../records/ids.ts";
+import { namesItsEndUser } from "../../records/jobs.ts";
 import { PageQuery } from "../../records/page.ts";
 import {
   hasOneTimeRule,
@@ -25,7 +26,9 @@ const SchedulePath = z.object({ name: Name });
 const ScheduleBody = ScheduleFields.extend({
   name: Name.optional(),
   paused: z.boolean().optional().describe("Default: as it is."),
-}).superRefine(hasOneTimeRule);
+})
+  .superRefine(hasOneTimeRule)
+  .superRefine(namesItsEndUser);
 
 export const scheduleRoutes: Route[] = [
   teamRoute({

@@ -1,7 +1,7 @@
 import type { Job, JobWarning } from "../../records/jobs.ts";
-import type { RequestRecord } from "../../records/requests.ts";
+import { isQuestionForUser, type RequestRecord } from "../../records/requests.ts";
 import { isJsonObject, type JsonObject } from "../../util/json.ts";
-import { isBlank, oneLine } from "../../util/text.ts";
+import { asEscapes, isBlank, oneLine, spellOutInvisible } from "../../util/text.ts";
 import { APPROVE_ACTION, REJECT_ACTION } from "./events.ts";
 import { escapeText, markdownPieces, splitText } from "./text.ts";
 
@@ -23,9 +23,10 @@ export function markdownMessages(markdown: string): SlackContent[] {
   return markdownPieces(markdown).map((markdown_text) => ({ markdown_text }));
 }
 
-export function questionText({ from, payload }: RequestRecord, needsMention: boolean): string {
+export function questionText(request: RequestRecord, needsMention: boolean): string {
+  const who = isQuestionForUser(request) ? "" : "Only an approver can answer. ";
   const how = needsMention ? "Mention me in your answer, in this thread." : "Answer in this thread.";
-  return `**${from} asks:** ${payload.question}\n\n_${how}_`;
+  return `**${request.from} asks:** ${request.payload.question}\n\n_${who}${how}_`;
 }
 
 /** How a job ended, with its warnings, in Markdown. `result` is null if it has none, or its reader has seen it. */
@@ -79,15 +80,20 @@ export function approvalMessages(request: RequestRecord, approvers: string[]): S
   return messages.map((blocks) => ({ text: verdict ?? text, blocks }));
 }
 
-function headlineOf({ kind, from, payload: { tool, intent } }: RequestRecord): string {
+/** A call's destination is left out, since a tool's URL can hold a credential and a whole channel reads this. */
+function headlineOf({ kind, from, payload: { tool, intent, worktree } }: RequestRecord): string {
   if (kind === "plan_approval") return `*${from}* asks for approval of this plan:`;
-  const why = typeof intent === "string" ? `\nIts reason: ${oneLine(intent, LINE_CHARACTERS)}` : "";
-  return `*${from}* asks to run \`${tool}\` with the input below.${why}`;
+  const why =
+    typeof intent === "string" ? `\nIts reason: ${spellOutInvisible(oneLine(intent, LINE_CHARACTERS))}` : "";
+  const where = typeof worktree === "string" ? ` in the worktree \`${worktree}\`` : "";
+  return `*${from}* asks to run \`${tool}\`${where} with the input below.${why}`;
 }
 
 function detailsOf({ kind, payload }: RequestRecord): string[] {
   if (kind === "plan_approval") {
-    return splitText(escapeText(String(payload.plan)), SECTION_CHARACTERS).filter((piece) => !isBlank(piece));
+    return splitText(escapeText(spellOutInvisible(String(payload.plan))), SECTION_CHARACTERS).filter(
+      (piece) => !isBlank(piece),
+    );
   }
   const shown = [exactJson(payload.input), ...pinnedText(payload.pinned)];
   const pieces = shown.flatMap((text) => splitText(escapeText(text), SECTION_CHARACTERS));
@@ -106,8 +112,7 @@ function exactJson(value: unknown): string {
 
 /** The text, with JSON's escapes for what could end its code block, or is invisible, or reorders text. */
 function withEscapes(text: string): string {
-  const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/`{2,}|[\p{Cf}\p{Zl}\p{Zp}]/gu, (found) => found.split("").map(escapeUnit).join(""));
+  return spellOutInvisible(text).replace(/`{2,}/g, asEscapes);
 }
 
 function verdictOf({ status, decided_by, reason }: RequestRecord, approvers: string[]): string {

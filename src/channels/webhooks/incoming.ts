@@ -131,26 +131,29 @@ export function describeBody(
 function readBody(raw: string, contentType: string): Pick<ParsedWebhook, "text" | "body"> {
   if (isBlank(raw)) return { text: "{}", body: {} };
   const mayBeForm = raw.startsWith("payload=") || contentType.includes("x-www-form-urlencoded");
-  const text = mayBeForm && FORM_START.test(raw) ? jsonOfForm(new URLSearchParams(raw)) : raw;
+  if (mayBeForm && FORM_START.test(raw)) return readForm(new URLSearchParams(raw));
   try {
-    const body = parseKeepingDigits(text);
+    const body = parseKeepingDigits(raw);
     // Plain text such as 1007 is valid JSON too, but has no field by which a placeholder could name it.
-    return { text, body: typeof body === "object" && body !== null ? body : { text } };
+    return { text: raw, body: typeof body === "object" && body !== null ? body : { text: raw } };
   } catch (error) {
-    if (text !== raw || contentType.includes("json")) throw error;
-    return { text, body: { text } };
+    if (contentType.includes("json")) throw error;
+    return { text: raw, body: { text: raw } };
   }
 }
 
-/** A form as JSON text: its field `payload`, in which GitHub and Slack send their JSON, or else all of its fields. */
-function jsonOfForm(form: URLSearchParams): string {
+/**
+ * Reads a form's field `payload`, in which GitHub and Slack send their JSON, or else all of its fields. A model is
+ * shown every value of a repeated field. Placeholders get the last, which is how a checkbox overrides its default.
+ */
+function readForm(form: URLSearchParams): Pick<ParsedWebhook, "text" | "body"> {
   const payload = form.get("payload");
-  if (payload && /^\s*[{[]/.test(payload)) return payload;
-  const fields = [...Map.groupBy(form, ([name]) => name)].map(([name, entries]) => {
+  if (payload && /^\s*[{[]/.test(payload)) return { text: payload, body: parseKeepingDigits(payload) };
+  const shown = [...Map.groupBy(form, ([name]) => name)].map(([name, entries]) => {
     const values = entries.map(([, value]) => value);
     return [name, values.length === 1 ? values[0] : values];
   });
-  return JSON.stringify(Object.fromEntries(fields));
+  return { text: JSON.stringify(Object.fromEntries(shown)), body: cleanJson(Object.fromEntries(form)) };
 }
 
 /**

@@ -73,6 +73,9 @@ async function startRunners({ ensureRunners }: Connection, teams: TeamRecord[]):
 /** Prints the findings in order, each as soon as it and those before it are known. */
 async function report(checks: (Pending | Finding[])[], { json }: Globals): Promise<void> {
   const findings: Finding[] = [];
+  // The exit code is a failure until every check has passed, so that a report that a closed pipe cuts short is no success.
+  const codeIfPassed = process.exitCode;
+  process.exitCode = EXIT.failed;
   for (const check of checks) {
     for (const finding of [await check].flat()) {
       findings.push(finding);
@@ -83,7 +86,7 @@ async function report(checks: (Pending | Finding[])[], { json }: Globals): Promi
   const failures = findings.filter(({ status }) => status === "fail").length;
   if (json) print(JSON.stringify({ passed: failures === 0, checks: findings }));
   tell(failures === 0 ? "Nothing failed." : `${plural(failures, "check")} failed.`);
-  if (failures > 0) process.exitCode = EXIT.failed;
+  if (failures === 0) process.exitCode = codeIfPassed;
 }
 
 async function doctor(_own: unknown, command: Command): Promise<void> {

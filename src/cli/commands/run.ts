@@ -75,10 +75,11 @@ export async function followToEnd(
     process.off("SIGINT", onInterrupt),
   );
 
+  const ending = describeEnding(job, await isScripted(connection, team, flags));
   const hasOutput = job.output !== null && job.output !== undefined;
   const result = hasOutput ? JSON.stringify(job.output, null, 2) : job.result;
   if (flags.json || result) show(flags, job, result ?? "");
-  tell(describeEnding(job, await isScripted(connection, team, flags)));
+  tell(ending);
   if (job.status === "needs_input") {
     const next = "See `kumi status`, then `kumi approve`, `reject` or `answer`.";
     tell(`Job ${id} waits for a person, and ${fate(next)}`);

@@ -10,7 +10,6 @@ import { HUMAN } from "../../records/names.ts";
 import { oneLine } from "../../util/text.ts";
 import { type Globals, runningTeam } from "../connection.ts";
 import { describeRequest } from "../decisions.ts";
-import { EXIT } from "../errors.ts";
 import { dollars, show, table, tell } from "../output.ts";
 import { describeEvent, memberColumn } from "../progress.ts";
 import { onTeam, type Shown } from "./act.ts";
@@ -34,8 +33,6 @@ async function tail(_own: unknown, command: Command): Promise<void> {
   const events = flags.job
     ? team.jobs.follow(flags.job, { onConnection })
     : team.events.stream({ after: flags.after ?? recent, thread: flags.thread, onConnection });
-  // A reader that stops reading, as in `kumi tail | grep -m1 completed`, is the usual end, and no failure.
-  process.exitCode = EXIT.ok;
   for await (const event of events) {
     const words = describeEvent(event);
     if (words === "" && !flags.json) continue;

@@ -92,7 +92,7 @@ export function loadCase(folder: string): Case {
 /** One case, by its folder or its file, or a folder of them. All are checked before any runs. */
 export function loadCases(path: string): Case[] {
   const advice = `Write one as ${join(path, "NAME", CASE.file)}, or make one from a job with \`kumi record\`.`;
-  if (!existsSync(path)) throw new CliError(`There is no ${path}, so there are no cases. ${advice}`);
+  if (!existsSync(path)) throw new CliError(`There is no folder ${path}, so there are no cases. ${advice}`);
   const root = statSync(path).isDirectory() ? path : dirname(path);
   const isCase = (folder: string): boolean => existsSync(join(folder, CASE.file));
   const folders = isCase(root)

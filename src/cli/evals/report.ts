@@ -152,7 +152,7 @@ export function reportText(report: Report): string {
     ...describeRefusals(report),
     ...(comparison ? [comparisonText(comparison, runs)] : []),
     ...(is_partial ? [partial] : []),
-    `${own.filter(hasPassed).length} of ${plural(own.length, "run")} passed. The eval cost ${dollars(spent_usd)}.`,
+    `${own.filter(hasPassed).length} of ${plural(own.length, "run")} passed${comparison ? ", not counting the baseline's" : ""}. The eval cost ${dollars(spent_usd)}.`,
   ];
   return printable(paragraphs.join("\n\n"));
 }

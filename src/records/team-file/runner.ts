@@ -12,9 +12,10 @@ export const RunnerName = Name.describe(
 );
 
 const VariableName = z.string().regex(/^[A-Za-z_]\w{0,199}$/, "Use letters, digits and _, as in NODE_ENV.");
+/** A number must be in quotes, because YAML would read the version 3.10 as 3.1, and drop an id's leading zeros. */
 const VariableValue = z
-  .union([z.string().max(32_000), z.number(), z.boolean()])
-  .pipe(z.coerce.string<string | number | boolean>())
+  .union([z.string().max(32_000), z.boolean()], 'Must be text. Put a number in quotes, as in "3.10".')
+  .pipe(z.coerce.string<string | boolean>())
   .refine((value) => !value.includes("\0"), "A variable cannot hold a NUL.")
   .refine((value) => !value.includes("${secret:"), "Every command can print these, so they take no secrets.");
 

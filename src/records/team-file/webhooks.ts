@@ -1,21 +1,23 @@
 import * as z from "zod";
 import { Name, uniqueNames } from "../ids.ts";
-import { JobSpec } from "../jobs.ts";
+import { JobSpec, namesItsEndUser } from "../jobs.ts";
 import { Credential, UrlTemplate } from "../secrets.ts";
 import { Conditions } from "./conditions.ts";
 
 const EventGlobs = z.array(z.string().min(1).max(200)).min(1).max(100);
 
-export const IncomingWebhook = z.strictObject({
-  name: Name,
-  verify: z.enum(["github", "standard", "token"]),
-  secret: Credential,
-  events: EventGlobs.optional().describe(
-    "Globs for GitHub's event, or else the body's `type`. Default: all.",
-  ),
-  when: Conditions.optional(),
-  job: JobSpec.describe("`{{path}}` is filled from the body."),
-});
+export const IncomingWebhook = z
+  .strictObject({
+    name: Name,
+    verify: z.enum(["github", "standard", "token"]),
+    secret: Credential,
+    events: EventGlobs.optional().describe(
+      "Globs for GitHub's event, or else the body's `type`. Default: all.",
+    ),
+    when: Conditions.optional(),
+    job: JobSpec.describe("`{{path}}` is filled from the body."),
+  })
+  .superRefine(namesItsEndUser);
 export type IncomingWebhook = z.infer<typeof IncomingWebhook>;
 
 export const OutgoingWebhook = z.strictObject({

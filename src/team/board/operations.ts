@@ -120,7 +120,11 @@ function declineTask({ team, job, member }: Actor, task: TaskRow, ground: Ground
       content: `${member.name}: ${line}`,
     });
   }
-  return `Declined ${nameOf(task)}. Whoever assigned it is told why. End your turn.`;
+  const told =
+    job.task_id === task.id
+      ? "If nobody else takes it, the job ends as incomplete, with your reason."
+      : "Whoever assigned it is told why.";
+  return `Declined ${nameOf(task)}. ${told} End your turn.`;
 }
 
 function taskOf({ team, job, member }: Actor, reference: string | null): TaskRow {
@@ -173,7 +177,11 @@ function complete(actor: Actor, task: TaskRow, result: string | undefined): stri
   const shown = preview(task.record.result ?? "No result was given.", REPORTED_CHARACTERS, task.id);
   member.report.push(`Completed ${nameOf(task)}: ${shown}`);
   member.completed_tasks = [...(member.completed_tasks ?? []), task.id];
-  return `Completed ${nameOf(task)}. Its result goes with your report, and to its dependants.`;
+  const next =
+    actor.job.task_id === task.id
+      ? "Your closing text is the job's reply."
+      : "Its result goes with your report, and to its dependants.";
+  return `Completed ${nameOf(task)}. ${next}`;
 }
 
 function setResult(task: TaskRow, result: string | undefined): void {

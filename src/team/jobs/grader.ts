@@ -8,7 +8,7 @@ import { TeamConfig } from "../../records/team-file/config.ts";
 const GRADER_TOOLS = ["read_file", "bash", "read_output"];
 
 const ANSWER_FORMAT = `End your turn with one JSON object and nothing else:
-{"satisfied": true or false, "feedback": "each point of the rubric that is not met, and what would meet it"}`;
+{"satisfied": true or false, "feedback": "each point of the rubric that is not met, and what would meet it; empty if satisfied"}`;
 
 export const CORRECTION = `Your answer could not be read as a verdict. ${ANSWER_FORMAT}`;
 

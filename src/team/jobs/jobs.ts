@@ -1,6 +1,6 @@
 import { log } from "../../platform/log.ts";
 import { newId } from "../../records/ids.ts";
-import { type JobContext, type Steering, senderOf } from "../../records/jobs.ts";
+import { type JobContext, namelessEndUser, type Steering, senderOf } from "../../records/jobs.ts";
 import { HUMAN, LEAD } from "../../records/names.ts";
 import type { Idempotency, JobOpening } from "../../records/rpc/team.ts";
 import type { Assignment, Operation } from "../../records/rpc/teammate.ts";
@@ -42,10 +42,8 @@ export function createJob(
   { spec, origin, idempotency, retry_of, traceparent }: JobOpening,
   owner: string | null,
 ): JobRow {
-  // An end user's memory and daily cap are found by the user's name, so without one neither would apply.
-  if (spec.end_user && spec.user === undefined) {
-    throw refusalOf([{ path: "user", message: "This is required with end_user. Add it." }]);
-  }
+  const message = namelessEndUser(spec);
+  if (message) throw refusalOf([{ path: "user", message }]);
   if (team.jobs.count("ended_at IS NULL") >= TEAM_LIMITS.openJobs) {
     throw new Refusal(
       "rate_limited",

@@ -35,7 +35,15 @@ export function sendMail(team: TeamStore, job: JobRow, to: MemberRow, letter: Le
   const sender = participantOf(job, from);
   if (sender && !sender.mailed.includes(to.name)) sender.mailed.push(to.name);
   // Mail to its own subagent is no report, since it reaches no teammate.
-  if (!to.subagent) delete sender?.owes_report;
+  if (!to.subagent) noteReported(job, from, sender?.parent === to.name ? to : undefined);
+}
+
+/** Notes that a member owes no report now. Its reader owes one in turn, or an answer could stop halfway up unnoticed. */
+function noteReported(job: JobRow, from: string, to: MemberRow | null | undefined): void {
+  const sender = participantOf(job, from);
+  const reader = to && participantOf(job, to.name);
+  if (sender?.owes_report && reader?.parent) reader.owes_report = true;
+  delete sender?.owes_report;
 }
 
 /** Sends a notification through the Queue, or with any reports that were held for its recipient. */
@@ -79,12 +87,8 @@ export function sendHeldReports(team: TeamStore, job: JobRow, to: MemberRow): bo
 
 /** Sends a member's report up the job's tree: to its parent, or else to the owner. Reports never go down or across. */
 export function report(team: TeamStore, job: JobRow, from: string, content: string, failed = false): void {
-  const sender = participantOf(job, from);
   const to = reportsTo(team, job, from);
-  const reader = to && participantOf(job, to.name);
-  // The reader of a report that was owed owes one in turn, or the answer could stop halfway up with no warning.
-  if (sender?.owes_report && reader?.parent) reader.owes_report = true;
-  delete sender?.owes_report;
+  noteReported(job, from, to);
   if (to) notify(team, job, to, { source: "report", subject_id: from, failed, from, content });
 }
 

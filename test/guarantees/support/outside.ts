@@ -79,8 +79,8 @@ export class Outside {
     this.#checkAppendOnly(turn);
     const answer = await this.#think(turn);
     if (!answer.status) this.billedCalls++;
-    // A history that was rejected may be repaired, which is the one way in which its past may change.
-    if (answer.status === 400) this.#conversations.delete(turn.hashes[1]);
+    // A history that was rejected or refused may be repaired, which is the one way in which its past may change.
+    if (answer.status === 400 || answer.stop_reason === "refusal") this.#conversations.delete(turn.hashes[1]);
     return answer;
   }
 
