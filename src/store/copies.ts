@@ -1,7 +1,7 @@
 import type { TeamIdentity } from "../records/ids.ts";
 import type { RequestRecord } from "../records/requests.ts";
 import type { DailyUsage } from "../records/usage.ts";
-import { USAGE_AMOUNTS } from "./usage.ts";
+import { KEEP_LARGER_USAGE, USAGE_AMOUNTS } from "./usage.ts";
 
 /** What Teams copy to D1 for the lists across teams. It is safe to write the same copies again, in order. */
 
@@ -64,8 +64,9 @@ function statementFor(
     case "user_usage":
       return db
         .prepare(
-          `INSERT OR REPLACE INTO user_usage (tenant, team_id, team, day, model, user, ${USAGE_AMOUNTS.join(", ")})
-           SELECT id, ?, ?, ?, ?, ?, ${USAGE_AMOUNTS.map(() => "?").join(", ")} FROM tenants WHERE id = ?`,
+          `INSERT INTO user_usage (tenant, team_id, team, day, model, user, ${USAGE_AMOUNTS.join(", ")})
+           SELECT id, ?, ?, ?, ?, ?, ${USAGE_AMOUNTS.map(() => "?").join(", ")} FROM tenants WHERE id = ?
+           ${KEEP_LARGER_USAGE}`,
         )
         .bind(
           team_id,
@@ -79,9 +80,11 @@ function statementFor(
     case "job_totals":
       return db
         .prepare(
-          `INSERT OR REPLACE INTO job_totals (template, team_id, version, status, jobs, usd, seconds)
+          `INSERT INTO job_totals (template, team_id, version, status, jobs, usd, seconds)
            SELECT templates.name, teams.id, ?, ?, ?, ?, ? FROM templates, teams
-           WHERE templates.name = ? AND teams.id = ?`,
+           WHERE templates.name = ? AND teams.id = ?
+           ON CONFLICT DO UPDATE SET jobs = excluded.jobs, usd = excluded.usd, seconds = excluded.seconds
+           WHERE excluded.jobs > jobs`,
         )
         .bind(copy.version, copy.status, copy.jobs, copy.usd, copy.seconds, copy.template, team_id);
   }

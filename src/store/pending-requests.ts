@@ -1,5 +1,6 @@
 import { mapPage, type Page, type PageQuery } from "../records/page.ts";
 import type { PendingRequest } from "../records/requests.ts";
+import { isoTime } from "../util/text.ts";
 import { selectPage } from "./paging.ts";
 
 /** A copy's payload may be 100,000 characters, and D1 returns a page whole. */
@@ -11,7 +12,12 @@ export async function listPendingRequests(
   tenant: string | null,
   query: PageQuery,
 ): Promise<Page<PendingRequest>> {
-  const filter = tenant === null ? {} : { where: "tenant = ?", values: [tenant] };
+  // A late write from before a Team restarted can bring back a request that has closed. This bounds how long it shows.
+  const [unexpired, now] = ["record ->> 'expires_at' > ?", isoTime(Date.now())];
+  const filter =
+    tenant === null
+      ? { where: unexpired, values: [now] }
+      : { where: `tenant = ? AND ${unexpired}`, values: [tenant, now] };
   const page = await selectPage<{ tenant: string; team: string; record: string }>(
     db,
     { table: "pending_requests", columns: "tenant, team, record", ...filter },

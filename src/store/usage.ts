@@ -5,13 +5,19 @@ import { type DailyUsage, Usage, type UsageGroup, type UsageTotal } from "../rec
 /** The columns that `usage` and `user_usage` total. */
 export const USAGE_AMOUNTS = Usage.keyof().options;
 
+/**
+ * Ends an upsert of usage. Totals only grow, so a smaller one is a late write from before its Team restarted, and is
+ * ignored.
+ */
+export const KEEP_LARGER_USAGE = `ON CONFLICT DO UPDATE SET ${USAGE_AMOUNTS.map((amount) => `${amount} = max(${amount}, excluded.${amount})`).join(", ")}`;
+
 /** Stores a team's totals so far, so it is safe to repeat. Does nothing if the tenant is gone. */
 export async function saveUsage(db: D1Database, identity: TeamIdentity, rows: DailyUsage[]): Promise<void> {
   if (rows.length === 0) return;
   const upsert = db.prepare(
     `INSERT INTO usage (tenant, team_id, team, day, model, ${USAGE_AMOUNTS.join(", ")})
      SELECT id, ?, ?, ?, ?, ${USAGE_AMOUNTS.map(() => "?").join(", ")} FROM tenants WHERE id = ?
-     ON CONFLICT DO UPDATE SET ${USAGE_AMOUNTS.map((amount) => `${amount} = excluded.${amount}`).join(", ")}`,
+     ${KEEP_LARGER_USAGE}`,
   );
   const { tenant, team, team_id } = identity;
   await db.batch(

@@ -3,13 +3,14 @@ import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import { eraseTenant } from "../../src/api/erase.ts";
 import { newId } from "../../src/records/ids.ts";
+import { writeCopies } from "../../src/store/copies.ts";
 import { recordDeadLetters } from "../../src/store/dead-letters.ts";
 import { rotateSecrets } from "../../src/store/rotation.ts";
 import { loadSecrets, saveSecret } from "../../src/store/secrets.ts";
 import { readStanding } from "../../src/store/team-inputs.ts";
 import { deleteTeamRow, findTeam, reserveTeam } from "../../src/store/teams.ts";
 import { saveUsage } from "../../src/store/usage.ts";
-import { admin, anyone, client, newTenant } from "../support/api.ts";
+import { admin, anyone, client, newTeam, newTenant } from "../support/api.ts";
 import { newCrew } from "../support/crew.ts";
 import { script, until } from "../support/model.ts";
 
@@ -219,11 +220,27 @@ describe("usage", () => {
   async function tenantWithUsage() {
     const tenant = await newTenant();
     const [a, b] = ["a", "b"].map((team) => ({ tenant: tenant.id, team, team_id: newId("team") }));
-    await saveUsage(env.DB, a, [spent("2026-12-01", "small", 9)]);
+    await saveUsage(env.DB, a, [spent("2026-12-01", "small", 0.05)]);
     await saveUsage(env.DB, a, [spent("2026-11-30", "small", 4), spent("2026-12-01", "small", 0.1)]);
     await saveUsage(env.DB, b, [spent("2026-12-01", "large", 0.2), spent("2026-12-31", "large", 1)]);
     return { tenant, a, b };
   }
+
+  test("is not lowered by a write that arrives late, and a request that is listed has not expired", async () => {
+    const team = await newTeam();
+    const record = { id: newId("req"), payload: {}, expires_at: "2026-01-01T00:00:00.000Z" };
+    for (const usd of [2, 1]) {
+      const total = spent("2026-12-01", "small", usd);
+      await saveUsage(env.DB, team.identity, [total]);
+      await writeCopies(env.DB, team.identity, [
+        { ...total, type: "user_usage", user: "ann" },
+        { type: "request_opened", record },
+      ]);
+    }
+    expect(await team.tenant.list("/usage?group_by=team")).toMatchObject([{ usd: 2 }]);
+    expect(await team.tenant.list("/usage?group_by=user")).toMatchObject([{ user: "ann", usd: 2 }]);
+    expect(await team.tenant.list("/requests")).toEqual([]);
+  });
 
   test("is totalled by any of day, team and model", async () => {
     const { tenant } = await tenantWithUsage();
