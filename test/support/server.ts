@@ -120,10 +120,14 @@ export async function startServer({ vars, args = ["--empty"], scripted, ...optio
   async function launch(port: string) {
     const command = spawnKumi(["dev", "--json", "--port", port, ...flags, ...args], { ...options, cwd });
     const announced = () => {
-      if (command.child.exitCode !== null) throw new Error(`The server exited: ${command.output.stderr}`);
+      const ending = command.child.exitCode ?? command.child.signalCode;
+      if (ending !== null) throw new Error(`The server exited with ${ending}.`);
       return /^\{"url".*\n/.exec(command.output.stdout)?.[0];
     };
-    const { url, key } = JSON.parse(await until(announced, "the server to start", START_TIMEOUT_MS));
+    const line = await until(announced, "the server to start", START_TIMEOUT_MS).catch((error) => {
+      throw new Error(`${error.message}\n${command.output.stdout}${command.output.stderr}`);
+    });
+    const { url, key } = JSON.parse(line);
     return { command, url: String(url), key: String(key) };
   }
 
