@@ -23,6 +23,8 @@ export const TOOL_VARIABLES = {
   WRANGLER_SEND_ERROR_REPORTS: "false",
   WRANGLER_HIDE_BANNER: "true",
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
+  // Otherwise wrangler reads the shell's variables during a build, and says so on stdout, in the middle of --json.
+  CLOUDFLARE_INCLUDE_PROCESS_ENV: "false",
   // Node's default folder. Naming it turns the cache on for wrangler and for local runners too.
   NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE ?? join(tmpdir(), "node-compile-cache"),
 };

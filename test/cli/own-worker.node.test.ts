@@ -94,7 +94,7 @@ test("a user's Worker runs with its own bindings, replays, and keeps its state t
   edit("migrations/10_more.sql", "INSERT INTO orders VALUES ('b');");
   edit("wrangler.toml", CONFIG.replace('binding = "DB"', '$&\ndatabase_id = "from-a-deploy"') + OWN_BINDINGS);
   // A process keeps the build that it first loaded, so from here on each command needs its own.
-  expect(await runKumi(look, { cwd })).toMatchObject({
+  expect(await runKumi(look, { cwd, env: { CLOUDFLARE_INCLUDE_PROCESS_ENV: "true" } })).toMatchObject({
     code: 0,
     stdout: "[scripted] second a,b 45 3 none\n",
   });
