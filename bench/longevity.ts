@@ -44,7 +44,8 @@ const mark = model.mark((exchange) => {
   stopsAfterSummary = false;
   if (!last.isStep) return { text: "Paused." };
   steps++;
-  return { calls: [["read_file", { path: "data.txt" }]] };
+  // The file is one line, so the limit only makes each call differ. Kumi would stop an agent that repeats itself.
+  return { calls: [["read_file", { path: "data.txt", limit: steps }]] };
 });
 
 await team.apply({ limits: NO_LIMITS, members: [{ name: "lead", instructions: mark }] });
