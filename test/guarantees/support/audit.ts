@@ -8,7 +8,11 @@ import type { Outside } from "./outside.ts";
 type Faults = Generator<string>;
 
 /** `accepted` holds the id of each job for which a caller got a 2xx. */
-export function audit(evidence: Evidence, outside: Outside, accepted: string[]): string[] {
+export function audit(
+  evidence: Evidence,
+  outside: Pick<Outside, "faults" | "orders" | "refunds">,
+  accepted: string[],
+): string[] {
   return [
     ...outside.faults,
     ...jobFaults(evidence, accepted),
