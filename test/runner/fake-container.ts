@@ -9,6 +9,16 @@ import { ROOT } from "../../src/cli/package.ts";
 import { KUMI_FROM_CONTAINER } from "../../src/records/containers.ts";
 import { scratchFolder } from "../support/server.ts";
 
+/** A runner that has only just been started has not run setsid yet, so it may have no group of its own. */
+function killWithGroup(pid) {
+  process.kill(pid, "SIGKILL");
+  try {
+    process.kill(-pid, "SIGKILL");
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
+  }
+}
+
 /** Its /opt/kumi and /etc are in a scratch folder. An install only links the packages that are here already. */
 export function fakeContainer(kumiUrl) {
   const disk = scratchFolder();
@@ -32,7 +42,7 @@ export function fakeContainer(kumiUrl) {
       writeFileSync(join(disk, "cloudflare-containers-ca.crt"), "");
     },
     killRunner() {
-      if (existsSync(pidFile)) process.kill(-Number(readFileSync(pidFile, "utf8")), "SIGKILL");
+      if (existsSync(pidFile)) killWithGroup(Number(readFileSync(pidFile, "utf8")));
       rmSync(pidFile, { force: true });
     },
     async destroy() {
