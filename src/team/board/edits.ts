@@ -98,10 +98,15 @@ export function openTaskJob(
   input: NewTask,
   id = newId("task"),
 ): TaskRow {
+  return createTask(team, createJobForTask(team, opening, id), input, [HUMAN], id);
+}
+
+/** A job with no owner until its task is taken. Like any new job, it revives a lead that agreed to shut down. */
+function createJobForTask(team: TeamStore, opening: JobOpening, taskId: string): JobRow {
   reviveLead(team, opening.spec.thread);
   const job = createJob(team, opening, null);
-  job.task_id = id;
-  return createTask(team, job, input, [HUMAN], id);
+  job.task_id = taskId;
+  return job;
 }
 
 /** POST /tasks. */
@@ -199,9 +204,9 @@ function restart(team: TeamStore, task: TaskRow): void {
   const { thread, job_id } = task.record;
   const opening = openingFor(task.id, thread, task.record);
   const { user, metadata, unattended } = team.jobTexts.get(job_id)?.spec ?? opening.spec;
-  reviveLead(team, thread);
-  const job = createJob(team, { ...opening, spec: { ...opening.spec, user, metadata, unattended } }, null);
-  Object.assign(job, { task_id: task.id, has_tasks: true });
+  const spec = { ...opening.spec, user, metadata, unattended };
+  const job = createJobForTask(team, { ...opening, spec }, task.id);
+  job.has_tasks = true;
   const moved = new Set([task]);
   for (const next of moved) {
     next.is_parked = false;

@@ -61,14 +61,13 @@ async function admit(site: CallSite, origin: AskedCall, input: JsonObject): Prom
   if (hooks.decision === "block")
     return withContext(failure(`Blocked by a hook: ${hooks.reason}`), hooks.context);
   const rewritten = hooks.input === asked.input ? null : hooks.input;
-  const isRewritten = rewritten !== null;
-  const call = isRewritten
+  const call = rewritten
     ? prepareCall(site, origin.name, rewritten, intentOf(rewritten) ?? asked.intent)
     : asked;
 
   const decision = decide(site.authority(), call);
   if (decision.behavior === "deny") return failure(`Denied. ${decision.reason}`);
-  const admission = { rewritten: isRewritten ? call.input : null };
+  const admission = { rewritten: rewritten ? call.input : null };
   if (decision.behavior === "ask" || hooks.decision === "ask") {
     const held_because =
       decision.behavior === "ask" ? decision.reason : `A hook asks for approval: ${hooks.reason}`;
@@ -78,7 +77,7 @@ async function admit(site: CallSite, origin: AskedCall, input: JsonObject): Prom
   const { effect } = call.traits;
   if (origin.followsHeld && effect !== "read" && effect !== "note") return failure(SKIPPED);
   if (effect !== "read") origin.admit(admission);
-  const notes = isRewritten
+  const notes = rewritten
     ? [`A hook changed the input to ${clip(JSON.stringify(call.input), QUOTED_INPUT_CHARACTERS)}`]
     : [];
   return withContext(await execute(site, origin, call), [...notes, ...hooks.context]);

@@ -14,7 +14,7 @@ import { nameOf, relativeTo } from "../../../util/paths.ts";
 import { byteSize, sliceText } from "../../../util/text.ts";
 import type { Filesystem } from "../../filesystem.ts";
 import { asNodeWould } from "../../fs-error.ts";
-import { mirrorOf } from "./mirror.ts";
+import { snapshotOf } from "./snapshot.ts";
 
 const FileCall = z.object({
   operation: z.enum([...FILE_READS, ...FILE_CHANGES]),
@@ -96,7 +96,7 @@ export class ScriptHost extends RpcTarget {
   snapshot(): MirroredEntry[] | null {
     if (this.#hasSentSnapshot || this.#ended.aborted) return null;
     this.#hasSentSnapshot = true;
-    return mirrorOf(this.#fs);
+    return snapshotOf(this.#fs);
   }
 
   print(prints: unknown): void {

@@ -10,7 +10,7 @@ import { Guard } from "../../guard.ts";
 const TOO_MUCH = `EFBIG: synchronous calls reach only the workspace's smallest files, ${byteSize(RUN_LIMITS.mirroredBytes)} in all. Read this one with node:fs/promises.`;
 
 /** Every path outside .git, with the contents of the smallest files that may be read. */
-export function mirrorOf(fs: Filesystem): MirroredEntry[] {
+export function snapshotOf(fs: Filesystem): MirroredEntry[] {
   // A guard of its own, since the script has not asked for these files: a refusal here is no denial of the run.
   const guard = new Guard(fs.guard.access);
   const entries = fs.entries().filter(({ path }) => !isGitPath(path));
